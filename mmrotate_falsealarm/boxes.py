@@ -1,0 +1,252 @@
+"""Flat arrays for a whole data set, checked once, at the door."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from .geometry import corners
+from .options import InputError, some
+
+Record = Mapping[str, Any]  # One image's predictions or ground truth, as `evaluate` takes them.
+Where = Callable[[int], str]  # Names the record with this number, for a message.
+
+BOX_WIDTHS = {'hbox': 4, 'rbox': 5, 'qbox': 8}
+_NOTHING = np.empty(0)
+
+
+class Detections(NamedTuple):
+    """Every detection, image after image, each image's in the order given."""
+
+    image: np.ndarray  # (n,) int32
+    boxes: np.ndarray  # (n, 4 | 5 | 8) float64
+    labels: np.ndarray  # (n,) int32
+    scores: np.ndarray  # (n,) in their own precision
+
+    def take(self, rows: np.ndarray) -> Detections:
+        return Detections(*(column[rows] for column in self))
+
+
+class Objects(NamedTuple):
+    """Every ground truth, image after image, each image's ordinary boxes before its ignored."""
+
+    image: np.ndarray  # (n,) int32
+    boxes: np.ndarray  # (n, 4 | 5 | 8) float64
+    labels: np.ndarray  # (n,) int32
+    ignored: np.ndarray  # (n,) bool
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What is evaluated. Images are numbered in the order of their ids."""
+
+    classes: tuple[str, ...]
+    ids: list[Any]
+    paths: list[Any]  # Each image's file, or None.
+    objects: Objects
+    detections: Detections
+    left_out: int  # Predictions whose label is not in `classes`.
+
+
+def as_array(value: Any) -> np.ndarray:
+    """An array from a list, a tensor on any device, or one of MMDetection's box classes."""
+    value = getattr(value, 'tensor', value)
+    if not hasattr(value, 'detach'):
+        return np.asarray(value)
+    tensor = value.detach().cpu()
+    return (tensor.float() if 'bfloat' in str(tensor.dtype) else tensor).numpy()
+
+
+def plain_id(img_id: Any) -> Any:
+    """An id as a Python value, should it come as a NumPy or torch scalar."""
+    return img_id.item() if hasattr(img_id, 'item') else img_id
+
+
+def index_by_id(records: Iterable[Record], side: str) -> dict[Any, Record]:
+    """Records by their ``img_id``, in the order of those ids."""
+    if isinstance(records, (str, Mapping)) or not isinstance(records, Iterable):
+        raise InputError(f'{side} must be a list of dicts, one for each image')
+    records = list(records)
+    ids = []
+    for number, record in enumerate(records):
+        img_id = record.get('img_id') if hasattr(record, 'get') else None
+        if img_id is None:
+            raise InputError(f'{side}[{number}] must be a dict with an img_id')
+        ids.append(img_id if type(img_id) is str else plain_id(img_id))
+    try:
+        by_id = dict(zip(ids, records))
+        ordered = {img_id: by_id[img_id] for img_id in sorted(by_id)}
+    except TypeError:
+        kinds = sorted({type(img_id).__name__ for img_id in ids})
+        raise InputError(
+            f'{side}: img_id must be all str or all int, found {some(kinds)}'
+        ) from None
+    if len(ordered) < len(ids):
+        repeated = [repr(img_id) for img_id, count in Counter(ids).items() if count > 1]
+        raise InputError(f'{side}: img_id is repeated: {some(repeated)}')
+    return ordered
+
+
+def pack_detections(by_id: Mapping[Any, Record], classes: int) -> tuple[Detections, int]:
+    """Flatten predictions. Also counts those left out for a label outside the class list."""
+    records, where = list(by_id.values()), _namer(by_id, 'predictions')
+    image, boxes, counts = _pack_boxes(records, 'bboxes', where)
+    labels = _pack_labels(records, 'labels', image, counts, where)
+    scores = pack_scores(_one_per_box(records, 'scores', counts, where))
+    _refuse_rows(~np.isfinite(scores), scores, image, where, 'scores', 'is not a finite number')
+    detections = Detections(image, boxes, labels.astype(np.int32), scores)
+    known = (labels >= 0) & (labels < classes)
+    left_out = len(known) - np.count_nonzero(known)
+    return detections.take(known) if left_out else detections, left_out
+
+
+def pack_objects(by_id: Mapping[Any, Record], classes: int) -> Objects:
+    """Flatten ground truth, ignored boxes included."""
+    records, where = list(by_id.values()), _namer(by_id, 'ground truth')
+    parts = []
+    for suffix in ('', '_ignore'):
+        image, boxes, counts = _pack_boxes(records, f'bboxes{suffix}', where)
+        labels = _pack_labels(records, f'labels{suffix}', image, counts, where)
+        problem = f'is outside the class list, whose labels are 0 to {classes - 1}'
+        outside = (labels < 0) | (labels >= classes)
+        _refuse_rows(outside, labels, image, where, f'labels{suffix}', problem)
+        parts.append((image, boxes, labels.astype(np.int32), np.full(len(image), bool(suffix))))
+    if len(parts[1][0]) == 0:
+        return Objects(*parts[0])
+    images, boxes_, labels_, ignored = zip(*parts)
+    columns = np.concatenate(images), join_boxes(boxes_), *map(np.concatenate, (labels_, ignored))
+    order = np.argsort(columns[0], kind='stable')
+    return Objects(*(column[order] for column in columns))
+
+
+def checked_boxes(value: Any, name: str) -> np.ndarray:
+    """One array of boxes, checked as a data set's are."""
+    return _pack_boxes([{name: value}], name, lambda _: 'argument')[1]
+
+
+def join_boxes(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack boxes in float64, as quads if their widths differ."""
+    filled = [array for array in arrays if len(array)]
+    if len({array.shape[1] for array in filled}) > 1:
+        filled = [corners(array) for array in filled]
+    joined = np.concatenate(filled, dtype=np.float64) if filled else np.empty((0, 4))
+    return np.ascontiguousarray(joined)
+
+
+def pack_scores(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Join scores, keeping the precision in which thresholds are compared with them."""
+    dtypes = {array.dtype for array in arrays}
+    if dtypes in ({np.dtype(np.float16)}, {np.dtype(np.float32)}):
+        return np.concatenate(arrays)
+    # Widened bit for bit, a float32 0.7 would fall below 0.7, so it goes through its digits.
+    narrow = (np.float16, np.float32)
+    wide = [a.astype(str).astype(np.float64) if a.dtype in narrow else a for a in arrays]
+    return np.concatenate([_NOTHING, *wide], dtype=np.float64)
+
+
+def bad_boxes(boxes: np.ndarray) -> tuple[np.ndarray, str] | None:
+    """A mask of the rows that are no boxes, and what is wrong with them; None if all are sound."""
+    if not np.isfinite(boxes).all():
+        return ~np.isfinite(boxes).all(axis=1), 'has a coordinate that is not a finite number'
+    if boxes.shape[1] == 8:
+        return None
+    left, top = (boxes[:, 0], boxes[:, 1]) if boxes.shape[1] == 4 else (0, 0)
+    negative = (boxes[:, 2] < left) | (boxes[:, 3] < top)
+    if not negative.any():
+        return None
+    layout = 'x1 y1 x2 y2' if boxes.shape[1] == 4 else 'cx cy w h angle'
+    return negative, f'has a negative width or height, read as {layout}'
+
+
+def _namer(by_id: Mapping[Any, Record], side: str) -> Where:
+    return lambda number: f'image {list(by_id)[number]!r}, {side}'
+
+
+def _arrays(records: Sequence[Record], field: str, where: Where) -> list[np.ndarray]:
+    """One field of every record, as numeric arrays."""
+    absent = _NOTHING if field.endswith('_ignore') else None
+    arrays = [record.get(field, absent) for record in records]
+    for number in [n for n, value in enumerate(arrays) if type(value) is not np.ndarray]:
+        value = absent if arrays[number] is None else arrays[number]
+        if value is None:
+            raise InputError(f'{where(number)} {field}: missing')
+        try:
+            arrays[number] = as_array(value)
+        except (TypeError, ValueError):
+            raise InputError(f'{where(number)} {field}: rows of unequal length') from None
+    if any(dtype.kind not in 'fiu' for dtype in {array.dtype for array in arrays}):
+        for number, array in enumerate(arrays):
+            if array.size and array.dtype.kind not in 'fiu':
+                found = array.ravel()[:8].tolist()
+                raise InputError(f'{where(number)} {field}: expected numbers, found {found}')
+        arrays = [array if array.size else _NOTHING for array in arrays]
+    return arrays
+
+
+def _pack_boxes(
+    records: Sequence[Record], field: str, where: Where
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """Returns each box's record number, the boxes, and each record's count."""
+    arrays = _arrays(records, field, where)
+    counts = [0] * len(arrays)
+    filled = []
+    for number, array in enumerate(arrays):
+        if array.size:
+            shape = array.shape
+            if len(shape) != 2 or shape[1] not in (4, 5, 8):
+                raise InputError(
+                    f'{where(number)} {field}: expected shape (n, 4), (n, 5) or (n, 8), '
+                    f'found {shape}'
+                )
+            counts[number] = shape[0]
+            filled.append(array)
+    image = np.repeat(np.arange(len(arrays), dtype=np.int32), counts)
+    widths = {array.shape[1] for array in filled}
+    for width in widths:  # Checked before any becomes a quad, which would hide a negative size.
+        mixed = len(widths) > 1
+        boxes = join_boxes([a for a in filled if a.shape[1] == width] if mixed else filled)
+        bad = bad_boxes(boxes)
+        if bad:
+            own = np.array([array.shape[-1:] == (width,) for array in arrays])[image]
+            _refuse_rows(bad[0], boxes, image[own], where, field, bad[1])
+    return image, boxes if len(widths) == 1 else join_boxes(filled), counts
+
+
+def _one_per_box(
+    records: Sequence[Record], field: str, counts: list[int], where: Where
+) -> list[np.ndarray]:
+    """The arrays of a field that has one value for each box, less the empty ones."""
+    filled = []
+    for number, (array, count) in enumerate(zip(_arrays(records, field, where), counts)):
+        if array.shape != (count,) and (count or array.size):
+            raise InputError(
+                f'{where(number)} {field}: expected shape ({count},), one for each box, '
+                f'found {array.shape}'
+            )
+        if count:
+            filled.append(array)
+    return filled
+
+
+def _pack_labels(
+    records: Sequence[Record], field: str, image: np.ndarray, counts: list[int], where: Where
+) -> np.ndarray:
+    labels = np.concatenate(_one_per_box(records, field, counts, where) or [_NOTHING])
+    if labels.dtype.kind == 'f':
+        broken = ~np.isfinite(labels) | (labels != np.floor(labels))
+        _refuse_rows(broken, labels, image, where, field, 'is not a whole number')
+    return labels
+
+
+def _refuse_rows(
+    bad: np.ndarray, values: np.ndarray, image: np.ndarray, where: Where, field: str, problem: str
+) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        position = row - np.searchsorted(image, image[row])
+        raise InputError(
+            f'{where(image[row])} {field}[{position}]: {values[row].tolist()} {problem}'
+        )

@@ -1,0 +1,48 @@
+"""How loops are compiled and spread over cores.
+
+A kernel calls only helpers from its own file, because Numba's cache does not notice a change in
+another. It is given only contiguous, writable arrays of one dtype, because any other kind of array
+compiles it again.
+"""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, Sequence, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+F = TypeVar('F', bound=Callable[..., Any])
+T = TypeVar('T')
+
+_MAX_THREADS = 8
+_BOXES_PER_THREAD = 20_000  # Below this, starting a thread costs more than it saves.
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls."""
+    try:
+        return numba.njit(cache=True, nogil=True, error_model='numpy')(function)
+    except RuntimeError:  # No folder is writable, so every process compiles for itself.
+        return numba.njit(nogil=True, error_model='numpy')(function)
+
+
+def helper(function: F) -> F:
+    """Compile a function into the kernels that call it."""
+    return register_jitable(error_model='numpy', forceinline=True)(function)
+
+
+def thread_count(boxes: int) -> int:
+    """The number of threads worth starting for this many boxes."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
+    return max(1, min(cores or 1, _MAX_THREADS, boxes // _BOXES_PER_THREAD))
+
+
+def run_all(jobs: Sequence[Callable[[], T]], threads: int) -> list[T]:
+    """Run jobs on threads that end with the call: the host forks its data-loader workers."""
+    if threads == 1:
+        return [job() for job in jobs]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda job: job(), jobs))

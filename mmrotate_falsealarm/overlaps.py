@@ -1,0 +1,167 @@
+"""Detections in score order, and the objects each one overlaps: computed once an evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from . import geometry
+from .boxes import Detections, Objects, checked_boxes
+from .compiled import kernel, run_all, thread_count
+
+TOLERANCE = 1e-6  # "At or above" allows this much, because most boxes arrive as float32.
+
+
+class Pairs(NamedTuple):
+    """Detections and objects that overlap, sorted by the detection's rank."""
+
+    det: np.ndarray  # (pairs,) int32, the detection's rank
+    obj: np.ndarray  # (pairs,) int32
+    iou: np.ndarray  # (pairs,)
+
+    def take(self, mask: np.ndarray) -> Pairs:
+        rows = np.flatnonzero(mask)
+        return Pairs(*(column.take(rows) for column in self))
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """Everything after this point refers to a detection by its rank: 0 has the highest score."""
+
+    detections: Detections  # In the order they are stored, not ranked.
+    objects: Objects
+    object_areas: np.ndarray
+    order: np.ndarray  # Where the detection of each rank is stored.
+    scores: np.ndarray  # By rank.
+    labels: np.ndarray  # By rank.
+    pairs: Pairs  # Of any two classes.
+
+    @cached_property
+    def images(self) -> np.ndarray:
+        """Each detection's image, by rank."""
+        return self.detections.image.take(self.order)
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """Each detection's area, by rank."""
+        return geometry.outlines(self.detections.boxes)[1].take(self.order)
+
+    @cached_property
+    def same_class(self) -> np.ndarray:
+        """Which pairs have one class on both sides."""
+        return self.labels.take(self.pairs.det) == self.objects.labels.take(self.pairs.obj)
+
+    @cached_property
+    def candidates(self) -> Pairs:
+        """The pairs that could be matches."""
+        return self.pairs.take(self.same_class)
+
+    @cached_property
+    def coverage(self) -> np.ndarray:
+        """For each candidate, the share of the detection's area that the object covers."""
+        det, obj, iou = self.candidates
+        own = self.areas.take(det)
+        return iou * (own + self.object_areas.take(obj)) / (1 + iou) / own
+
+
+def rank(scores: np.ndarray) -> np.ndarray:
+    """Positions by descending score; equal scores keep their order.
+
+    >>> rank(np.array([0.5, -1.0, 0.9, 0.5])).tolist()
+    [2, 0, 3, 1]
+    """
+    # NumPy sorts 16-bit keys by radix, several times faster than it sorts floats stably.
+    size = scores.itemsize
+    bits = (scores + scores.dtype.type(0)).view(f'i{size}')  # Adding 0 turns -0.0 into 0.0.
+    keys = np.where(bits < 0, bits, bits ^ np.iinfo(bits.dtype).max)
+    digits = keys.astype(f'<i{size}', copy=False).view('<u2').reshape(-1, size // 2)
+    return np.lexsort(np.ascontiguousarray(digits.T))
+
+
+def find_overlaps(
+    detections: Detections, objects: Objects, images: int, least: float | np.ndarray
+) -> Overlaps:
+    """Rank the detections and pair each with the objects of its image that it overlaps.
+
+    Args:
+        least: The lowest IoU of interest, for all objects or for each. Dropping the pairs below
+            it keeps time and memory small when a poor model covers images with large boxes.
+    """
+    tree = geometry.build_tree(objects.boxes, objects.image.searchsorted(np.arange(images + 1)))
+    floor = np.maximum(np.zeros(len(objects.image)) + least - 2 * TOLERANCE, 0)
+    n = len(detections.image)
+    counts = np.zeros(n, np.int32)
+    threads = thread_count(n)
+    step = max(n if threads == 1 else -(-n // (4 * threads)), 1)
+
+    def ranked() -> tuple[np.ndarray, ...]:
+        order = rank(detections.scores)
+        return order, detections.scores.take(order), detections.labels.take(order)
+
+    def search(part: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+        boxes, image = detections.boxes[part], detections.image[part]
+        return geometry.search(tree, floor, boxes, image, counts[part])
+
+    jobs: list[Callable[[], Any]] = [partial(search, slice(i, i + step)) for i in range(0, n, step)]
+    (order, scores, labels), *found = run_all([ranked, *jobs], threads)
+    pieces = [(np.empty(0, np.int32), np.empty(0)), *(piece for part in found for piece in part)]
+    partners, ious = map(np.concatenate, zip(*pieces))
+    del found, pieces
+    pairs = Pairs(np.empty_like(partners), np.empty_like(partners), np.empty_like(ious))
+    _sort_pairs(order, counts, partners, ious, pairs, np.empty(n + 1, np.int64))
+    return Overlaps(detections, objects, tree.areas, order, scores, labels, pairs)
+
+
+@kernel
+def _sort_pairs(
+    order: np.ndarray,
+    counts: np.ndarray,
+    partners: np.ndarray,
+    ious: np.ndarray,
+    out: Pairs,
+    starts: np.ndarray,
+) -> None:
+    starts[0] = 0
+    for i in range(len(counts)):
+        starts[i + 1] = starts[i] + counts[i]
+    n = 0
+    for det in range(len(order)):
+        for k in range(starts[order[det]], starts[order[det] + 1]):
+            out.det[n], out.obj[n], out.iou[n] = det, partners[k], ious[k]
+            n += 1
+
+
+def overlaps_in_one_image(
+    boxes: np.ndarray, scores: np.ndarray, objects: np.ndarray, ignored: np.ndarray, least: float
+) -> Overlaps:
+    """:func:`find_overlaps` for checked boxes of one image and one class."""
+    zeros, object_zeros = np.zeros(len(boxes), np.int32), np.zeros(len(objects), np.int32)
+    return find_overlaps(
+        Detections(zeros, boxes, zeros, scores),
+        Objects(object_zeros, objects, object_zeros, ignored),
+        images=1,
+        least=least,
+    )
+
+
+def box_iou(a: Any, b: Any) -> np.ndarray:
+    """The exact IoU of every box in ``a`` with every box in ``b``.
+
+    Args:
+        a, b: Lists, arrays or tensors. Each side is 4 (x1 y1 x2 y2), 5 (cx cy w h radians)
+            or 8 (four corners) wide.
+
+    Returns:
+        A float64 array of shape (len(a), len(b)).
+
+    >>> box_iou([[0, 0, 4, 2]], [[2, 1, 2, 2, 0], [9, 9, 2, 2, 0]]).tolist()
+    [[0.5, 0.0]]
+    """
+    a, b = checked_boxes(a, 'a'), checked_boxes(b, 'b')
+    pairs = overlaps_in_one_image(a, np.zeros(len(a)), b, np.zeros(len(b), bool), 0).pairs
+    matrix = np.zeros((len(a), len(b)))
+    matrix[pairs.det, pairs.obj] = pairs.iou  # Equal scores leave the ranks in a's order.
+    return matrix
