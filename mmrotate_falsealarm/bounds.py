@@ -32,6 +32,7 @@ class Evidence(NamedTuple):
     variance: np.ndarray  # Of the rate.
     scenes: np.ndarray  # Those with a trial.
     even_scenes: np.ndarray  # How many scenes of equal size they are worth.
+    worst: np.ndarray  # The most errors that one scene has had.
 
     def take(self, points: np.ndarray) -> Evidence:
         return Evidence(*(column[points] for column in self))
@@ -71,14 +72,14 @@ def gather_evidence(
     size = scenes.images if figure == 'fppi' else scenes.objects
     share = size / max(size.sum(), 1)
     weight = 1 / np.maximum(1 - share, 1 / (size.sum() + 1)) ** 2
-    sums = np.zeros((len(verdict) + 1, 7))
+    sums = np.zeros((len(verdict) + 1, 8))
     _carry(*_errors_and_trials(figure, tp, fp, scenes), weight, scene, *steps, sums)
 
-    errors, trials, used, squares, ee, et, tt = sums.T
+    errors, trials, used, squares, ee, et, tt, worst = sums.T
     rate = ratio(errors, trials)
     residuals = np.maximum(ee - 2 * rate * et + rate**2 * tt, 0)
     variance = ratio(residuals * (used - 1), used * trials**2)
-    return Evidence(errors, trials, variance, used, ratio(trials**2, squares))
+    return Evidence(errors, trials, variance, used, ratio(trials**2, squares), worst)
 
 
 @kernel
@@ -91,7 +92,7 @@ def _carry(
     more_trials: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Sum seven terms over scenes, and update the sums as each detection changes its scene."""
+    """Take seven sums and a maximum over scenes, and update them detection by detection."""
 
     def terms(s: int) -> tuple[float, ...]:
         e, t, w = errors[s], trials[s], weight[s]
@@ -100,19 +101,21 @@ def _carry(
     for s in range(len(errors)):
         for k, term in enumerate(terms(s)):
             sums[0, k] += term
+        sums[0, 7] = max(sums[0, 7], errors[s])
     for det in range(len(scene)):
         before = terms(scene[det])
         errors[scene[det]] += more_errors[det]
         trials[scene[det]] += more_trials[det]
         for k, term in enumerate(terms(scene[det])):
             sums[det + 1, k] = sums[det, k] + (term - before[k])
+        sums[det + 1, 7] = max(sums[det, 7], errors[scene[det]])
 
 
 def upper_bound(figure: str, evidence: Evidence, confidence: float) -> np.ndarray:
     """The one-sided upper bound at each point; NaN with fewer than two scenes."""
     from scipy import special  # Slow to import, and `evaluate` alone does not need it.
 
-    errors, trials, variance, scenes, even_scenes = evidence
+    errors, trials, variance, scenes, even_scenes, worst = evidence
     rate = ratio(errors, trials)
     if_independent = ratio(rate if figure == 'fppi' else rate * (1 - rate), trials)
     inflation = np.where(if_independent > 0, np.maximum(ratio(variance, if_independent), 1), 1)
@@ -122,8 +125,12 @@ def upper_bound(figure: str, evidence: Evidence, confidence: float) -> np.ndarra
         special.stdtrit(np.fmax(n - 1, 1), confidence) for n in (trials, even_scenes)
     )
     n = trials / inflation * (t_trials / t_scenes) ** 2
-    if figure == 'fppi':  # A count with no ceiling: the Poisson form of the same bound.
-        bound = ratio(special.gammaincinv(rate * n + 1, confidence), n)
+    if figure == 'fppi':
+        # A count has no ceiling, and a few scenes hold much of it. Fay and Feuer's gamma bound
+        # allows for one more scene as bad as the worst; for lone alarms it is Poisson's exact one.
+        one_more = np.maximum(worst, 1) / trials
+        mean, spread = rate + one_more, rate / n + one_more**2
+        bound = special.gammaincinv(mean**2 / spread, confidence) * spread / mean
     else:
         bound = np.where(rate < 1, special.betaincinv(rate * n + 1, n - rate * n, confidence), 1)
     # However well these scenes went, a kind of scene that fails outright may not have been drawn.

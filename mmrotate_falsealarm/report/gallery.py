@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import CAUSES, ErrorTable
-from ..geometry import corners
+from ..geometry import corners, enclosing
 from ..images import crops
 from ..result import Result
 
@@ -67,7 +67,7 @@ def gallery(result: Result) -> tuple[list[Crop], int]:
             picture.save(buffer, 'JPEG', quality=78)
             crop.jpeg = base64.b64encode(buffer.getvalue()).decode()
             for name, quads in around.items():
-                crop.outlines[name] = _points(quads[(quads != quad).any(axis=1)], crop.window)
+                crop.outlines[name] = _points(_closest(quads, quad), crop.window)
             crop.outlines[crop.kind] = _points(quad[None], crop.window)
     return [crop for crop in chosen if crop.jpeg], len(wanted) - int(at_hand.sum())
 
@@ -109,9 +109,15 @@ def _crop(result: Result, kind: str, table: ErrorTable, row: int) -> Crop:
     )
 
 
+def _closest(quads: np.ndarray, quad: np.ndarray) -> np.ndarray:
+    """The other boxes that are most like this one in place and size."""
+    others = quads[(quads != quad).any(axis=1)]
+    distance = np.abs(enclosing(others) - enclosing(quad[None])).sum(axis=1)
+    return others[distance.argsort()[:_NEIGHBOURS]]
+
+
 def _points(quads: np.ndarray, window: tuple[int, int, int]) -> list[str]:
-    """The boxes nearest the middle of a window, in thousandths of its side."""
+    """The boxes that reach into a window, in thousandths of its side."""
     points = (quads.reshape(-1, 4, 2) - window[:2]) * 1000 / window[2]
     points = points[((points.max(axis=1) > 0) & (points.min(axis=1) < 1000)).all(axis=1)]
-    nearest = np.abs(points.mean(axis=1) - 500).sum(axis=1).argsort()[:_NEIGHBOURS]
-    return [' '.join(f'{x:.0f},{y:.0f}' for x, y in box) for box in points[nearest].tolist()]
+    return [' '.join(f'{x:.0f},{y:.0f}' for x, y in box) for box in points.tolist()]

@@ -1,0 +1,138 @@
+"""Seeded data for the benchmark, shaped like DOTA's validation patches and like one huge scene."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Dict, List, Tuple
+
+import numpy as np
+
+from mmrotate_falsealarm.geometry import corners
+
+CLASSES = [f'class-{label:02}' for label in range(15)]
+Records = List[Dict[str, Any]]
+Data = Tuple[Records, Records]  # predictions, ground truths
+
+_SHARES = 1 / np.arange(1, 16) ** 1.3 / (1 / np.arange(1, 16) ** 1.3).sum()
+
+
+def _boxes(rng: np.random.Generator, count: int, side: float, length: float) -> np.ndarray:
+    lengths = length * rng.lognormal(0, 0.3, count)
+    widths = lengths * rng.uniform(0.25, 0.8, count)
+    angles = rng.uniform(-np.pi / 2, np.pi / 2, count)
+    return np.column_stack([rng.uniform(0, side, (count, 2)), lengths, widths, angles])
+
+
+def _image(
+    rng: np.random.Generator, img_id: str, objects: np.ndarray, clutter: np.ndarray
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each object gets a good box nine times in ten, and two sloppy ones of any class."""
+    main = rng.choice(15, p=_SHARES)
+    labels = np.where(rng.random(len(objects)) < 0.8, main, rng.choice(15, len(objects), p=_SHARES))
+    found = np.flatnonzero(rng.random(len(objects)) < 0.9)
+    source = np.concatenate([found, np.tile(np.arange(len(objects)), 2)])
+    good = np.arange(len(source)) < len(found)
+    noise = rng.normal(size=(len(source), 5)) * np.where(good, 0.06, 0.2)[:, None]
+    boxes = objects[source]
+    boxes[:, :2] += noise[:, :2] * boxes[:, 3:4]
+    boxes[:, 2:4] *= np.exp(noise[:, 2:4])
+    boxes[:, 4] += noise[:, 4]
+    guesses = rng.choice(15, len(source) + len(clutter), p=_SHARES)
+    right = np.flatnonzero(good | (rng.random(len(source)) < 0.5))
+    guesses[right] = labels[source[right]]
+    scores = 0.05 + 0.95 * rng.beta(0.8, 6, len(guesses))
+    scores[: len(found)] = 0.05 + 0.95 * rng.beta(4, 1.5, len(found))
+    order = np.argsort(-scores)
+    prediction = {
+        'img_id': img_id,
+        'bboxes': np.vstack([boxes, clutter])[order].astype(np.float32),
+        'scores': scores[order].astype(np.float32),
+        'labels': guesses[order],
+    }
+    return prediction, {'img_id': img_id, 'bboxes': objects.astype(np.float32), 'labels': labels}
+
+
+def patches(times: int = 1) -> Data:
+    """5,297 images, 40% of them empty, with about 56,000 objects and 345,000 detections."""
+    rng = np.random.default_rng(0)
+    counts = np.ceil(rng.lognormal(1.76, 1.5, 5297)).clip(max=900) * (rng.random(5297) > 0.4)
+    images = []
+    for number, count in enumerate(np.tile(counts.astype(int), times)):
+        length = min(450 / np.sqrt(count + 1), 120)
+        objects, clutter = (_boxes(rng, n, 1024, length) for n in (count, rng.poisson(34.5)))
+        img_id = f'P{number // 12:05}__1024__{number % 4 * 824}___{number // 4 % 3 * 824}'
+        images.append(_image(rng, img_id, objects, clutter))
+    predictions, truths = map(list, zip(*images))
+    return predictions, truths
+
+
+def without_ties(data: Data) -> Data:
+    """DOTAMetric's AP depends on the order of tied scores, so comparing needs distinct ones."""
+    scores = np.concatenate([prediction['scores'] for prediction in data[0]])
+    order = scores.argsort()
+    steps = np.arange(len(scores), dtype=np.int32)
+    spread = np.maximum.accumulate(scores[order].view(np.int32) - steps) + steps
+    scores[order] = spread.view(np.float32)
+    ends = np.cumsum([len(prediction['scores']) for prediction in data[0]])
+    return [{**p, 'scores': s} for p, s in zip(data[0], np.split(scores, ends))], data[1]
+
+
+def scene(count: int, layout: str = 'spread') -> Data:
+    """One image with five detections for each object.
+
+    Args:
+        layout: 'spread'; 'huge', with one object and one detection that cover the scene; or
+            'row', with the objects side by side in a line.
+    """
+    rng = np.random.default_rng(0)
+    side = 63 * np.sqrt(count)
+    objects, clutter = (_boxes(rng, n, side, 30) for n in (count, int(count * 2.1)))
+    if layout == 'huge':
+        objects[0] = clutter[0] = side / 2, side / 2, side, side, 0
+    if layout == 'row':
+        for boxes in (objects, clutter):
+            boxes[:, 0], boxes[:, 1] = np.linspace(0, 16 * count, len(boxes)), 500
+            boxes[:, 4] = np.pi / 2
+    prediction, truth = _image(rng, 'S', objects, clutter)
+    return [prediction], [truth]
+
+
+def cut(data: Data) -> Data:
+    """A scene's detections as patches of 1,024 pixels, every 824, would report them."""
+    (whole,), truths = data
+    last, first = (np.floor((whole['bboxes'][:, :2] - back) / 824).clip(0) for back in (0, 200))
+    cells = np.vstack(
+        [np.column_stack([x[:, 0], y[:, 1]]) for x in (first, last) for y in (first, last)]
+    )
+    rows = np.unique(
+        np.column_stack([cells, np.tile(np.arange(len(first)), 4)]).astype(int), axis=0
+    )
+    predictions = []
+    for group in np.split(rows, np.flatnonzero(np.diff(rows[:, :2], axis=0).any(axis=1)) + 1):
+        (x, y), own = group[0, :2] * 824, group[:, 2]
+        patch = {name: whole[name][own] for name in ('bboxes', 'scores', 'labels')}
+        patch['bboxes'][:, :2] -= x, y
+        predictions.append({'img_id': f'S__1024__{x}___{y}', **patch})
+    return predictions, truths
+
+
+def write_text(folder: Path) -> None:
+    """A labelTxt folder for 5,297 images, and a Task1 folder with a million lines."""
+    predictions, truths = patches()
+    rng, coordinates = np.random.default_rng(1), ' '.join(['%.1f'] * 8)
+    for name in ('labelTxt', 'Task1'):
+        (folder / name).mkdir()
+    for truth in truths:
+        rows = zip(corners(truth['bboxes']).tolist(), truth['labels'])
+        text = ''.join(f'{coordinates % tuple(quad)} {CLASSES[label]} 0\n' for quad, label in rows)
+        (folder / 'labelTxt' / f'{truth["img_id"]}.txt').write_text(text)
+    lines: list[list[str]] = [[] for _ in CLASSES]
+    total = sum(len(prediction['labels']) for prediction in predictions)
+    repeats = iter(np.bincount(np.arange(1_000_000) % total).tolist())
+    for found in predictions:
+        for quad, score, label in zip(corners(found['bboxes']), found['scores'], found['labels']):
+            for k in range(next(repeats)):
+                moved = coordinates % tuple((quad + k * rng.normal(0, 2)).tolist())
+                lines[label].append(f'{found["img_id"]} {score / (k + 1):.6f} {moved}\n')
+    for name, own in zip(CLASSES, lines):
+        (folder / 'Task1' / f'Task1_{name}.txt').write_text(''.join(own))
