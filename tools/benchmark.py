@@ -77,6 +77,9 @@ def case_metric(thresholds: int, name: str) -> dict[str, Any]:
     from mmdet.structures import DetDataSample
     from mmengine.evaluator import BaseMetric, Evaluator
     from mmengine.structures import InstanceData
+    from mmrotate.evaluation import DOTAMetric
+
+    from mmrotate_falsealarm import FalseAlarmMetric
 
     class Idle(BaseMetric):
         default_prefix = 'idle'
@@ -100,8 +103,8 @@ def case_metric(thresholds: int, name: str) -> dict[str, Any]:
         )
         for prediction, truth in zip(*made.without_ties(made.patches()))
     ]
-    metric = Idle() if name == 'idle' else {'type': name, 'iou_thrs': IOU_THRS[thresholds]}
-    evaluator = Evaluator(metric)
+    kind = {'dota': DOTAMetric, 'ours': FalseAlarmMetric}.get(name)
+    evaluator = Evaluator(kind(iou_thrs=IOU_THRS[thresholds]) if kind else Idle())
     evaluator.dataset_meta = {'classes': CLASSES}
 
     def job() -> float:
@@ -109,7 +112,7 @@ def case_metric(thresholds: int, name: str) -> dict[str, Any]:
             evaluator.process([sample])
         return float(next(iter(evaluator.evaluate(len(samples)).values())))
 
-    if name.endswith('DOTAMetric'):
+    if name == 'dota':
         return timed(job, 3 if thresholds == 1 else 1, warm=False)
     return timed(job, 15)
 
@@ -182,8 +185,8 @@ def over(one: dict[str, Any], other: dict[str, Any]) -> str:
 
 
 def compare(thresholds: int) -> dict[str, Any]:
-    dota = run(case_metric, thresholds, 'mmrotate.DOTAMetric')
-    metric = run(case_metric, thresholds, 'mmrotate_falsealarm.FalseAlarmMetric')
+    dota = run(case_metric, thresholds, 'dota')
+    metric = run(case_metric, thresholds, 'ours')
     idle = run(case_metric, thresholds, 'idle')
     plain, rust = run(case_evaluate, thresholds, 1), run(case_hotcoco, thresholds)
     gap = max(abs(case['value'] - dota['value']) for case in (metric, plain))
