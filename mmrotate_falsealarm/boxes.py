@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -57,7 +58,29 @@ def as_array(value: Any) -> np.ndarray:
     if not hasattr(value, 'detach'):
         return np.asarray(value)
     tensor = value.detach().cpu()
-    return (tensor.float() if 'bfloat' in str(tensor.dtype) else tensor).numpy()
+    return (
+        from_bfloat16(tensor.float().numpy()) if 'bfloat' in str(tensor.dtype) else tensor.numpy()
+    )
+
+
+def from_bfloat16(widened: np.ndarray) -> np.ndarray:
+    """NumPy has no bfloat16, whose 0.7 is 0.6992 in float32 and would not pass 0.7.
+
+    So scores, which have one axis, become their shortest decimals. Boxes stay as they are.
+    """
+    if widened.ndim != 1:
+        return widened
+    return np.array(list(map(_shortest_bfloat16, widened.view(np.uint32).tolist())), np.float32)
+
+
+@lru_cache(maxsize=None)  # There are 65,536 values.
+def _shortest_bfloat16(bits: int) -> np.float32:
+    value = np.uint32(bits).view(np.float32)
+    for digits in (1, 2, 3):
+        short = np.float32(f'{value:.{digits}g}')
+        if abs(int(short.view(np.uint32)) - bits) < 1 << 15:  # It rounds back to this value.
+            return short
+    return value
 
 
 def plain_id(img_id: Any) -> Any:

@@ -25,7 +25,7 @@ class Scenes(NamedTuple):
 
 
 def draw(rng: np.random.Generator, scenes: int, spread: float) -> Scenes:
-    """Scenes of about ten objects. A hard one scores all its objects lower, and has more clutter."""
+    """Scenes of about ten objects. A hard one has lower scores and more clutter."""
     objects = np.ceil(rng.lognormal(np.log(9.5) - spread**2 / 2, spread, scenes)).clip(max=3000)
     objects, hardness = objects.astype(int), rng.normal(size=scenes)
     clutter = rng.poisson((4 + 0.6 * objects) * np.exp(0.4 * hardness - 0.08))

@@ -126,6 +126,7 @@ class Source:
     def blocks(self, file: TextFile) -> Iterator[tuple[int, list[str]]]:
         """Runs of lines with the number of the first, and with every separator made a space."""
         number, rest = 1, ''
+        self._with_rows.discard(file.name)  # A file may be read again, from its top.
         for text in self._decoded(file):
             text = rest + text
             ends = len(text) - len(text.rstrip('\r'))  # A \n may follow in the next block.
@@ -150,7 +151,7 @@ class Source:
         """The line number and fields of each row of data, in the file or in some of its blocks."""
         titles = 0
         for first, lines in self.blocks(file) if blocks is None else blocks:
-            at_top = first == 1 or file.name not in self._with_rows
+            at_top = file.name not in self._with_rows
             for number, line in enumerate(lines, first):
                 fields = line.split()
                 if not fields or fields[0] == '#':

@@ -17,6 +17,7 @@ from typing import IO, Any, Callable
 
 import numpy as np
 
+from ..boxes import from_bfloat16
 from ..options import InputError
 
 _STORAGES = {
@@ -67,8 +68,7 @@ def _storage(data: bytes) -> np.ndarray:
     stream = io.BytesIO(data)
     _magic, _version, _system, kind, _keys = (_Unpickler(stream).load() for _ in range(5))
     length = int.from_bytes(stream.read(8), 'little')
-    values = np.frombuffer(data, f'<{_STORAGES[kind]}', length, stream.tell())
-    return (values.astype(np.uint32) << 16).view(np.float32) if kind == 'BFloat16' else values
+    return np.frombuffer(data, f'<{_STORAGES[kind]}', length, stream.tell())
 
 
 def _tensor(storage: np.ndarray, offset: int, shape: tuple, strides: tuple, *_: Any) -> Array:
@@ -84,7 +84,10 @@ def _tensor(storage: np.ndarray, offset: int, shape: tuple, strides: tuple, *_: 
     ):
         raise ValueError('a tensor reaches beyond its data')
     steps = [step * storage.itemsize for step in strides]
-    return Array(np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps))
+    values = np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)
+    if storage.dtype == _STORAGES['BFloat16']:
+        return Array(from_bfloat16((values.astype(np.uint32) << 16).view(np.float32)))
+    return Array(values)
 
 
 _STAND_INS: dict[str, Callable[..., Any]] = {
