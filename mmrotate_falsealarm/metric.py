@@ -73,8 +73,7 @@ class FalseAlarmMetric(BaseMetric):
         gathering = {'collect_dir': collect_dir} if collect_dir else {}
         collect_device = one_of('cpu', 'gpu')('collect_device', collect_device)
         super().__init__(collect_device=collect_device, prefix=prefix, **gathering)
-        _refuse_unknown(options)
-        self.options = parse_options(options)
+        self.options = parse_options(_without_foreign(options))
         for name in metric if isinstance(metric, (list, tuple)) else [metric]:
             one_of('mAP', 'bbox')('metric', name)
         one_of(*BOX_WIDTHS)('predict_box_type', predict_box_type)
@@ -233,14 +232,16 @@ def _run_folder() -> Path:
     return Path(log_file).parent if log_file else Path()
 
 
-def _refuse_unknown(options: dict[str, Any]) -> None:
-    foreign = [f'{name} ({_FOREIGN_OPTIONS[name]})' for name in options if name in _FOREIGN_OPTIONS]
+def _without_foreign(options: dict[str, Any]) -> dict[str, Any]:
+    """Another metric's options may be left as None, as stock configs leave ``backend_args``."""
+    known = (*OPTION_NAMES, *_OWN_OPTIONS)
+    for name in options:
+        if name not in (*known, *_FOREIGN_OPTIONS):
+            raise InputError(f'unknown option {name!r}{suggestion(name, known)}')
+    foreign = [f'{k} ({why})' for k, why in _FOREIGN_OPTIONS.items() if options.get(k) is not None]
     if foreign:
         raise InputError(
             f'FalseAlarmMetric has no use for {", ".join(foreign)}. Remove it from the evaluator; '
-            'if it is inherited from a base config, add _delete_=True to the evaluator.'
+            'if it is inherited from a base config, set it to None or add _delete_=True.'
         )
-    known = (*OPTION_NAMES, *_OWN_OPTIONS)
-    for name in options:
-        if name not in known:
-            raise InputError(f'unknown option {name!r}{suggestion(name, known)}')
+    return {name: value for name, value in options.items() if name in OPTION_NAMES}

@@ -122,9 +122,9 @@ def case_hotcoco(thresholds: int) -> dict[str, Any]:
     import hotcoco
 
     def entries(records: made.Records) -> list[dict[str, Any]]:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for image, record in enumerate(records, 1):
-            scores = record.get('scores', record['labels']).tolist()
+            scores = record['scores' if 'scores' in record else 'labels'].tolist()
             for box, label, score in zip(
                 record['bboxes'].tolist(), record['labels'].tolist(), scores
             ):
@@ -146,8 +146,12 @@ def case_hotcoco(thresholds: int) -> dict[str, Any]:
         run = hotcoco.COCOeval(labels, results, 'obb')
         run.params.iou_thrs, run.params.max_dets = IOU_THRS[thresholds], [1_000_000]
         run.params.area_rng, run.params.area_rng_lbl = [[0, 1e10]], ['all']
-        runs.append(timed(lambda r=run: (r.evaluate(), r.accumulate()), 1, False)['seconds'])  # type: ignore[misc]
-    return {'seconds': statistics.median(runs), 'value': float(np.mean(run.eval['precision']))}
+        start = time.perf_counter()
+        run.evaluate()
+        run.accumulate()
+        runs.append(time.perf_counter() - start)
+    precision = (run.eval or {})['precision']
+    return {'seconds': statistics.median(runs), 'value': float(np.mean(precision))}
 
 
 def case_files(folder: str, reader: str) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def simulate(
     for _ in range(repeats):
         data = records(draw(rng, scenes, spread))
         for figure, limit in LIMITS.items():
-            result = evaluate(*data, ['ship'], confidence=confidence, **{f'max_{figure}': limit})
+            options: dict[str, Any] = {f'max_{figure}': limit, 'confidence': confidence}
+            result = evaluate(*data, ['ship'], **options)
             if result.target and result.target.met:
                 chosen[figure].append(result.target.score_thr)
     return {figure: true_rates(population, figure, np.array(chosen[figure])) for figure in LIMITS}

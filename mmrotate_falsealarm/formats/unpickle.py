@@ -84,7 +84,7 @@ def _tensor(storage: np.ndarray, offset: int, shape: tuple, strides: tuple, *_: 
     ):
         raise ValueError('a tensor reaches beyond its data')
     steps = [step * storage.itemsize for step in strides]
-    values = np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)
+    values: np.ndarray = np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)
     if storage.dtype == _STORAGES['BFloat16']:
         return Array(from_bfloat16((values.astype(np.uint32) << 16).view(np.float32)))
     return Array(values)
