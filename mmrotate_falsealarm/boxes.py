@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ Record = Mapping[str, Any]  # One image's predictions or ground truth, as `evalu
 Where = Callable[[int], str]  # Names the record with this number, for a message.
 
 BOX_WIDTHS = {'hbox': 4, 'rbox': 5, 'qbox': 8}
+_ROWS = {(width,) for width in BOX_WIDTHS.values()}
 _NOTHING = np.empty(0)
 
 
@@ -129,15 +131,16 @@ def pack_detections(by_id: Mapping[Any, Record], classes: int) -> tuple[Detectio
 def pack_objects(by_id: Mapping[Any, Record], classes: int) -> Objects:
     """Flatten ground truth, ignored boxes included."""
     records, where = list(by_id.values()), _namer(by_id, 'ground truth')
+    any_ignored = any('bboxes_ignore' in own or 'labels_ignore' in own for own in records)
     parts = []
-    for suffix in ('', '_ignore'):
+    for suffix in ('', '_ignore') if any_ignored else ('',):
         image, boxes, counts = _pack_boxes(records, f'bboxes{suffix}', where)
         labels = _pack_labels(records, f'labels{suffix}', image, counts, where)
         problem = f'is outside the class list, whose labels are 0 to {classes - 1}'
         outside = (labels < 0) | (labels >= classes)
         _refuse_rows(outside, labels, image, where, f'labels{suffix}', problem)
         parts.append((image, boxes, labels.astype(np.int32), np.full(len(image), bool(suffix))))
-    if len(parts[1][0]) == 0:
+    if not any_ignored or len(parts[1][0]) == 0:
         return Objects(*parts[0])
     images, boxes_, labels_, ignored = zip(*parts)
     columns = np.concatenate(images), join_boxes(boxes_), *map(np.concatenate, (labels_, ignored))
@@ -188,70 +191,80 @@ def _namer(by_id: Mapping[Any, Record], side: str) -> Where:
     return lambda number: f'image {list(by_id)[number]!r}, {side}'
 
 
-def _arrays(records: Sequence[Record], field: str, where: Where) -> list[np.ndarray]:
+def _alike(records: Sequence[Record], field: str, **how: Any) -> tuple[np.ndarray, list[int]]:
+    """One field joined, with each record's count, if NumPy can do so unaided; else nothing.
+
+    This is the usual case, and several times faster than looking at each array.
+    """
+    values: list[Any] = [record.get(field) for record in records]
+    if values and type(values[0]) is np.ndarray and values[0].dtype.kind in 'fiu':
+        with suppress(TypeError, ValueError, RuntimeError):
+            return np.concatenate(values, **how), list(map(len, values))
+    return _NOTHING, []
+
+
+def _arrays(records: Sequence[Record], field: str, where: Where) -> Iterator[np.ndarray]:
     """One field of every record, as numeric arrays."""
-    absent = _NOTHING if field.endswith('_ignore') else None
-    arrays = [record.get(field, absent) for record in records]
-    for number in [n for n, value in enumerate(arrays) if type(value) is not np.ndarray]:
-        value = absent if arrays[number] is None else arrays[number]
-        if value is None:
+    for number, record in enumerate(records):
+        value = record.get(field)
+        if value is None and not field.endswith('_ignore'):
             raise InputError(f'{where(number)} {field}: missing')
         try:
-            arrays[number] = as_array(value)
+            array = _NOTHING if value is None else as_array(value)
         except (TypeError, ValueError):
             raise InputError(f'{where(number)} {field}: rows of unequal length') from None
-    if any(dtype.kind not in 'fiu' for dtype in {array.dtype for array in arrays}):
-        for number, array in enumerate(arrays):
-            if array.size and array.dtype.kind not in 'fiu':
-                found = array.ravel()[:8].tolist()
-                raise InputError(f'{where(number)} {field}: expected numbers, found {found}')
-        arrays = [array if array.size else _NOTHING for array in arrays]
-    return arrays
+        if array.size and array.dtype.kind not in 'fiu':
+            found = array.ravel()[:8].tolist()
+            raise InputError(f'{where(number)} {field}: expected numbers, found {found}')
+        yield array if array.size else _NOTHING
 
 
 def _pack_boxes(
     records: Sequence[Record], field: str, where: Where
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Returns each box's record number, the boxes, and each record's count."""
-    arrays = _arrays(records, field, where)
-    counts = [0] * len(arrays)
-    filled = []
+    boxes, counts = _alike(records, field, dtype=np.float64)
+    if not (len(boxes) and boxes.shape[1:] in _ROWS and not bad_boxes(boxes)):
+        arrays = list(_arrays(records, field, where))
+        boxes, counts = _join_checked(arrays, field, where), list(map(len, arrays))
+    image = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    return image, np.ascontiguousarray(boxes), counts
+
+
+def _join_checked(arrays: list[np.ndarray], field: str, where: Where) -> np.ndarray:
+    """Each width is checked before it becomes quads, which would hide a negative size."""
+    by_width: dict[tuple[int, ...], list[int]] = {}
     for number, array in enumerate(arrays):
-        if array.size:
-            shape = array.shape
-            if len(shape) != 2 or shape[1] not in (4, 5, 8):
-                raise InputError(
-                    f'{where(number)} {field}: expected shape (n, 4), (n, 5) or (n, 8), '
-                    f'found {shape}'
-                )
-            counts[number] = shape[0]
-            filled.append(array)
-    image = np.repeat(np.arange(len(arrays), dtype=np.int32), counts)
-    widths = {array.shape[1] for array in filled}
-    for width in widths:  # Checked before any becomes a quad, which would hide a negative size.
-        mixed = len(widths) > 1
-        boxes = join_boxes([a for a in filled if a.shape[1] == width] if mixed else filled)
-        bad = bad_boxes(boxes)
-        if bad:
-            own = np.array([array.shape[-1:] == (width,) for array in arrays])[image]
-            _refuse_rows(bad[0], boxes, image[own], where, field, bad[1])
-    return image, boxes if len(widths) == 1 else join_boxes(filled), counts
+        if array.size and array.shape[1:] not in _ROWS:
+            raise InputError(
+                f'{where(number)} {field}: expected shape (n, 4), (n, 5) or (n, 8), '
+                f'found {array.shape}'
+            )
+        by_width.setdefault(array.shape[1:], []).append(number)
+    by_width.pop((), None)
+    for numbers in by_width.values():
+        boxes = join_boxes([arrays[number] for number in numbers])
+        if bad := bad_boxes(boxes):
+            image = np.repeat(numbers, [len(arrays[number]) for number in numbers])
+            _refuse_rows(bad[0], boxes, image, where, field, bad[1])
+    return boxes if len(by_width) == 1 else join_boxes(arrays)
 
 
 def _one_per_box(
     records: Sequence[Record], field: str, counts: list[int], where: Where
 ) -> list[np.ndarray]:
-    """The arrays of a field that has one value for each box, less the empty ones."""
-    filled = []
-    for number, (array, count) in enumerate(zip(_arrays(records, field, where), counts)):
-        if array.shape != (count,) and (count or array.size):
+    """The values of a field that has one for each box, in one or more arrays."""
+    joined, lengths = _alike(records, field, casting='no')
+    if joined.ndim == 1 and lengths == counts:
+        return [joined]
+    arrays = list(_arrays(records, field, where))
+    for number, (array, count) in enumerate(zip(arrays, counts)):
+        if array.shape != (count,):
             raise InputError(
                 f'{where(number)} {field}: expected shape ({count},), one for each box, '
                 f'found {array.shape}'
             )
-        if count:
-            filled.append(array)
-    return filled
+    return [array for array in arrays if array.size]
 
 
 def _pack_labels(

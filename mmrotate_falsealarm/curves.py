@@ -200,10 +200,11 @@ class Curve(Counts):
         """The highest F1, and the highest threshold that gives it."""
         if len(self) == 0:
             return float(self._first(0).f1), math.nan
-        f1 = self.f1
-        if self.objects == 0:  # F1 is undefined at points that hold only ignored detections.
-            f1 = np.nan_to_num(f1, nan=-1.0)
-        point = int(f1.argmax())
+        if self.objects == 0:  # F1 is undefined until the first false alarm, and then 0.
+            point = int((self.fp > 0).argmax())
+        else:  # Only a hit can raise it.
+            hits = np.append(0, np.flatnonzero(self.tp[1:] > self.tp[:-1]) + 1)
+            point = int(hits[self[hits].f1.argmax()])
         return float(self[point].f1), self.threshold(point)
 
     def round_thresholds(self, steps: int) -> list[float]:

@@ -80,7 +80,8 @@ def evaluate_dataset(data: Dataset, options: Options) -> Result:
     iou_thrs = options.iou_thrs_by_class(data.classes)
     overlaps = _overlaps(data, options, min(POOR_IOU, np.min(iou_thrs)))
     score_thrs = in_precision(options.score_thr_by_class(data.classes), overlaps.scores)
-    kept = overlaps.scores >= score_thrs.take(overlaps.labels)
+    per_class = isinstance(options.score_thr, dict)
+    kept = overlaps.scores >= (score_thrs.take(overlaps.labels) if per_class else score_thrs[0])
 
     def count(verdict: np.ndarray, counted: np.ndarray) -> Tally:
         objects = np.bincount(data.objects.labels[counted], minlength=len(data.classes))

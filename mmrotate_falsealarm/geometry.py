@@ -14,10 +14,12 @@ import numpy as np
 from .compiled import helper, kernel
 
 Quad = Tuple[float, ...]  # x1 y1 … x4 y4
+Edge = Tuple[float, ...]  # See _edge.
 Extent = Tuple[float, float, float, float]  # left, top, right, bottom
 
 _LEAF = 16  # The most boxes in a leaf of the search tree.
 _STACK = 128  # Two entries for each level of a balanced tree.
+_BATCH = 96  # Pairs whose IoU is computed together.
 _ROUNDING = 1e-9  # More than float64 rounding can add to an IoU.
 
 
@@ -28,6 +30,12 @@ _ROUNDING = 1e-9  # More than float64 rounding can add to an IoU.
 def _row(rows: np.ndarray, i: int) -> Quad:
     r = rows
     return r[i, 0], r[i, 1], r[i, 2], r[i, 3], r[i, 4], r[i, 5], r[i, 6], r[i, 7]
+
+
+@helper
+def _set_row(rows: np.ndarray, i: int, q: Quad) -> None:
+    r = rows
+    r[i, 0], r[i, 1], r[i, 2], r[i, 3], r[i, 4], r[i, 5], r[i, 6], r[i, 7] = q
 
 
 @helper
@@ -90,8 +98,7 @@ def _measure(boxes: np.ndarray, quads: np.ndarray, areas: np.ndarray) -> None:
     for i in range(len(boxes)):
         quad = _outline(boxes, i)
         areas[i] = _area(quad)
-        for k in range(8):
-            quads[i, k] = quad[k]
+        _set_row(quads, i, quad)
 
 
 def outlines(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,14 +123,14 @@ def enclosing(boxes: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _edge(x0: float, y0: float, x1: float, y1: float) -> tuple[float, ...]:
+def _edge(x0: float, y0: float, x1: float, y1: float) -> Edge:
     """An edge as its left end, its right end's x, its slope, and 1 or -1 for its direction."""
     slope = (y1 - y0) / (x1 - x0) if abs(x1 - x0) > 1e-100 else 0.0
     return (x0, y0, x1, slope, 1.0) if x0 < x1 else (x1, y1, x0, slope, -1.0)
 
 
 @helper
-def _between(a: tuple[float, ...], b: tuple[float, ...]) -> float:
+def _between(a: Edge, b: Edge) -> float:
     """The area between two edges, over the x range they share, signed by their directions."""
     left = max(a[0], b[0])
     width = max(min(a[2], b[2]) - left, 0.0)
@@ -136,6 +143,22 @@ def _between(a: tuple[float, ...], b: tuple[float, ...]) -> float:
 
 
 @helper
+def _edges(q: Quad) -> tuple[Edge, ...]:
+    a, b = _edge(q[0], q[1], q[2], q[3]), _edge(q[2], q[3], q[4], q[5])
+    return a, b, _edge(q[4], q[5], q[6], q[7]), _edge(q[6], q[7], q[0], q[1])
+
+
+@helper
+def _against(
+    edge: Edge, others: tuple[Edge, ...], total: float, magnitude: float
+) -> tuple[float, float]:
+    """Add the signed areas between one edge and four, and their sizes, to two running sums."""
+    a, b = _between(edge, others[0]), _between(edge, others[1])
+    c, d = _between(edge, others[2]), _between(edge, others[3])
+    return total + ((a + b) + (c + d)), magnitude + ((abs(a) + abs(b)) + (abs(c) + abs(d)))
+
+
+@helper
 def _intersection(p: Quad, q: Quad) -> float:
     """The area that two simple quads share.
 
@@ -143,27 +166,40 @@ def _intersection(p: Quad, q: Quad) -> float:
     Integrated over x, that is a signed sum of the areas between pairs of edges. No vertex is
     classed as inside or outside, so collinear edges and non-convex quads are no special case.
     """
-    e0, e1 = _edge(q[0], q[1], q[2], q[3]), _edge(q[2], q[3], q[4], q[5])
-    e2, e3 = _edge(q[4], q[5], q[6], q[7]), _edge(q[6], q[7], q[0], q[1])
-    total = magnitude = 0.0
-    for i in range(0, 8, 2):
-        edge = _edge(p[i], p[i + 1], p[(i + 2) % 8], p[(i + 3) % 8])
-        a, b, c, d = _between(edge, e0), _between(edge, e1), _between(edge, e2), _between(edge, e3)
-        total += (a + b) + (c + d)
-        magnitude += (abs(a) + abs(b)) + (abs(c) + abs(d))
+    own, other = _edges(p), _edges(q)
+    total, magnitude = _against(own[0], other, 0.0, 0.0)
+    total, magnitude = _against(own[1], other, total, magnitude)
+    total, magnitude = _against(own[2], other, total, magnitude)
+    total, magnitude = _against(own[3], other, total, magnitude)
     return abs(total) / 2 if abs(total) > 1e-14 * magnitude else 0.0
 
 
 @helper
-def _iou(p: Quad, p_area: float, q: Quad, q_area: float, least: float) -> float:
-    """The IoU of two quads whose extents overlap, or 0 where it is plainly below ``least``."""
+def _most_shared(p: Quad, q: Quad) -> float:
+    """A quick upper bound on the area shared by two quads whose extents overlap."""
     a, b = _extent(p), _extent(q)
     window = (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
-    most = min(window, p_area, q_area)
-    if not most > max(least * (p_area + q_area - most), 0.0):
-        return 0.0
-    shared = min(_intersection(p, q), most)
-    return shared / (p_area + q_area - shared)
+    return min(window, _area(p), _area(q))
+
+
+@helper
+def _may_exceed(p: Quad, q: Quad, iou: float) -> bool:
+    most = _most_shared(p, q)
+    return most > max(iou * (_area(p) + _area(q) - most), 0.0)
+
+
+@helper
+def _iou(p: Quad, q: Quad) -> float:
+    """The IoU of two quads that pass :func:`_may_exceed`."""
+    shared = min(_intersection(p, q), _most_shared(p, q))
+    return shared / (_area(p) + _area(q) - shared)
+
+
+@helper
+def _iou_of_rows(ps: np.ndarray, qs: np.ndarray, ious: np.ndarray) -> None:
+    """The IoU has no branch or loop, so on arrays stored by column this compiles to SIMD."""
+    for k in range(len(ious)):
+        ious[k] = _iou(_row(ps, k), _row(qs, k))
 
 
 # ---- Many boxes
@@ -283,26 +319,44 @@ def _search(
     ious: np.ndarray,
     stack: np.ndarray,
     found: np.ndarray,
+    ps: np.ndarray,
+    qs: np.ndarray,
 ) -> tuple[int, int]:
     """Fill ``partners`` and ``ious`` as far as they reach. Returns boxes done and pairs found."""
-    pairs = 0
+    done = pairs = waiting = 0
     for i in range(len(boxes)):
-        counts[i] = 0
-        if tree.starts[groups[i]] == tree.starts[groups[i] + 1]:
-            continue
-        quad = _outline(boxes, i)
-        near = _nearby(tree, groups[i], _extent(quad), stack, found)
-        if pairs + near > len(partners):
-            return i, pairs
-        area = _area(quad)
-        for k in range(near):
-            j = found[k]
-            iou = _iou(quad, area, _row(tree.quads, j), tree.areas[j], least[j])
-            if iou > least[j]:
-                partners[pairs], ious[pairs] = j, iou
-                pairs += 1
-                counts[i] += 1
-    return len(boxes), pairs
+        first = pairs
+        if tree.starts[groups[i]] < tree.starts[groups[i] + 1]:
+            quad = _outline(boxes, i)
+            near = _nearby(tree, groups[i], _extent(quad), stack, found)
+            if pairs + near > len(partners):
+                break
+            for k in range(near):
+                other = _row(tree.quads, found[k])
+                if _may_exceed(quad, other, least[found[k]]):
+                    _set_row(ps, waiting, quad)
+                    _set_row(qs, waiting, other)
+                    partners[pairs] = found[k]
+                    pairs, waiting = pairs + 1, waiting + 1
+                    if waiting == _BATCH:
+                        _iou_of_rows(ps, qs, ious[pairs - waiting : pairs])
+                        waiting = 0
+        counts[i], done = pairs - first, i + 1
+    _iou_of_rows(ps, qs, ious[pairs - waiting : pairs])
+    return done, _drop_low(least, counts[:done], partners, ious)
+
+
+@helper
+def _drop_low(least: np.ndarray, counts: np.ndarray, partners: np.ndarray, ious: np.ndarray) -> int:
+    """Close the gaps that pairs at or below ``least`` leave, and count the rest."""
+    stop = size = 0
+    for i in range(len(counts)):
+        start, stop, first = stop, stop + counts[i], size
+        for k in range(start, stop):
+            partners[size], ious[size] = partners[k], ious[k]
+            size += ious[k] > least[partners[k]]
+        counts[i] = size - first
+    return size
 
 
 def search(
@@ -313,11 +367,12 @@ def search(
     Writes each box's number of partners to ``counts``, and returns pieces of (partners, IoUs)
     that follow the order of ``boxes``.
     """
-    stack, found = np.empty(_STACK, np.int64), np.empty(len(tree.order), np.int64)
+    found = np.empty(len(tree.order), np.int64)
+    scratch = np.empty(_STACK, np.int64), found, *(np.empty((_BATCH, 8), order='F') for _ in 'pq')
     room, pieces = 2 * len(boxes) + len(found), []
     while len(boxes):
         partners, ious = np.empty(room, np.int32), np.empty(room)
-        done, pairs = _search(tree, least, boxes, groups, counts, partners, ious, stack, found)
+        done, pairs = _search(tree, least, boxes, groups, counts, partners, ious, *scratch)
         pieces.append((partners[:pairs], ious[:pairs]))
         boxes, groups, counts = boxes[done:], groups[done:], counts[done:]
     return pieces
@@ -335,8 +390,8 @@ def _suppress(
             for k in range(_nearby(tree, group, _extent(quad), stack, found)):
                 j = found[k]
                 if j > i and keep[j]:
-                    iou = _iou(quad, tree.areas[i], _row(tree.quads, j), tree.areas[j], above)
-                    keep[j] = not iou > above
+                    other = _row(tree.quads, j)
+                    keep[j] = not (_may_exceed(quad, other, above) and _iou(quad, other) > above)
 
 
 def nms(boxes: np.ndarray, starts: np.ndarray, iou_thr: float) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,12 +37,8 @@ class Overlaps:
     order: np.ndarray  # Where the detection of each rank is stored.
     scores: np.ndarray  # By rank.
     labels: np.ndarray  # By rank.
+    images: np.ndarray  # By rank.
     pairs: Pairs  # Of any two classes.
-
-    @cached_property
-    def images(self) -> np.ndarray:
-        """Each detection's image, by rank."""
-        return self.detections.image.take(self.order)
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -90,48 +86,46 @@ def find_overlaps(
         least: The lowest IoU of interest, for all objects or for each. Dropping the pairs below
             it keeps time and memory small when a poor model covers images with large boxes.
     """
-    tree = geometry.build_tree(objects.boxes, objects.image.searchsorted(np.arange(images + 1)))
     floor = np.maximum(np.zeros(len(objects.image)) + least - 2 * TOLERANCE, 0)
     n = len(detections.image)
-    counts = np.zeros(n, np.int32)
-    threads = thread_count(n)
-    step = max(n if threads == 1 else -(-n // (4 * threads)), 1)
+    counts, threads = np.zeros(n + 1, np.int32), thread_count(n)  # A 0, then one for each.
 
     def ranked() -> tuple[np.ndarray, ...]:
         order = rank(detections.scores)
-        return order, detections.scores.take(order), detections.labels.take(order)
+        columns = detections.scores, detections.labels, detections.image
+        return (order, *(column.take(order) for column in columns))
 
-    def search(part: slice) -> list[tuple[np.ndarray, np.ndarray]]:
-        boxes, image = detections.boxes[part], detections.image[part]
-        return geometry.search(tree, floor, boxes, image, counts[part])
+    def searched() -> tuple[np.ndarray, ...]:
+        tree = geometry.build_tree(objects.boxes, objects.image.searchsorted(np.arange(images + 1)))
+        step = max(n if threads == 1 else -(-n // (4 * threads)), 1)
+        columns = detections.boxes, detections.image, counts[1:]
+        jobs = [
+            partial(geometry.search, tree, floor, *(column[i : i + step] for column in columns))
+            for i in range(0, n, step)
+        ]
+        found = (piece for part in run_all(jobs, threads) for piece in part)
+        partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *found))
+        return tree.areas, partners, ious
 
-    jobs: list[Callable[[], Any]] = [partial(search, slice(i, i + step)) for i in range(0, n, step)]
-    (order, scores, labels), *found = run_all([ranked, *jobs], threads)
-    pieces = [(np.empty(0, np.int32), np.empty(0)), *(piece for part in found for piece in part)]
-    partners, ious = map(np.concatenate, zip(*pieces))
-    del found, pieces
+    (areas, partners, ious), (order, scores, labels, image) = run_all([searched, ranked], threads)
     pairs = Pairs(np.empty_like(partners), np.empty_like(partners), np.empty_like(ious))
-    _sort_pairs(order, counts, partners, ious, pairs, np.empty(n + 1, np.int64))
-    return Overlaps(detections, objects, tree.areas, order, scores, labels, pairs)
+    _sort_pairs(order, np.cumsum(counts, out=counts), partners, ious, pairs)
+    return Overlaps(detections, objects, areas, order, scores, labels, image, pairs)
 
 
 @kernel
 def _sort_pairs(
     order: np.ndarray,
-    counts: np.ndarray,
+    starts: np.ndarray,
     partners: np.ndarray,
     ious: np.ndarray,
     out: Pairs,
-    starts: np.ndarray,
 ) -> None:
-    starts[0] = 0
-    for i in range(len(counts)):
-        starts[i + 1] = starts[i] + counts[i]
-    n = 0
+    size = 0
     for det in range(len(order)):
         for k in range(starts[order[det]], starts[order[det] + 1]):
-            out.det[n], out.obj[n], out.iou[n] = det, partners[k], ious[k]
-            n += 1
+            out.det[size], out.obj[size], out.iou[size] = det, partners[k], ious[k]
+            size += 1
 
 
 def overlaps_in_one_image(

@@ -55,8 +55,8 @@ def _is_empty(boxes: Any) -> bool:
 def _copy(value: Any) -> Any:
     """A copy in host memory, so that whatever later happens to the tensor changes no figure."""
     try:
-        return value.cpu().numpy().copy()
-    except (AttributeError, RuntimeError, TypeError):  # No tensor; needs a gradient; bfloat16.
+        return (value.cpu() if value.is_cuda else value).numpy().copy()
+    except (AttributeError, RuntimeError, TypeError):  # Another device, bfloat16, a gradient…
         return value if value is None or isinstance(value, list) else as_array(value).copy()
 
 

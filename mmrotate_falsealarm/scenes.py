@@ -12,7 +12,7 @@ from . import geometry
 from .boxes import Detections
 from .overlaps import rank
 
-_PATCH = re.compile(r'(.+)__(\d+(?:\.\d*)?)__(-?\d+)___(-?\d+)', re.DOTALL)
+_PATCH = re.compile(r'(.+?)__(\d+(?:\.\d*)?)__(-?\d+)___(-?\d+)', re.DOTALL)
 _LARGEST_RATE = 16  # Nobody enlarges a scene more than this, or cuts patches this small.
 
 

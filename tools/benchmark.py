@@ -27,7 +27,6 @@ from benchmark_data import CLASSES, Data
 from mmrotate_falsealarm import evaluate
 
 IOU_THRS = {1: [0.5], 10: [round(0.5 + 0.05 * k, 2) for k in range(10)]}
-# DOTAMetric's float32 IoU puts a few of the 345,000 detections on the other side of a threshold.
 MAP_TOLERANCE = 1e-6
 
 _FIRST_CALL = """
@@ -113,7 +112,7 @@ def case_metric(thresholds: int, name: str) -> dict[str, Any]:
         return float(next(iter(evaluator.evaluate(len(samples)).values())))
 
     if name == 'dota':
-        return timed(job, 3 if thresholds == 1 else 1, warm=False)
+        return timed(job, 1, warm=False)
     return timed(job, 15)
 
 
@@ -172,10 +171,15 @@ def case_report(folder: str) -> dict[str, Any]:
     return {**measured, 'value': path.stat().st_size}
 
 
-def run(case: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    print(case.__name__, *arguments, file=sys.stderr)
-    command = [sys.executable, __file__, '--case', json.dumps([case.__name__, *arguments])]
-    return json.loads(subprocess.check_output(command).splitlines()[-1])
+def run(*cases: tuple[Any, ...], rounds: int = 3) -> list[dict[str, Any]]:
+    """Each case's median round. Cases take turns, so that a busy machine slows them alike."""
+    measured: list[list[dict[str, Any]]] = [[] for _ in cases]
+    for _ in range(rounds):
+        for own, (case, *arguments) in zip(measured, cases):
+            print(case.__name__, *arguments, file=sys.stderr)
+            command = [sys.executable, __file__, '--case', json.dumps([case.__name__, *arguments])]
+            own.append(json.loads(subprocess.check_output(command).splitlines()[-1]))
+    return [sorted(own, key=lambda one: one['seconds'])[rounds // 2] for own in measured]
 
 
 def table(title: str, *rows: tuple[str, dict[str, Any], str]) -> None:
@@ -188,11 +192,13 @@ def over(one: dict[str, Any], other: dict[str, Any]) -> str:
     return f'{one["seconds"] / other["seconds"]:.1f}'
 
 
-def compare(thresholds: int) -> dict[str, Any]:
-    dota = run(case_metric, thresholds, 'dota')
-    metric = run(case_metric, thresholds, 'ours')
-    idle = run(case_metric, thresholds, 'idle')
-    plain, rust = run(case_evaluate, thresholds, 1), run(case_hotcoco, thresholds)
+def compare(thresholds: int) -> None:
+    dota, metric, idle, plain, rust = run(
+        *((case_metric, thresholds, name) for name in ('dota', 'ours', 'idle')),
+        (case_evaluate, thresholds, 1),
+        (case_hotcoco, thresholds),
+        rounds=3 if thresholds == 1 else 1,  # DOTAMetric takes minutes for ten.
+    )
     gap = max(abs(case['value'] - dota['value']) for case in (metric, plain))
     if not gap <= MAP_TOLERANCE:
         sys.exit(f"Our mAP differs from DOTAMetric's {dota['value']} by {gap}")
@@ -204,7 +210,6 @@ def compare(thresholds: int) -> dict[str, Any]:
         (f'hotcoco (its own mAP: {rust["value"]:.3f})', rust, ''),
         ('`evaluate()`', plain, f'{over(rust, plain)} times as fast as hotcoco'),
     )
-    return plain
 
 
 def main() -> None:
@@ -213,7 +218,9 @@ def main() -> None:
     print(
         f'{len(truths)} images, {sizes[0]} objects, {sizes[1]} detections, {os.cpu_count()} cores'
     )
-    one, ten, many = compare(1), compare(10), run(case_evaluate, 1, 10)
+    compare(1)
+    compare(10)
+    one, ten, many = run((case_evaluate, 1, 1), (case_evaluate, 10, 1), (case_evaluate, 1, 10))
     rows = [
         ('Ten IoU thresholds', ten, f'{over(ten, one)} times one threshold'),
         ('Ten times the images', many, f'{over(many, one)} times the set'),
@@ -224,14 +231,14 @@ def main() -> None:
         'row': 'The same, all in one row',
         'merge': 'The same, merged from patches',
     }.items():
-        small, large = run(case_scene, 10_000, layout), run(case_scene, 100_000, layout)
+        small, large = run((case_scene, 10_000, layout), (case_scene, 100_000, layout))
         rows.append((name, large, f'{over(large, small)} times a tenth of it'))
     table('Growth of `evaluate()`', *rows)
 
     with tempfile.TemporaryDirectory() as folder:
         made.write_text(Path(folder))
-        loadtxt, command = run(case_files, folder, 'loadtxt'), run(case_files, folder, 'command')
-        page = run(case_report, folder)
+        loadtxt, command = run((case_files, folder, 'loadtxt'), (case_files, folder, 'command'))
+        (page,) = run((case_report, folder))
         table(
             'Files',
             ('`numpy.loadtxt`, the numbers of a million `Task1` lines', loadtxt, ''),
