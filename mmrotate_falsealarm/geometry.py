@@ -217,13 +217,20 @@ class Tree(NamedTuple):
     areas: np.ndarray  # (n,)
     order: np.ndarray  # (n,) box numbers, in the tree's order
     extents: np.ndarray  # (n, 4) of each box, in the tree's order
-    spans: np.ndarray  # (n, 4) of all the boxes under each node
+    spans: np.ndarray  # (nodes, 4) of all the boxes under each node
+
+
+@helper
+def _node(group: int, middle: int) -> int:
+    """A node's row in ``spans``. A split leaves 8 boxes or more, so middles lie 4 apart."""
+    return middle // (_LEAF // 4) + group
 
 
 def build_tree(boxes: np.ndarray, starts: np.ndarray) -> Tree:
     """Index boxes that are stored group after group."""
     n = len(boxes)
-    tree = Tree(starts, *outlines(boxes), np.arange(n), np.empty((n, 4)), np.empty((n, 4)))
+    spans = np.empty((_node(len(starts), n), 4))
+    tree = Tree(starts, *outlines(boxes), np.arange(n, dtype=np.int32), np.empty((n, 4)), spans)
     _grow(tree, np.empty(_STACK, np.int64))
     return tree
 
@@ -240,14 +247,14 @@ def _grow(tree: Tree, stack: np.ndarray) -> None:
             top -= 2
             low, high = stack[top], stack[top + 1]
             middle = (low + high) // 2
-            axis, widest = 0, 0.0
+            node, axis, widest = _node(group, middle), 0, 0.0
             for side in range(2):
                 first, last_start, last = math.inf, -math.inf, -math.inf
                 for k in range(low, high):
                     first = min(first, extents[k, side])
                     last_start = max(last_start, extents[k, side])
                     last = max(last, extents[k, side + 2])
-                spans[middle, side], spans[middle, side + 2] = first, last
+                spans[node, side], spans[node, side + 2] = first, last
                 if last_start - first > widest:
                     axis, widest = side, last_start - first
             if high - low > _LEAF:
@@ -296,7 +303,7 @@ def _nearby(tree: Tree, group: int, box: Extent, stack: np.ndarray, found: np.nd
         top -= 2
         low, high = stack[top], stack[top + 1]
         middle = (low + high) // 2
-        if not _meets(tree.spans, middle, box):
+        if not _meets(tree.spans, _node(group, middle), box):
             continue
         if high - low > _LEAF:
             stack[top + 1], stack[top + 2], stack[top + 3] = middle, middle, high

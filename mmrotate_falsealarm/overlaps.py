@@ -13,6 +13,7 @@ from .boxes import Detections, Objects, checked_boxes
 from .compiled import kernel, run_all, thread_count
 
 TOLERANCE = 1e-6  # "At or above" allows this much, because most boxes arrive as float32.
+_LARGE_IMAGE = 4096  # Objects. With more, an image's search tree outgrows the cache.
 
 
 class Pairs(NamedTuple):
@@ -87,30 +88,51 @@ def find_overlaps(
             it keeps time and memory small when a poor model covers images with large boxes.
     """
     floor = np.maximum(np.zeros(len(objects.image)) + least - 2 * TOLERANCE, 0)
-    n = len(detections.image)
-    counts, threads = np.zeros(n + 1, np.int32), thread_count(n)  # A 0, then one for each.
+    threads = thread_count(len(detections.image))
 
     def ranked() -> tuple[np.ndarray, ...]:
         order = rank(detections.scores)
         columns = detections.scores, detections.labels, detections.image
         return (order, *(column.take(order) for column in columns))
 
-    def searched() -> tuple[np.ndarray, ...]:
+    def searched() -> tuple[Any, ...]:
         tree = geometry.build_tree(objects.boxes, objects.image.searchsorted(np.arange(images + 1)))
-        step = max(n if threads == 1 else -(-n // (4 * threads)), 1)
-        columns = detections.boxes, detections.image, counts[1:]
-        jobs = [
-            partial(geometry.search, tree, floor, *(column[i : i + step] for column in columns))
-            for i in range(0, n, step)
-        ]
-        found = (piece for part in run_all(jobs, threads) for piece in part)
-        partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *found))
-        return tree.areas, partners, ious
+        boxes, image, place = detections.boxes, detections.image, None
+        if np.diff(tree.starts).max() > _LARGE_IMAGE and len(boxes):
+            tour = _tour(boxes, image)
+            boxes, image, place = boxes.take(tour, axis=0), image.take(tour), np.empty_like(tour)
+            place[tour] = np.arange(len(tour))
+        return (tree.areas, place, *_search(tree, floor, boxes, image, threads))
 
-    (areas, partners, ious), (order, scores, labels, image) = run_all([searched, ranked], threads)
+    found, (order, scores, labels, image) = run_all([searched, ranked], threads)
+    areas, place, starts, partners, ious = found
     pairs = Pairs(np.empty_like(partners), np.empty_like(partners), np.empty_like(ious))
-    _sort_pairs(order, np.cumsum(counts, out=counts), partners, ious, pairs)
+    _sort_pairs(order if place is None else place.take(order), starts, partners, ious, pairs)
     return Overlaps(detections, objects, areas, order, scores, labels, image, pairs)
+
+
+def _tour(boxes: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """An order in which neighbours follow each other, so that the search stays in the cache."""
+    points = np.ascontiguousarray(boxes.T[:2])
+    x, y = np.interp(points, (points.min(), points.max()), (0, 255)).astype(np.uint8)
+    return np.lexsort((x, y, image.astype(np.uint16)))
+
+
+def _search(
+    tree: geometry.Tree, floor: np.ndarray, boxes: np.ndarray, image: np.ndarray, threads: int
+) -> tuple[np.ndarray, ...]:
+    """Where each box's pairs start, their objects, and their IoUs."""
+    counts = np.zeros(len(boxes) + 1, np.int32)
+    step = max(len(boxes) if threads == 1 else -(-len(boxes) // (4 * threads)), 1)
+    jobs = [
+        partial(
+            geometry.search, tree, floor, *(c[i : i + step] for c in (boxes, image, counts[1:]))
+        )
+        for i in range(0, len(boxes), step)
+    ]
+    pieces = (piece for part in run_all(jobs, threads) for piece in part)
+    partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *pieces))
+    return np.cumsum(counts, out=counts), partners, ious
 
 
 @kernel

@@ -75,9 +75,10 @@ def merge(
     scene = np.array(scenes, np.int32)[detections.image]
 
     group = scene.astype(np.int64) * (detections.labels.max(initial=0) + 1) + detections.labels
+    group = group.astype(np.min_scalar_type(group.max(initial=0)))  # Short keys sort by radix.
     order = rank(detections.scores)
     order = order[np.argsort(group[order], kind='stable')]
-    starts = np.append(np.flatnonzero(np.diff(group[order], prepend=-1)), len(order))
+    starts = np.append(np.unique(group[order], return_index=True)[1], len(order))
     kept = np.sort(order[geometry.nms(boxes.take(order, axis=0), starts, iou_thr)])
     kept = kept[np.argsort(scene[kept], kind='stable')]
     return detections._replace(image=scene, boxes=boxes).take(kept)

@@ -12,6 +12,7 @@ from support import (
     cases,
     counts,
     found,
+    random_boxes,
     random_set,
     rules,
     seeds,
@@ -19,7 +20,7 @@ from support import (
     truth,
 )
 
-from mmrotate_falsealarm import InputError, compiled, evaluate
+from mmrotate_falsealarm import InputError, compiled, evaluate, overlaps
 
 ALWAYS = [
     *('mAP', 'AP50', 'miss_rate', 'false_alarm_rate', 'fppi', 'precision', 'recall', 'f1'),
@@ -68,10 +69,11 @@ def test_image_order_changes_nothing(seed, matching):
     assert_figures(evaluate(*shuffled, CLASSES, **options).metrics, expected, 0)
 
 
-def test_threads_change_nothing(monkeypatch):
+def test_the_measures_for_large_data_change_nothing(monkeypatch):
     data = *random_set(1, images=60, ties=True), CLASSES
     alone = evaluate(*data)
     monkeypatch.setattr(compiled, '_BOXES_PER_THREAD', 10)
+    monkeypatch.setattr(overlaps, '_LARGE_IMAGE', 1)
     shared = evaluate(*data)
     assert (shared.metrics, shared.errors) == (alone.metrics, alone.errors)
 
@@ -218,3 +220,12 @@ def test_torch_is_never_loaded():
         "print({'torch', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, '-c', code], text=True) == 'set()\n'
+
+
+@given(seeds)
+def test_a_perfect_model_finds_everything_in_images_of_any_size(seed):
+    rng = np.random.default_rng(seed)
+    images = [random_boxes(rng, count, side=2000) for count in rng.integers(0, 80, 20)]
+    records = [found(own, rng.random(len(own)), img_id=k) for k, own in enumerate(images)]
+    metrics = evaluate(records, records, ['ship'], iou_thrs=1).metrics
+    assert counts(metrics) == (sum(map(len, images)), 0, 0)
