@@ -1,5 +1,6 @@
 """The same data, in every format, gives the figures of ``evaluate``."""
 
+import json
 import shutil
 
 import numpy as np
@@ -171,6 +172,7 @@ def test_a_float32_score_in_json_passes_its_own_decimal(command):
         ({'bbox': [1, 2, 3]}, 'bbox must have 4, 5 or 8 numbers'),
         ({'bbox': [1, 2, -3, 4]}, 'the box has a negative width'),
         ({'score': float('nan')}, 'the score is not a finite number'),
+        ({'score': None}, 'expected a number, found null'),
         ({'image_id': None}, 'expected a whole number'),
     ],
 )
@@ -178,6 +180,26 @@ def test_a_bad_json_entry_is_named(command, change, message):
     entry = dict(image_id=10, category_id=1, bbox=[0, 0, 5, 5], score=0.5)
     files = write_coco(DATA[1]), write('r.json', [entry, {**entry, **change}])
     assert f'r.json, results[1]: {message}' in command.error(*files)
+
+
+def test_coco_categories_may_be_padded_and_share_a_name(command):
+    labels = json.loads(write_coco(DATA[1]).read_text())
+    labels['categories'].insert(0, dict(id=0, name=' plane '))
+    document = command.json(write('gt.json', labels), write_results(DATA[0], coco=True))
+    assert (list(document['per_class']), document['metrics']) == (CLASSES, expected(DATA))
+
+
+@pytest.mark.parametrize(
+    ('name', 'content', 'message'),
+    [
+        ('names.txt', '\n', 'names.txt: expected one name on each line'),
+        ('data.yaml', 'names: []', "data.yaml: expected 'names'"),
+        ('data.yaml', 'names:\n\t0: ship', 'data.yaml, line 2: not valid YAML'),
+    ],
+)
+def test_a_bad_class_file_is_named(command, name, content, message):
+    write_dota(*DATA)
+    assert message in command.error('labels', 'results', '--classes', write(name, content))
 
 
 def test_the_readers_in_python():

@@ -39,7 +39,7 @@ def read_coco_labels(
     with _entries(source, data, 'images') as entries:
         images = _unique([(_id(e['id']), str(e.get('file_name', e['id']))) for e in entries])
     with _entries(source, data, 'categories') as entries:
-        categories = _unique([(_id(e['id']), str(e['name'])) for e in entries])
+        categories = _unique([(_id(e['id']), _name(e['name'])) for e in entries])
     image_number = {str(img_id): n for n, img_id in enumerate(images)}
     class_number = {str(category): n for n, category in enumerate(categories)}
     rows, boxes = [], []
@@ -76,7 +76,7 @@ def read_coco_results(source: SourceLike, *, encoding: str = 'utf-8', data: Any 
             images.append(_id(entry['image_id']))
             labels.append(np.int32(_whole_number(entry['category_id'])))
             names.append(entry.get('category_name'))
-            scores.append(float(entry['score']))
+            scores.append(_number(entry['score']))
             if not np.isfinite(scores[-1]):
                 raise ValueError('the score is not a finite number')
             boxes.append(_box(entry, horizontal=False))
@@ -154,6 +154,19 @@ def _id(value: Any) -> str | int:
     return value if isinstance(value, str) else _whole_number(value)
 
 
+def _name(value: Any) -> str:
+    if value is None or not str(value).strip():
+        raise ValueError('the name is empty')
+    return str(value).strip()
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f'expected a number, found {json.dumps(value)[:60]}') from None
+
+
 def _whole_number(value: Any) -> int:
     if value is None or not float(value).is_integer():
         raise ValueError(f'expected a whole number as an id, found {value!r}')
@@ -181,7 +194,7 @@ def _box(entry: dict[str, Any], horizontal: bool) -> list[float]:
     use_polygon = len(bbox) == 0 or (len(bbox) == 4 and not horizontal)
     if use_polygon and isinstance(polygons, list) and any(polygons):
         return _quad(polygons if isinstance(polygons[0], list) else [polygons])
-    box = [float(value) for value in entry['bbox']]
+    box = [_number(value) for value in entry['bbox']]
     if len(box) not in (4, 5, 8):
         raise ValueError(f'bbox must have 4, 5 or 8 numbers, found {len(box)}')
     return [box[0], box[1], box[0] + box[2], box[1] + box[3]] if len(box) == 4 else box
@@ -189,7 +202,7 @@ def _box(entry: dict[str, Any], horizontal: bool) -> list[float]:
 
 def _quad(polygons: list[list[float]]) -> list[float]:
     """A quad as it is. Any other outline becomes its smallest rectangle, as in MMRotate."""
-    flat = [float(value) for polygon in polygons for value in polygon]
+    flat = [_number(value) for polygon in polygons for value in polygon]
     if len(flat) == 8 or (len(flat) == 10 and flat[:2] == flat[8:]):
         return flat[:8]
     if len(flat) % 2 or not np.isfinite(flat).all():

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 import zipfile
+from array import array
 from pathlib import Path
 from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 
-from ..boxes import Dataset, bad_boxes, join_boxes
+from ..boxes import Dataset, bad_boxes
 from ..files import whole
 from ..geometry import corners
 from ..options import InputError, some
 from .contents import Contents, image_files, number_ids, paths_by_stem
 from .names import IMAGE_SUFFIXES, Finder, class_key, id_key
+from .scan import Rows, scan
 from .source import Source, SourceLike, TextFile, as_source, is_number, malformed, numbers
 
 TASK_FILE = re.compile(r'task([12])_(.+)', re.IGNORECASE)
@@ -39,7 +41,7 @@ def read_dota_labels(
     find = Finder(other_names if classes is None else classes, class_key)
     tails: dict[tuple[str, ...], tuple[int, bool]] = {}  # Rows end in few ways: parse each once.
     names: dict[str, tuple[int, str]] = {}
-    image, boxes, kinds = [], [], []
+    image, boxes, kinds = array('i'), array('d'), array('i')
     for number, file in enumerate(files):
         for line, fields in source.rows(file):
             box, tail = numbers(fields[:8], 8), tuple(fields[8:])
@@ -55,8 +57,8 @@ def read_dota_labels(
                     )
                 tails[tail] = label, difficult
             image.append(number)
-            boxes.append(box)
-            kinds.append(tails[tail])
+            boxes.fromlist(box)
+            kinds.extend(tails[tail])
 
     labels, difficult = np.array(kinds, np.int64).reshape(-1, 2).T
     treatment = 'ignored' if ignore_difficult else 'counted, as in MMRotate; see --ignore-difficult'
@@ -126,26 +128,26 @@ def read_dota_results(
     task, files = _task_files(source)
     width, find = 8 if task == '1' else 4, Finder(known_ids, id_key)
     ids: dict[str, int] = {}
-    images, rows, counts = [np.empty(0, np.int32)], [np.empty((0, width + 1))], []
+    image, scores_read, boxes_read, counts = array('i'), array('d'), array('d'), []
     for file in files.values():
         counts.append(0)
         for block in source.blocks(file):
-            names, values = _clean_block(block[1], width) or _any_block(
+            names, repeats, values = _clean_block(block[1], width) or _any_block(
                 source, file, block, width, find
             )
             if len(names):
                 source.saw_rows(file)
-            images.append(number_ids(names, ids))
-            rows.append(values)
+            image.frombytes(number_ids(names, ids).repeat(repeats).tobytes())
+            scores_read.frombytes(values[:, 0].tobytes())
+            boxes_read.frombytes(values[:, 1:].copy().tobytes())
             counts[-1] += len(values)
-    scores = np.concatenate([values[:, 0] for values in rows])
-    boxes = join_boxes([values[:, 1:] for values in rows])
+    scores, boxes = np.asarray(scores_read), np.asarray(boxes_read).reshape(-1, width)
     if len(scores) and scores.max() > 1 and ((boxes[:, -1] > 0) & (boxes[:, -1] < 1)).all():
         raise InputError(f'{source.path}: the score seems to come last; it belongs after the image')
     return Contents(
         f'DOTA Task{task} results',
         list(ids),
-        np.concatenate(images),
+        np.asarray(image),
         boxes,
         np.repeat(np.arange(len(files)), counts),
         list(files),
@@ -167,27 +169,22 @@ def _task_files(source: Source) -> tuple[str, dict[str, TextFile]]:
     return tasks.pop(), files
 
 
-def _clean_block(lines: list[str], width: int) -> tuple[list[str], np.ndarray] | None:
-    """Read lines at NumPy's speed if each is a sound row or empty."""
-    if not any(map(str.strip, lines)):
+def _clean_block(text: str, width: int) -> Rows | None:
+    """Read lines all at once if each is a sound row or empty."""
+    rows = scan(text, width + 1)
+    if rows is None or '#' in rows.names or ' '.join(rows.names).split() != rows.names:
         return None
-    try:
-        row = np.dtype([('id', object), ('values', np.float64, width + 1)])
-        table = np.loadtxt(lines, row, comments=None, ndmin=1)
-    except (ValueError, IndexError):
-        return None
-    names, values = table['id'].tolist(), table['values']
-    sound = np.isfinite(values[:, 0]).all() and not bad_boxes(values[:, 1:]) and '#' not in names
-    return (names, values) if sound else None
+    sound = np.isfinite(rows.values[:, 0]).all() and not bad_boxes(rows.values[:, 1:])
+    return rows if sound else None
 
 
 def _any_block(
     source: Source,
     file: TextFile,
-    block: tuple[int, list[str]],
+    block: tuple[int, str],
     width: int,
     find: Callable[[str], int],
-) -> tuple[list[str], np.ndarray]:
+) -> Rows:
     """Read lines one by one, to pass titles and ids with spaces, and to name a line at fault."""
     names, rows, lines = [], [], []
     for line, fields in source.rows(file, [block]):
@@ -202,7 +199,7 @@ def _any_block(
     table = np.array(rows, np.float64).reshape(-1, width + 1)
     if bad := bad_boxes(table[:, 1:]):
         raise file.error(lines[bad[0].argmax()], f'the box {bad[1]}')
-    return names, table
+    return Rows(names, np.ones(len(names), np.int64), table)
 
 
 def write_submission(data: Dataset, folder: Path) -> Path:

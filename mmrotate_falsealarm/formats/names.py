@@ -72,7 +72,9 @@ def read_lines(path: str | os.PathLike[str], encoding: str) -> list[str]:
     source = Source(path, encoding)
     if source.path.is_dir():
         raise InputError(f'{path}: expected a text file with one name on each line, found a folder')
-    lines = (line.strip().strip('",;') for line in source.text(source.files[0]).splitlines())
+    lines = [line.strip().strip('",;') for line in source.text(source.files[0]).splitlines()]
+    if not any(lines):
+        raise InputError(f'{path}: expected one name on each line, but the file is empty')
     return [line for line in lines if line]
 
 
@@ -96,11 +98,14 @@ def _yaml_names(source: Source) -> list[str]:
     try:
         # BaseLoader keeps a class called "no" or "007" as text.
         data = yaml.load(source.text(source.files[0]), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise source.files[0].error(line, f'not valid YAML: {error.problem}') from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f'{source.path}: not valid YAML: {error}') from None
     names = data.get('names') if isinstance(data, dict) else None
     if isinstance(names, dict):
         names = [names.get(str(label)) for label in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+    if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
         raise InputError(f"{source.path}: expected 'names', as a list or numbered from 0")
     return names

@@ -26,7 +26,7 @@ def class_list(truth: Contents, found: Contents, given: Sequence[str] | None) ->
             raise InputError(f'the labels have classes that --classes lacks: {some(names)}')
         return list(given)
     numbered = [side for side in (truth, found) if side.classes is None and len(side.labels)]
-    names = list(truth.classes or [])
+    names = list(dict.fromkeys(truth.classes or []))  # Two COCO categories may share a name.
     for name in found.classes or []:
         if Finder(names, class_key)(name) < 0:
             names.append(name)

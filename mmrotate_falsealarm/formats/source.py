@@ -17,7 +17,7 @@ from ..options import InputError
 MAX_BYTES = 2 << 30  # Of one input, unpacked. A million detections take about 80 MB.
 MAX_LINE = 10_000  # Characters. A row takes about 100.
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 18  # Bytes: few enough to stay in the cache.
 _SEPARATORS = ',;|"，；\ufeff'
 _MAX_TITLES = 20
 _DOTA_HEADER = re.compile(r'\s*(imagesource|gsd|acquisition dates?)\s*[:：]', re.IGNORECASE)
@@ -100,7 +100,7 @@ class Source:
         )
 
     def _decoded(self, file: TextFile) -> Iterator[str]:
-        decoder, line = codecs.getincrementaldecoder(self.encoding)(), 1
+        decoder, done = codecs.getincrementaldecoder(self.encoding)(), 0
         try:
             with file.open() as stream:
                 while True:
@@ -112,9 +112,10 @@ class Source:
                     if not block:
                         return
                     yield text
-                    line += text.count('\n')
+                    done += len(block)
         except UnicodeError as error:
-            line += getattr(error, 'object', b'').count(b'\n', 0, getattr(error, 'start', 0))
+            with file.open() as stream:
+                line = 1 + stream.read(done + getattr(error, 'start', 0)).count(b'\n')
             raise self._undecodable(f'{file.name}, line {line}: this') from None
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f'{file.name}: cannot be unpacked ({error})') from None
@@ -123,7 +124,7 @@ class Source:
         """A whole file."""
         return ''.join(self._decoded(file)).lstrip('\ufeff')
 
-    def blocks(self, file: TextFile) -> Iterator[tuple[int, list[str]]]:
+    def blocks(self, file: TextFile) -> Iterator[tuple[int, str]]:
         """Runs of lines with the number of the first, and with every separator made a space."""
         number, rest = 1, ''
         self._with_rows.discard(file.name)  # A file may be read again, from its top.
@@ -135,24 +136,23 @@ class Source:
                 text = text.replace('\r', '\n')
             for separator in _SEPARATORS:
                 text = text.replace(separator, ' ')
-            lines = text.split('\n')
-            if max(map(len, lines)) > MAX_LINE:
-                first = next(k for k, line in enumerate(lines) if len(line) > MAX_LINE)
-                raise file.error(number + first, f'longer than the limit of {MAX_LINE} characters')
-            rest = lines.pop() + '\r' * min(ends, 2)
-            yield number, lines
-            number += len(lines)
+            _refuse_long_lines(file, number, text)
+            lines, newline, rest = text.rpartition('\n')
+            rest += '\r' * min(ends, 2)
+            if newline:
+                yield number, lines
+                number += lines.count('\n') + 1
         if rest:
-            yield number, [rest.rstrip('\r')]
+            yield number, rest.rstrip('\r')
 
     def rows(
-        self, file: TextFile, blocks: Iterable[tuple[int, list[str]]] | None = None
+        self, file: TextFile, blocks: Iterable[tuple[int, str]] | None = None
     ) -> Iterator[tuple[int, list[str]]]:
         """The line number and fields of each row of data, in the file or in some of its blocks."""
         titles = 0
         for first, lines in self.blocks(file) if blocks is None else blocks:
             at_top = file.name not in self._with_rows
-            for number, line in enumerate(lines, first):
+            for number, line in enumerate(lines.split('\n'), first):
                 fields = line.split()
                 if not fields or fields[0] == '#':
                     continue
@@ -219,12 +219,24 @@ def malformed(file: TextFile, line: int, fields: list[str], expected: str) -> In
     return file.error(line, f'expected {expected}, found {found} in {" ".join(fields)[:120]!r}')
 
 
+def _refuse_long_lines(file: TextFile, first: int, text: str) -> None:
+    start = 0
+    while len(text) - start > MAX_LINE:
+        end = text.rfind('\n', start, start + MAX_LINE + 1)
+        if end < 0:
+            line = first + text.count('\n', 0, start)
+            raise file.error(line, f'longer than the limit of {MAX_LINE} characters')
+        start = end + 1
+
+
 def _is_title(fields: list[str]) -> bool:
     """Words, with at most a date's worth of whole numbers: nothing like a damaged row."""
+    if all(map(is_number, fields[:2])):
+        return False
     numeric = [is_number(field) for field in fields]
     if fields[0].startswith('#') and sum(numeric) < 5:
         return True
-    if all(numeric[:2]) or sum(numeric) > 3:
+    if sum(numeric) > 3:
         return False
     return not (len(fields) > 1 and numeric[1] and '.' in fields[1])  # An image and a score.
 
