@@ -203,7 +203,7 @@ def compare(thresholds: int) -> None:
     if not gap <= MAP_TOLERANCE:
         sys.exit(f"Our mAP differs from DOTAMetric's {dota['value']} by {gap}")
     table(
-        f'{thresholds} IoU threshold(s); mAP {dota["value"]:.6f}, ours within {gap:.0e}',
+        f'{thresholds} IoU threshold{"s" * (thresholds > 1)}; mAP {dota["value"]:.6f}, ours within {gap:.0e}',
         ('DOTAMetric', dota, ''),
         ('FalseAlarmMetric', metric, f'{over(dota, metric)} times as fast as DOTAMetric'),
         ('A metric that does nothing', idle, f'{over(dota, idle)} times as fast as DOTAMetric'),
