@@ -7,7 +7,7 @@ and NMS share this file with the IoU because their kernels call it; see ``compil
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Tuple
+from typing import Iterator, NamedTuple, Tuple
 
 import numpy as np
 
@@ -368,21 +368,20 @@ def _drop_low(least: np.ndarray, counts: np.ndarray, partners: np.ndarray, ious:
 
 def search(
     tree: Tree, least: np.ndarray, boxes: np.ndarray, groups: np.ndarray, counts: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Find, for each box, the tree's boxes ``j`` in its group with an IoU above ``least[j]``.
 
-    Writes each box's number of partners to ``counts``, and returns pieces of (partners, IoUs)
+    Writes each box's number of partners to ``counts``, and yields pieces of (partners, IoUs)
     that follow the order of ``boxes``.
     """
     found = np.empty(len(tree.order), np.int64)
     scratch = np.empty(_STACK, np.int64), found, *(np.empty((_BATCH, 8), order='F') for _ in 'pq')
-    room, pieces = 2 * len(boxes) + len(found), []
+    room = 2 * len(boxes) + len(found)
     while len(boxes):
         partners, ious = np.empty(room, np.int32), np.empty(room)
         done, pairs = _search(tree, least, boxes, groups, counts, partners, ious, *scratch)
-        pieces.append((partners[:pairs], ious[:pairs]))
+        yield partners[:pairs], ious[:pairs]
         boxes, groups, counts = boxes[done:], groups[done:], counts[done:]
-    return pieces
 
 
 @kernel

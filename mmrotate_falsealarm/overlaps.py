@@ -11,8 +11,10 @@ import numpy as np
 from . import geometry
 from .boxes import Detections, Objects, checked_boxes
 from .compiled import kernel, run_all, thread_count
+from .options import InputError
 
 TOLERANCE = 1e-6  # "At or above" allows this much, because most boxes arrive as float32.
+MAX_PAIRS = 100_000_000  # A set like DOTA's has 200,000.
 _LARGE_IMAGE = 4096  # Objects. With more, an image's search tree outgrows the cache.
 
 
@@ -124,12 +126,21 @@ def _search(
     """Where each box's pairs start, their objects, and their IoUs."""
     counts = np.zeros(len(boxes) + 1, np.int32)
     step = max(len(boxes) if threads == 1 else -(-len(boxes) // (4 * threads)), 1)
-    jobs = [
-        partial(
-            geometry.search, tree, floor, *(c[i : i + step] for c in (boxes, image, counts[1:]))
-        )
-        for i in range(0, len(boxes), step)
-    ]
+    so_far = [0] * -(-len(boxes) // step)  # Each job adds to its own entry.
+
+    def job(number: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        part, own = slice(number * step, (number + 1) * step), []
+        for piece in geometry.search(tree, floor, boxes[part], image[part], counts[1:][part]):
+            own.append(piece)
+            so_far[number] += len(piece[0])
+            if sum(so_far) > MAX_PAIRS:
+                raise InputError(
+                    f'detections and objects overlap in more pairs than the limit of {MAX_PAIRS:,}: '
+                    'do the boxes of many images share one id, or lie on one spot?'
+                )
+        return own
+
+    jobs = [partial(job, number) for number in range(len(so_far))]
     pieces = (piece for part in run_all(jobs, threads) for piece in part)
     partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *pieces))
     return np.cumsum(counts, out=counts), partners, ious

@@ -212,6 +212,14 @@ def test_bad_options(options, message):
         evaluate([], [truth([ship(50)])], ['ship'], **options)
 
 
+def test_too_many_overlapping_pairs_are_refused(monkeypatch):
+    monkeypatch.setattr(overlaps, 'MAX_PAIRS', 900)
+    objects = [truth([ship(50)] * 30)]
+    assert evaluate([found([ship(50)] * 30, [0.5] * 30)], objects, ['ship']).metrics['fp'] == 29
+    with pytest.raises(InputError, match='limit of 900'):
+        evaluate([found([ship(50)] * 31, [0.5] * 31)], objects, ['ship'])
+
+
 def test_torch_is_never_loaded():
     code = (
         'import sys, mmrotate_falsealarm.cli, mmrotate_falsealarm.formats;'
