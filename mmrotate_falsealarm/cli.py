@@ -33,6 +33,7 @@ def _run(args: Namespace) -> int:
     from . import report
     from .evaluation import evaluate_dataset, pack_dataset
     from .formats import load
+    from .report.wording import mismatches
 
     inputs = load(
         args.ground_truth,
@@ -52,17 +53,18 @@ def _run(args: Namespace) -> int:
     data = pack_dataset(inputs.predictions, inputs.ground_truths, inputs.classes, options)
     result = evaluate_dataset(data, options)
 
+    notes = [*inputs.notes, *mismatches(result)]
     console = sys.stderr if args.json == '-' else sys.stdout
-    print(report.format_table(result, inputs.notes), file=console)
+    print(report.format_table(result, notes), file=console)
     if args.json == '-':
-        print(report.to_json(result, inputs.notes))
+        print(report.to_json(result, notes))
     elif args.json:
-        report.write_json(result, args.json, inputs.notes)
+        report.write_json(result, args.json, notes)
     if args.errors:
         report.write_errors(result, args.errors)
     if args.report:
         title = Path(args.predictions).resolve().name
-        report.write_report(result, args.report, title=title, notes=inputs.notes)
+        report.write_report(result, args.report, title=title, notes=notes)
     if args.plots:
         report.save_plots(result, args.plots)
     for path in (args.json, args.errors, args.report, args.plots):
@@ -75,6 +77,8 @@ def _outputs(args: Namespace) -> list[Path]:
     """The files to be written, checked before the work begins."""
     if '-' in (args.errors, args.report, args.plots):
         raise InputError('only --json can go to standard output')
+    if (args.errors or '').lower().endswith(('.xls', '.xlsx')):
+        raise InputError('--errors writes CSV, which Excel opens: name a .csv file')
     files = [Path(path) for path in (args.json, args.errors, args.report) if path and path != '-']
     if args.plots:
         from .report.plots import plot_files

@@ -34,6 +34,10 @@ _FOREIGN_OPTIONS = {  # Those of CocoMetric and VOCMetric, and why they mean not
     'metric_items': 'the keys follow from iou_thrs, classwise and scale_ranges',
     'use_mp_eval': 'no processes are started',
 }
+_NO_FIGURES = (
+    'merge_patches alone only writes a submission. For figures, set scene_ann_dir to the labelTxt '
+    'folder of the whole scenes.'
+)
 _AVERAGED_BY_THE_LOG = re.compile('loss|time|grad_norm')
 
 
@@ -84,6 +88,8 @@ class FalseAlarmMetric(BaseMetric):
         self.scene_ann_dir = scene_ann_dir
         self._check_paths()
         self._scores = not format_only and bool(scene_ann_dir or not self.options.merge_patches)
+        if not self._scores and not format_only:
+            MMLogger.get_current_instance().warning(_NO_FIGURES)  # Before the wait, and after it.
         self._scene_truths: list[dict[str, Any]] = []
 
     def _check_paths(self) -> None:
@@ -153,7 +159,7 @@ class FalseAlarmMetric(BaseMetric):
             if data.left_out:
                 logger.warning(f'Left out {data.left_out} predictions with an unknown label.')
             if not self.format_only:
-                logger.info("For figures, set scene_ann_dir to the whole scenes' labelTxt folder.")
+                logger.info(_NO_FIGURES)
             return {}
 
         result = evaluate_dataset(data, self.options)

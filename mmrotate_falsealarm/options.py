@@ -106,6 +106,11 @@ def some(items: Sequence[Any], most: int = 5) -> str:
     return ', '.join(str(item) for item in items[:most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    """'1 image' or '2 images'."""
+    return f'{count} {noun}{"" if count == 1 else "s"}'
+
+
 def decimal(number: float) -> str:
     """A number in full, without an exponent or trailing zeros."""
     return np.format_float_positional(number, trim='-')
@@ -171,7 +176,10 @@ def _per_class(name: str, value: Any, parse: Parser) -> dict[str, float]:
 
 
 def _score_thr(name: str, value: Any) -> float | dict[str, float]:
-    return _per_class(name, value, _score) if isinstance(value, Mapping) else _score(name, value)
+    if isinstance(value, Mapping):
+        return _per_class(name, value, _score)
+    expected = f'a number or a dict (in --cfg-options, key by key: {name}.ship=0.4)'
+    return _number(expected, math.isfinite)(name, value)
 
 
 def _iou_thrs(name: str, value: Any) -> tuple[float, ...]:

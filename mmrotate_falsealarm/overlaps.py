@@ -135,7 +135,7 @@ def _search(
             so_far[number] += len(piece[0])
             if sum(so_far) > MAX_PAIRS:
                 raise InputError(
-                    f'detections and objects overlap in more pairs than the limit of {MAX_PAIRS:,}: '
+                    f'the boxes overlap in more pairs than the limit of {MAX_PAIRS:,}: '
                     'do the boxes of many images share one id, or lie on one spot?'
                 )
         return own

@@ -23,6 +23,11 @@ class OperatingPoint:
     counts: Counts
     bounds: dict[str, float] = field(default_factory=dict)  # Upper bounds, with `confidence`.
     scenes: dict[str, int] = field(default_factory=dict)  # The scenes behind each bound.
+    unproven: bool = False  # The observed figures meet the limits, and their bounds do not.
+
+    @property
+    def status(self) -> str:
+        return 'yes' if self.met else 'unproven' if self.unproven else 'no'
 
 
 def choose(
@@ -52,10 +57,10 @@ def choose(
         worst = np.max([values[figure] - limit for figure, limit in limits.items()], axis=0)
         return np.where(np.isnan(worst), np.inf, worst)
 
-    def result(met: bool, point: int) -> OperatingPoint:
+    def result(met: bool, point: int, unproven: bool = False) -> OperatingPoint:
         upper = {figure: value.item() for figure, value in bounds(np.array([point])).items()}
         scenes = {figure: int(e.scenes[point]) for figure, e in known.items()}
-        return OperatingPoint(met, curve.threshold(point), curve[point], upper, scenes)
+        return OperatingPoint(met, curve.threshold(point), curve[point], upper, scenes, unproven)
 
     fn, fp = curve.fn[points], curve.fp[points]
     points = points[np.lexsort((fn, fp) if list(limits) == ['miss_rate'] else (fp, fn))]
@@ -69,7 +74,7 @@ def choose(
             return result(True, int(block[0]))
 
     nearest = int(points[over.argmin()])
-    if confidence:
-        sample = np.append(nearest, points[:: len(points) // _BLOCK + 1])
+    if len(passing):  # Only the bounds fail. With few scenes they can be lowest at a useless point.
+        sample = np.append(nearest, passing[:: len(passing) // _BLOCK + 1])
         nearest = int(sample[excess(bounds(sample)).argmin()])
-    return result(False, nearest)
+    return result(False, nearest, unproven=len(passing) > 0)

@@ -68,3 +68,16 @@ def test_limits_hold_on_the_population():
         assert len(rates[figure]) == 200
         assert (rates[figure] <= limit).mean() >= 0.92
     assert rates['miss_rate'].mean() >= 0.115
+
+
+@pytest.mark.parametrize(('limit', 'status'), [(0.15, 'unproven'), (0.05, 'no')])
+def test_the_nearest_threshold_is_not_one_that_only_narrows_the_bound(limit, status):
+    """Missing half of every scene has a lower bound than missing most of one small scene."""
+    predictions, truths = [], []
+    for k, (objects, hits) in enumerate([(200, 200), (40, 20), (10, 5)]):
+        boxes = [ship(50 * n) for n in range(objects)]
+        scores = [0.9 if n < objects / 2 else 0.5 for n in range(hits)]
+        predictions.append(found(boxes[:hits], scores, img_id=k))
+        truths.append(truth(boxes, img_id=k))
+    target = evaluate(predictions, truths, ['ship'], max_miss_rate=limit, confidence=0.95).target
+    assert (target.status, target.counts.miss_rate) == (status, 0.1)

@@ -111,6 +111,7 @@ def test_patch_ids_against_scene_labels(command):
         ('labels results --classes ship', 'is not among the classes'),
         ('labels results --encoding klingon', 'unknown text encoding'),
         ('labels results --json labels', 'is a folder'),
+        ('labels results --errors e.xlsx', 'name a .csv file'),
         ('labels results --json out --errors out', 'the same file'),
     ],
 )
@@ -144,3 +145,23 @@ def test_as_a_module():
     assert 'examples:' in run('eval', '--help').stdout
     refused = run('eval', 'results', 'labels')
     assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ('change', 'words', 'hint'),
+    [
+        (lambda own: own, '', None),
+        (lambda own: own, '--score-thr 30', 'score_thr keeps nothing'),
+        (lambda own: {**own, 'labels': (own['labels'] + 1) % 3}, '', 'under another class'),
+        (lambda own: {**own, 'bboxes': own['bboxes'] / 100}, '', 'Few detections fit'),
+        (lambda own: {**own, 'img_id': max(own['img_id'], 'P001')}, '', 'never name 1 labelled'),
+    ],
+)
+def test_a_likely_slip_is_pointed_out(command, change, words, hint):
+    predictions = [own for own in DATA[0] if len(own['scores'])]
+    for own in DATA[1]:
+        os.remove(f'labels/{own["img_id"]}.txt')
+    named = {own['img_id'] for own in predictions}
+    write_dota(list(map(change, predictions)), [own for own in DATA[1] if own['img_id'] in named])
+    notes = command(*PATHS, *words.split()).out.split('\n\n')[0]
+    assert hint in notes if hint else len(notes.splitlines()) == 3

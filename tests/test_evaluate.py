@@ -237,3 +237,8 @@ def test_a_perfect_model_finds_everything_in_images_of_any_size(seed):
     records = [found(own, rng.random(len(own)), img_id=k) for k, own in enumerate(images)]
     metrics = evaluate(records, records, ['ship'], iou_thrs=1).metrics
     assert counts(metrics) == (sum(map(len, images)), 0, 0)
+
+
+def test_angles_in_degrees_are_pointed_out():
+    texts = [str(evaluate([], [truth([[5, 5, 4, 2, angle]])], ['ship'])) for angle in (30, 3)]
+    assert ['look like degrees' in text for text in texts] == [True, False]

@@ -88,8 +88,8 @@ def test_difficult_objects_count_unless_told_otherwise(command):
     write_dota(*DATA)
     difficult = sum(len(own['labels_ignore']) for own in DATA[1])
     assert counts(command.json('labels', 'results')['metrics']) == counts(expected(PLAIN))
-    assert f'{difficult} difficult objects are counted' in command('labels', 'results').out
-    assert 'objects are ignored' in command('labels', 'results', '--ignore-difficult').out
+    assert f'Difficult objects: {difficult} (counted' in command('labels', 'results').out
+    assert f'{difficult} (ignored)' in command('labels', 'results', '--ignore-difficult').out
 
 
 def test_task2_is_scored_against_the_horizontal_box_around_each_object(command):

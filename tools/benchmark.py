@@ -202,8 +202,9 @@ def compare(thresholds: int) -> None:
     gap = max(abs(case['value'] - dota['value']) for case in (metric, plain))
     if not gap <= MAP_TOLERANCE:
         sys.exit(f"Our mAP differs from DOTAMetric's {dota['value']} by {gap}")
+    title = 'One IoU threshold' if thresholds == 1 else 'Ten IoU thresholds'
     table(
-        f'{thresholds} IoU threshold{"s" * (thresholds > 1)}; mAP {dota["value"]:.6f}, ours within {gap:.0e}',
+        f'{title}; mAP {dota["value"]:.6f}, ours within {gap:.0e}',
         ('DOTAMetric', dota, ''),
         ('FalseAlarmMetric', metric, f'{over(dota, metric)} times as fast as DOTAMetric'),
         ('A metric that does nothing', idle, f'{over(dota, idle)} times as fast as DOTAMetric'),

@@ -73,6 +73,8 @@ def read_coco_results(source: SourceLike, *, encoding: str = 'utf-8', data: Any 
     images, labels, names, scores, boxes = [], [], [], [], []
     with _entries(source, {'results': data}, 'results') as entries:
         for entry in entries:
+            if 'poly' in entry and 'bbox' not in entry:
+                raise ValueError("no 'bbox'; from YOLO, use save_txt=True and save_conf=True")
             images.append(_id(entry['image_id']))
             labels.append(np.int32(_whole_number(entry['category_id'])))
             names.append(entry.get('category_name'))
@@ -101,6 +103,8 @@ def name_categories(results: Contents, truth: Contents) -> None:
     if 0 in used and '0' not in number:  # DOTAMetric writes labels, which count from 0.
         results.notes.append('category_id is read as a label, from 0: no category has the id 0.')
         return
+    if '0' not in number and results.boxes.shape[1] > 4 and max(used, default=0) < len(ids):
+        results.notes.append('category_id is read as the id of a category, not as a label from 0.')
     labels = [number.get(str(category), -1) for category in sorted(used)]
     results.labels = np.array(labels, np.int64)[np.searchsorted(sorted(used), results.labels)]
     results.classes = truth.classes

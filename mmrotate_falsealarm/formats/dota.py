@@ -70,7 +70,7 @@ def read_dota_labels(
         labels,
         [name for _, name in names.values()] if classes is None else list(classes),
         ignored=difficult.astype(bool) & ignore_difficult,
-        notes=[*source.title_notes(), f'{difficult.sum()} difficult objects are {treatment}.'],
+        notes=[*source.title_notes(), f'Difficult objects: {difficult.sum()} ({treatment}).'],
     )
     if classes is None:
         return contents.labelled_as([name for _, (_, name) in sorted(names.items())])
@@ -98,11 +98,11 @@ def _name_and_difficulty(
     name = ' '.join(words)
     plain = words[:-1] if len(words) > 1 and words[-1].isdigit() and int(words[-1]) >= 10 else words
     if find(name) < 0 and any(map(is_number, plain)):
-        raise file.error(
-            line,
-            f'expected {_LABEL_ROW}, found {" ".join(tail)[:80]!r} after 8 numbers. Decimals need '
-            'a point, not a comma; a class with a number in its name must be in --classes.',
-        )
+        hint = 'A class with a number in its name must be in --classes, as it is written here'
+        if len(tail) > 6:
+            hint = 'Decimals need a point, not a comma'
+        found = ' '.join(tail)[:80]
+        raise file.error(line, f'expected {_LABEL_ROW}, found {found!r} after 8 numbers. {hint}.')
     return name, difficulty > 0
 
 

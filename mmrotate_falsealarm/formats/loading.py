@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator, Sequence, Union
 
-from ..options import InputError, one_of
+from ..options import InputError, counted, one_of
 from . import pairing
 from .coco import name_categories, read_coco_labels, read_coco_results
 from .contents import Contents, paths_by_stem
@@ -67,18 +67,19 @@ def load(
     with _progress_bar(sources, progress):
         truth, found = _read_both(labels, results, given, order, ignore_difficult)
     notes = [
-        f'Ground truth: {truth.format}, {len(truth.image)} objects in {len(truth.ids)} images.',
-        f'Predictions: {found.format}, {len(found.image)} detections.',
+        f'Ground truth: {truth.format}, {counted(len(truth.image), "object")} in '
+        f'{counted(len(truth.ids), "image")}.',
+        f'Predictions: {found.format}, {counted(len(found.image), "detection")}.',
     ]
     names = pairing.class_list(truth, found, given)
     truth, found = truth.labelled_as(names), found.labelled_as(names)
 
-    truth, found = pairing.pair_images(truth, found, unlabelled, merge_patches)
-    if 'pickle' in found.format and not merge_patches:
-        truth = pairing.only_images_tested(truth, found.ids)
     if 'YOLO' in truth.format and unlabelled == 'background' and not merge_patches:
         labelled = Finder(truth.ids, id_key)  # YOLO gives an empty image no label file.
         truth = pairing.with_background(truth, [stem for stem in paths if labelled(stem) < 0])
+    truth, found = pairing.pair_images(truth, found, unlabelled, merge_patches)
+    if 'pickle' in found.format and not merge_patches:
+        truth = pairing.only_images_tested(truth, found.ids)
 
     find_image = _image_finder(truth, paths)
     in_pixels = any(len(side.image) and not side.normalised for side in (truth, found))
@@ -158,10 +159,11 @@ def _check_sides(
         if label_kind.holds == 'results':
             raise InputError(f'{labels.path} holds predictions, but the labels (GT) come first')
     if labels_last:
-        hint = ' YOLO saves scores with save_conf=True.' if result_kind.format == 'yolo' else ''
-        raise InputError(
-            f'{results.path} holds labels, with no scores, where predictions (PRED) belong.{hint}'
-        )
+        hint = {
+            'yolo': ' YOLO saves scores with save_conf=True.',
+            'dota': " DOTA's results have one file for each class, named Task1_<class>.txt.",
+        }.get(result_kind.format, '')
+        raise InputError(f'{results.path} holds labels, where predictions (PRED) belong.{hint}')
 
 
 def _image_finder(truth: Contents, paths: dict[str, Path]) -> pairing.FindImage:

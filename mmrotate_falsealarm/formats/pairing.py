@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ..geometry import enclosing
-from ..options import InputError, some
+from ..options import InputError, counted, some
 from ..scenes import parse_patch
 from .contents import Contents, number_ids
 from .names import Finder, class_key, id_key, stem_of
@@ -99,6 +99,12 @@ def pair_images(
     elif names:
         found.notes.append(f'Skipped the predictions on {len(names)} image(s) without labels.')
 
+    if absent := [truth.ids[k] for k in np.setdiff1d(truth.image, numbers)]:
+        found.notes.append(
+            f'The predictions never name {counted(len(absent), "labelled image")}, whose objects '
+            f'count as misses: {some(absent, 3)}.'
+        )
+
     ids: list[Any] = [None if number < 0 else truth.ids[number] for number in numbers]
     if merge_patches:
         places = (str(img_id)[len(str(scene)) :] for img_id, scene in zip(found.ids, scenes))
@@ -128,8 +134,6 @@ def only_images_tested(truth: Contents, tested: Sequence[Any]) -> Contents:
     seen = set(tested)
     untested = np.array([img_id not in seen for img_id in truth.ids], bool)
     keep, notes = has_objects | ~untested, list(truth.notes)
-    if (missed := np.count_nonzero(untested & has_objects)) > 0:
-        notes.append(f'{missed} labelled image(s) were not tested; their objects count as misses.')
     if not keep.all():
         notes.append(f'Left out {np.count_nonzero(~keep)} empty image(s) that were not tested.')
     rows = np.flatnonzero(keep)

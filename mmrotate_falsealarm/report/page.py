@@ -53,7 +53,7 @@ def write_report(
         result=result,
         metrics=result.metrics,
         title=title,
-        notes=[*notes, *wording.left_out(result)],
+        notes=[*notes, *wording.cautions(result)],
         version=__version__,
         wording=wording,
         causes=CAUSES,

@@ -158,6 +158,8 @@ def _draw_classes(
         lines += ax.plot(x, y, dashes, color=colour, linewidth=1.2, **style)
     x, y = _thinned(*points(result.curve), scale)
     lines[:0] = ax.plot(x, y, color='black', linewidth=2.2, **style)
+    for line in lines:
+        line.set_marker('o' if len(np.unique(line.get_xydata(), axis=0)) == 1 else '')
     if not shown:
         return
     installed = {font.name for font in fontManager.ttflist}

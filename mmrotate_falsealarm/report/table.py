@@ -23,7 +23,7 @@ _RULE: list[str] = []  # A row that is drawn as a line.
 def format_table(result: Result, notes: Sequence[str] = ()) -> str:
     """Every figure that the options ask for, in 100 columns."""
     sections = [
-        [line for note in (*notes, *wording.left_out(result)) for line in _wrap(note)],
+        [line for note in (*notes, *wording.cautions(result)) for line in _wrap(note)],
         _by_class(result),
         _by_iou(result),
         _by_size(result),
@@ -115,7 +115,7 @@ def _targets(result: Result) -> list[str]:
     def row(name: str, point: OperatingPoint) -> list[str]:
         if math.isnan(point.score_thr):
             return [name, 'none', *[''] * 6, 'no']
-        cells = [*_cells(point.counts), fixed(point.counts.fppi), 'yes' if point.met else 'no']
+        cells = [*_cells(point.counts), fixed(point.counts.fppi), point.status]
         return [name, decimal(point.score_thr), *cells]
 
     rows = [['threshold for', 'score_thr', *_COUNTS, 'FPPI', 'met'], _RULE]

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..bounds import scenes_needed
-from ..options import decimal
+from ..options import counted, decimal
 from ..result import Result
 
 FIGURE_NAMES = {'miss_rate': 'miss rate', 'false_alarm_rate': 'false alarm rate', 'fppi': 'FPPI'}
@@ -49,9 +49,10 @@ def settings(result: Result) -> list[str]:
         phrases.append('legacy +1 pixel')
     images = len(result.data.ids)
     if options.merge_patches:
-        return [*phrases, f'{images} scenes merged at NMS IoU {decimal(options.iou_thr)}']
-    scenes = f' from {result.scenes} scenes' if result.scenes < images else ''
-    return [*phrases, f'{images} images{scenes}']
+        merged = f'{counted(images, "scene")} merged at NMS IoU {decimal(options.iou_thr)}'
+        return [*phrases, merged]
+    scenes = f' from {counted(result.scenes, "scene")}' if result.scenes < images else ''
+    return [*phrases, counted(images, 'image') + scenes]
 
 
 def limits(result: Result) -> str:
@@ -84,6 +85,32 @@ def shortage(result: Result) -> str | None:
     return None
 
 
-def left_out(result: Result) -> list[str]:
-    count = result.data.left_out
-    return [f'Left out {count} predictions with a label outside the class list.'] if count else []
+def cautions(result: Result) -> list[str]:
+    """What was left out, and signs in the numbers that they do not mean what the user thinks."""
+    data, lines = result.data, []
+    if data.left_out:
+        left_out = counted(data.left_out, 'prediction')
+        lines.append(f'Left out {left_out} with a label outside the class list.')
+    if len(result.kept) and not result.kept.any():
+        lines.append(f'score_thr keeps nothing: the highest score is {result.curve.scores[0]:.4g}.')
+    for boxes in (data.objects.boxes, data.detections.boxes):
+        sample = boxes[:: len(boxes) // 1000 + 1]
+        if sample.shape[1] == 5 and len(sample) and abs(sample[:, 4]).mean() > 2 * math.pi:
+            return [*lines, 'The angles look like degrees, and are read as radians.']
+    return lines
+
+
+def mismatches(result: Result) -> list[str]:
+    """Signs that two inputs were paired wrongly. An untrained model shows them too."""
+    pooled, alarms = result.counts.pooled(), result.causes['false_alarm']
+    if result.causes['miss']['wrong_class'] > pooled.tp:
+        return [
+            'More objects were found under another class than under their own. Check the names '
+            'and the order of the classes on both sides.'
+        ]
+    if pooled.objects and alarms['background'] and result.curve.at(-math.inf).recall < 0.2:
+        return [
+            'Few detections fit an object. Check that both sides are in pixels of the same images '
+            'and, with --image-list, that its order is the one tested.'
+        ]
+    return []
