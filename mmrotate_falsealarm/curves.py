@@ -132,6 +132,15 @@ def _count(
             precisions[starts[label] + hits - 1] = hits / (hits + seen[label, FP])
 
 
+@kernel
+def count_verdicts(
+    verdict: np.ndarray, group: np.ndarray, kept: np.ndarray, seen: np.ndarray
+) -> None:
+    """Add each kept detection to ``seen[group, verdict]``."""
+    for det in range(len(verdict)):
+        seen[group[det], verdict[det]] += kept[det]
+
+
 def _average_precision(precisions: np.ndarray, eval_mode: str) -> float:
     """AP from the precision at the 1st, 2nd, … object found, with 0 for those never found."""
     n = len(precisions)

@@ -72,12 +72,33 @@ def rank(scores: np.ndarray) -> np.ndarray:
     >>> rank(np.array([0.5, -1.0, 0.9, 0.5])).tolist()
     [2, 0, 3, 1]
     """
-    # NumPy sorts 16-bit keys by radix, several times faster than it sorts floats stably.
-    size = scores.itemsize
-    bits = (scores + scores.dtype.type(0)).view(f'i{size}')  # Adding 0 turns -0.0 into 0.0.
-    keys = np.where(bits < 0, bits, bits ^ np.iinfo(bits.dtype).max)
-    digits = keys.astype(f'<i{size}', copy=False).view('<u2').reshape(-1, size // 2)
-    return np.lexsort(np.ascontiguousarray(digits.T))
+    # A radix sort, 32 bits at a time: several times faster than NumPy sorts floats stably.
+    size = max(scores.itemsize, 4)
+    bits = np.add(scores, 0, dtype=f'f{size}').view(f'i{size}')  # Adding 0 turns -0.0 into 0.0.
+    np.bitwise_xor(bits, np.iinfo(bits.dtype).max, out=bits, where=bits >= 0)
+    order, spare = np.arange(len(scores), dtype=np.int64), np.empty(len(scores), np.int64)
+    for word in bits.astype(f'<i{size}', copy=False).view('<u4').reshape(-1, size // 4).T:
+        _sort_by(np.ascontiguousarray(word, np.uint32), order, spare, np.zeros((3, 2048), np.int64))
+    return order
+
+
+@kernel
+def _sort_by(keys: np.ndarray, order: np.ndarray, spare: np.ndarray, places: np.ndarray) -> None:
+    """Sort ``order`` stably by its keys, in three digits of 11 bits."""
+    for k in range(len(order)):
+        spare[k] = np.int64(keys[order[k]]) << 32 | order[k]  # A key travels with its position.
+    for k in range(len(keys)):
+        for digit in range(3):
+            places[digit, np.int64(keys[k]) >> 11 * digit & 2047] += 1
+    for digit in range(3):
+        total = 0
+        for value in range(2048):
+            places[digit, value], total = total, total + places[digit, value]
+        source, target = (order, spare) if digit == 1 else (spare, order)
+        for k in range(len(source)):
+            value = (source[k] >> 32 & 0xFFFFFFFF) >> 11 * digit & 2047
+            target[places[digit, value]] = source[k] & 0xFFFFFFFF if digit == 2 else source[k]
+            places[digit, value] += 1
 
 
 def find_overlaps(

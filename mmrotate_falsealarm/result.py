@@ -11,7 +11,7 @@ import numpy as np
 
 from . import bounds
 from .boxes import Dataset
-from .curves import Counts, Curve, defined_mean, last_of_each_score
+from .curves import Counts, Curve, count_verdicts, defined_mean, last_of_each_score
 from .errors import CAUSES, Blame, ErrorTable, confusion_matrix, find_causes, tabulate
 from .options import Options, decimal, percent_name
 from .overlaps import Overlaps
@@ -104,10 +104,10 @@ class Result:
     @cached_property
     def per_class(self) -> dict[str, dict[str, float]]:
         """Each class's ground truths, kept detections, counts, rates and AP."""
-        labels = self.overlaps.labels
+        verdicts = self._kept_verdicts(self.overlaps.labels, len(self.classes))
         columns = {
             'ground_truths': self.counts.objects,
-            'detections': np.bincount(labels[self.kept], minlength=len(self.classes)),
+            'detections': verdicts.sum(axis=1),
             **{name: getattr(self.counts, name) for name in FIGURES},
             'AP': self.by_iou[0].ap,
         }
@@ -147,9 +147,9 @@ class Result:
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Two-sided 95% intervals of the two pooled rates; NaN with too few scenes."""
         scenes = self._scenes(True)
-        scene = self._scene_of_image.take(self.overlaps.images)
-        code = scene * 4 + np.where(self.kept, self.match.verdict, np.int8(3))
-        seen = np.bincount(code, minlength=4 * self.scenes).reshape(-1, 4)
+        seen = np.zeros((self.scenes, 3), np.int64)
+        by_image = self._kept_verdicts(self.overlaps.images, len(self.data.ids))
+        np.add.at(seen, self._scene_of_image, by_image)
         return {
             rate: bounds.interval(
                 rate, bounds.gather_evidence(rate, scenes, seen[:, TP], seen[:, FP]), INTERVAL_LEVEL
@@ -171,6 +171,12 @@ class Result:
         labels = self.overlaps.labels
         ends = np.bincount(labels, minlength=len(self.classes)).cumsum()
         return np.split(np.argsort(labels, kind='stable'), ends[:-1])
+
+    def _kept_verdicts(self, group: np.ndarray, groups: int) -> np.ndarray:
+        """Each group's kept detections, counted by verdict."""
+        seen = np.zeros((groups, 3), np.int64)
+        count_verdicts(self.match.verdict, group, self.kept, seen)
+        return seen
 
     def _curve(self, ranks: Any, objects: int) -> Curve:
         scores, verdict = self.overlaps.scores[ranks], self.match.verdict[ranks]

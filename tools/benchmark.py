@@ -171,7 +171,7 @@ def case_report(folder: str) -> dict[str, Any]:
     return {**measured, 'value': path.stat().st_size}
 
 
-def run(*cases: tuple[Any, ...], rounds: int = 3) -> list[dict[str, Any]]:
+def run(*cases: tuple[Any, ...], rounds: int = 5) -> list[dict[str, Any]]:
     """Each case's median round. Cases take turns, so that a busy machine slows them alike."""
     measured: list[list[dict[str, Any]]] = [[] for _ in cases]
     for _ in range(rounds):
@@ -197,7 +197,7 @@ def compare(thresholds: int) -> None:
         *((case_metric, thresholds, name) for name in ('dota', 'ours', 'idle')),
         (case_evaluate, thresholds, 1),
         (case_hotcoco, thresholds),
-        rounds=3 if thresholds == 1 else 1,  # DOTAMetric takes minutes for ten.
+        rounds=5 if thresholds == 1 else 1,  # DOTAMetric takes minutes for ten.
     )
     gap = max(abs(case['value'] - dota['value']) for case in (metric, plain))
     if not gap <= MAP_TOLERANCE:
