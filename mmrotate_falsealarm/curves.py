@@ -94,8 +94,8 @@ def tally(
     objects: np.ndarray,
     images: int,
     eval_mode: str,
-) -> tuple[Counts, np.ndarray]:
-    """Each class's counts among the kept detections, and its AP over all of them.
+) -> tuple[Counts, np.ndarray, np.ndarray]:
+    """Each class's counts among the kept detections, its AP over all, and how many are kept.
 
     Args:
         verdict, labels, kept: For each detection, by rank.
@@ -109,7 +109,8 @@ def tally(
         _average_precision(precisions[start : start + n], eval_mode)
         for start, n in zip(starts.tolist(), objects.tolist())
     ]
-    return Counts(seen_kept[:, TP], seen_kept[:, FP], objects, images), np.array(ap)
+    counts = Counts(seen_kept[:, TP], seen_kept[:, FP], objects, images)
+    return counts, np.array(ap), seen_kept.sum(axis=1)
 
 
 @kernel

@@ -34,6 +34,7 @@ class Tally(NamedTuple):
 
     counts: Counts
     ap: np.ndarray
+    detections: np.ndarray  # Those kept, whatever their verdict.
 
 
 def mean_ap(tallies: list[Tally]) -> float:
@@ -104,10 +105,9 @@ class Result:
     @cached_property
     def per_class(self) -> dict[str, dict[str, float]]:
         """Each class's ground truths, kept detections, counts, rates and AP."""
-        verdicts = self._kept_verdicts(self.overlaps.labels, len(self.classes))
         columns = {
             'ground_truths': self.counts.objects,
-            'detections': verdicts.sum(axis=1),
+            'detections': self.by_iou[0].detections,
             **{name: getattr(self.counts, name) for name in FIGURES},
             'AP': self.by_iou[0].ap,
         }
@@ -147,8 +147,8 @@ class Result:
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Two-sided 95% intervals of the two pooled rates; NaN with too few scenes."""
         scenes = self._scenes(True)
-        seen = np.zeros((self.scenes, 3), np.int64)
-        by_image = self._kept_verdicts(self.overlaps.images, len(self.data.ids))
+        by_image, seen = (np.zeros((n, 3), np.int64) for n in (len(self.data.ids), self.scenes))
+        count_verdicts(self.match.verdict, self.overlaps.images, self.kept, by_image)
         np.add.at(seen, self._scene_of_image, by_image)
         return {
             rate: bounds.interval(
@@ -171,12 +171,6 @@ class Result:
         labels = self.overlaps.labels
         ends = np.bincount(labels, minlength=len(self.classes)).cumsum()
         return np.split(np.argsort(labels, kind='stable'), ends[:-1])
-
-    def _kept_verdicts(self, group: np.ndarray, groups: int) -> np.ndarray:
-        """Each group's kept detections, counted by verdict."""
-        seen = np.zeros((groups, 3), np.int64)
-        count_verdicts(self.match.verdict, group, self.kept, seen)
-        return seen
 
     def _curve(self, ranks: Any, objects: int) -> Curve:
         scores, verdict = self.overlaps.scores[ranks], self.match.verdict[ranks]

@@ -77,8 +77,8 @@ def _by_iou(result: Result) -> list[str]:
     if len(result.by_iou) == 1:
         return []
     rows = [['IoU >=', *_COUNTS, 'AP'], _RULE]
-    for thr, (counts, ap) in zip(result.options.iou_thrs, result.by_iou):
-        rows.append([decimal(thr), *_cells(counts.pooled()), fixed(defined_mean(ap))])
+    for thr, tally in zip(result.options.iou_thrs, result.by_iou):
+        rows.append([decimal(thr), *_cells(tally.counts.pooled()), fixed(defined_mean(tally.ap))])
     return _grid([*rows, _RULE, ['mean', *[''] * 5, fixed(mean_ap(result.by_iou))]])
 
 
