@@ -1,4 +1,4 @@
-"""What train.py and test.py share: their flags, and building the runner."""
+"""What train.py and test.py share: their flags, their processes, and building the runner."""
 
 from __future__ import annotations
 
@@ -42,6 +42,15 @@ def load_config(args: argparse.Namespace) -> Config:
 def launched_on_cpu(config: Config) -> bool:
     """Whether several processes were started without a GPU, which mmengine's launchers need."""
     return config.launcher != 'none' and not torch.cuda.is_available()
+
+
+def leave_process_group() -> None:
+    """Stop gloo's threads, which can otherwise abort the process at exit."""
+    barrier = torch.distributed.barrier(async_op=True)
+    barrier.wait()
+    # The barrier owns the tensors of earlier exchanges, so it must outlive the group. Else a gloo
+    # thread frees them, and waits for the GIL that this call holds while it waits for that thread.
+    torch.distributed.destroy_process_group()
 
 
 def build_runner(config: Config) -> Runner:

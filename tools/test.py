@@ -1,7 +1,7 @@
 """Test a checkpoint, and print the table."""
 
 import torch.distributed
-from launch import argument_parser, build_runner, launched_on_cpu, load_config
+from launch import argument_parser, build_runner, launched_on_cpu, leave_process_group, load_config
 from mmengine.evaluator import DumpResults
 
 
@@ -14,7 +14,8 @@ def main() -> None:
         parser.error('--out must name a .pkl file')
     config = load_config(args)
     config.load_from = args.checkpoint
-    if launched_on_cpu(config):
+    own_group = launched_on_cpu(config)
+    if own_group:
         # Once the group exists, samplers and metrics use it without a launcher.
         torch.distributed.init_process_group('gloo')
         config.launcher = 'none'
@@ -22,9 +23,8 @@ def main() -> None:
     if args.out:
         runner.test_evaluator.metrics.append(DumpResults(out_file_path=args.out))
     runner.test()
-    if torch.distributed.is_initialized():  # Else gloo's threads can abort the process at exit.
-        torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
+    if own_group:
+        leave_process_group()
 
 
 if __name__ == '__main__':
