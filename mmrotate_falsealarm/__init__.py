@@ -5,30 +5,36 @@ Public names load on first use, so importing the package loads neither torch nor
 
 from __future__ import annotations
 
+import os
+import sys
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .evaluation import evaluate
+    from .evaluation import Comparison, Result, box_iou, compare, evaluate
+    from .messages import InputError
     from .metric import FalseAlarmMetric as FalseAlarmMetric
-    from .options import InputError
-    from .overlaps import box_iou
-    from .result import Result
     from .tpfp import tpfp_default, tpfpfn
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 # FalseAlarmMetric is left out so that `import *` works without torch.
-__all__ = ['InputError', 'Result', 'box_iou', 'evaluate', 'tpfp_default', 'tpfpfn']
+__all__ = [
+    'Comparison',
+    'InputError',
+    'Result',
+    'box_iou',
+    'compare',
+    'evaluate',
+    'tpfp_default',
+    'tpfpfn',
+]
 
 _HOMES = {
+    **dict.fromkeys(['Comparison', 'Result', 'box_iou', 'compare', 'evaluate'], 'evaluation'),
+    **dict.fromkeys(['tpfp_default', 'tpfpfn'], 'tpfp'),
     'FalseAlarmMetric': 'metric',
-    'InputError': 'options',
-    'Result': 'result',
-    'box_iou': 'overlaps',
-    'evaluate': 'evaluation',
-    'tpfp_default': 'tpfp',
-    'tpfpfn': 'tpfp',
+    'InputError': 'messages',
 }
 
 
@@ -47,8 +53,14 @@ def _build_metric(**options: Any) -> FalseAlarmMetric:
     return __getattr__('FalseAlarmMetric')(**options)
 
 
-with suppress(ImportError):
-    from mmengine.registry import METRICS
+def _is_the_command() -> bool:
+    as_module = getattr(sys, 'orig_argv', [])[1:3] == ['-m', __name__]
+    return as_module or os.path.basename(''.join(sys.argv[:1])) == 'falsealarm'
 
-    # The root registry resolves under the mmrotate and mmdet scopes alike.
-    METRICS.register_module('FalseAlarmMetric', module=_build_metric, force=True)
+
+if not _is_the_command():  # It builds no config, and mmengine would double its start-up time.
+    with suppress(ImportError):
+        from mmengine.registry import METRICS
+
+        # The root registry resolves under the mmrotate and mmdet scopes alike.
+        METRICS.register_module('FalseAlarmMetric', module=_build_metric, force=True)

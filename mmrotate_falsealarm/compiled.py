@@ -2,8 +2,7 @@
 
 A kernel calls only helpers from its own file, because Numba's cache does not notice a change in
 another. It is given only contiguous, writable arrays of one dtype, because any other kind of array
-compiles it again. It allocates nothing, so Numba need not count references (``_nrt=False``), which
-would cost more than a small helper's own work.
+compiles it again.
 """
 
 from __future__ import annotations
@@ -18,7 +17,6 @@ from numba.extending import register_jitable
 F = TypeVar('F', bound=Callable[..., Any])
 T = TypeVar('T')
 
-_FLAGS: dict[str, Any] = {'error_model': 'numpy', '_nrt': False}
 _MAX_THREADS = 8
 _BOXES_PER_THREAD = 20_000  # Below this, starting a thread costs more than it saves.
 
@@ -26,14 +24,14 @@ _BOXES_PER_THREAD = 20_000  # Below this, starting a thread costs more than it s
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
     try:
-        return numba.njit(cache=True, nogil=True, **_FLAGS)(function)
+        return numba.njit(cache=True, nogil=True, error_model='numpy')(function)
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
-        return numba.njit(nogil=True, **_FLAGS)(function)
+        return numba.njit(nogil=True, error_model='numpy')(function)
 
 
 def helper(function: F) -> F:
     """Compile a function into the kernels that call it."""
-    return register_jitable(forceinline=True, **_FLAGS)(function)
+    return register_jitable(forceinline=True, error_model='numpy')(function)
 
 
 def thread_count(boxes: int) -> int:

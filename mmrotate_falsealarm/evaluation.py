@@ -1,19 +1,44 @@
-"""``evaluate``: from per-image arrays to a result, one stage after another."""
+"""``evaluate``, ``compare`` and ``box_iou``: from arrays to results."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Iterable, Sequence
 
 import numpy as np
 
-from .boxes import Dataset, Record, index_by_id, pack_detections, pack_objects
-from .curves import in_precision, tally
-from .errors import POOR_IOU
-from .options import InputError, Options, parse_options, some
-from .overlaps import Overlaps, find_overlaps
-from .result import Result, Tally
-from .scenes import merge, parse_patch
-from .tpfp import match, within
+from .data.names import checked_classes
+from .data.pairing import pair
+from .data.records import Record, checked_boxes, pack_ground_truths, pack_predictions
+from .data.selection import relabelling
+from .data.tables import Dataset
+from .geometry.pairs import pairs_in_one_image
+from .messages import InputError, some
+from .options import Options, parse_options
+from .report.text import format_comparison, format_table
+from .stats.figures import Figures, Matched
+from .stats.paired import Paired, threshold_basis
+from .tpfp import TP
+
+
+class Result(Figures):
+    """What :func:`evaluate` returns. ``print(result)`` shows the table."""
+
+    def __str__(self) -> str:
+        return format_table(self)
+
+    def __repr__(self) -> str:
+        return f'<Result {self.metrics}>'
+
+
+class Comparison(Paired):
+    """What :func:`compare` returns. ``print(comparison)`` shows the answer and the tables."""
+
+    def __str__(self) -> str:
+        return format_comparison(self)
+
+    def __repr__(self) -> str:
+        return f'<Comparison {self.differences}>'
 
 
 def evaluate(
@@ -27,8 +52,8 @@ def evaluate(
     Args:
         predictions: ``dict(img_id, bboxes, scores, labels)`` for each image, holding lists,
             arrays or tensors. An image may be absent.
-        ground_truths: ``dict(img_id, bboxes, labels)`` for each image that counts, optionally
-            with ``bboxes_ignore``, ``labels_ignore`` and, for the report, ``img_path``.
+        ground_truths: ``dict(img_id, bboxes, labels)`` for each image that counts.
+            ``docs/python.md`` lists the further fields that it may have.
         classes: The class names, in label order.
         **options: See ``docs/options.md``.
 
@@ -42,85 +67,96 @@ def evaluate(
     (0.5, 0.0)
     """
     checked = parse_options(options)
-    return evaluate_dataset(pack_dataset(predictions, ground_truths, classes, checked), checked)
+    (data,) = _datasets([predictions], ground_truths, classes, checked)
+    return evaluate_dataset(data, checked)
 
 
-def pack_dataset(
-    predictions: Iterable[Record],
+def compare(
+    predictions_a: Iterable[Record],
+    predictions_b: Iterable[Record],
     ground_truths: Iterable[Record],
     classes: Sequence[str],
-    options: Options,
-) -> Dataset:
-    """Check and flatten both sides, pair them by id, and merge patches if asked to."""
-    classes = options.check_classes(classes)
-    truths = index_by_id(ground_truths, 'ground_truths')
-    found = index_by_id(predictions, 'predictions')
-    if not truths:
-        raise InputError('ground_truths is empty: list every image that counts, empty ones too')
-    objects = pack_objects(truths, len(classes))
-    detections, left_out = pack_detections(found, len(classes))
+    **options: Any,
+) -> Comparison:
+    """Say whether model B is better than model A on the same images.
 
-    if options.merge_patches:
-        patches = [parse_patch(img_id) for img_id in found]
-        scenes = _numbers([str(patch.scene) for patch in patches], map(str, truths), 'scenes')
-        detections = merge(detections, patches, scenes, options.iou_thr)
-    elif found.keys() != truths.keys():
-        images = np.array(_numbers(list(found), truths, 'images'), np.int32)
-        detections = detections._replace(image=images.take(detections.image))
-    if options.use_legacy_coordinate and {objects.boxes.shape[1], detections.boxes.shape[1]} != {4}:
-        raise InputError(
-            'use_legacy_coordinate is for horizontal boxes (x1 y1 x2 y2) on both sides'
-        )
-    paths = [truth.get('img_path') for truth in truths.values()]
-    return Dataset(classes, list(truths), paths, objects, detections, left_out)
+    The arguments are those of :func:`evaluate`. ``docs/compare.md`` explains the result.
+    """
+    checked = parse_options(options)
+    a, b = _datasets([predictions_a, predictions_b], ground_truths, classes, checked)
+    return compare_datasets(a, b, checked)
+
+
+def box_iou(a: Any, b: Any) -> np.ndarray:
+    """The exact IoU of every box in ``a`` with every box in ``b``.
+
+    Args:
+        a, b: Lists, arrays or tensors. Each side is 4 (x1 y1 x2 y2), 5 (cx cy w h radians)
+            or 8 (four corners) wide.
+
+    Returns:
+        A float64 array of shape (len(a), len(b)).
+
+    >>> box_iou([[0, 0, 4, 2]], [[2, 1, 2, 2, 0], [9, 9, 2, 2, 0]]).tolist()
+    [[0.5, 0.0]]
+    """
+    a, b = checked_boxes(a, 'a'), checked_boxes(b, 'b')
+    pairs = pairs_in_one_image(a, np.arange(len(a)), b)
+    matrix = np.zeros((len(a), len(b)))
+    matrix[pairs.det, pairs.obj] = pairs.fit
+    return matrix
+
+
+def _datasets(
+    models: list[Iterable[Record]], ground_truths: Iterable[Record], classes: Any, options: Options
+) -> list[Dataset]:
+    names = checked_classes(classes)
+    relabelling(names, options)  # A wrong name fails before the data is looked at.
+    truth = pack_ground_truths(ground_truths, len(names))
+    return [pair(truth, pack_predictions(own), names, options) for own in models]
 
 
 def evaluate_dataset(data: Dataset, options: Options) -> Result:
-    """Match and count at every IoU threshold and in every scale range."""
-    iou_thrs = options.iou_thrs_by_class(data.classes)
-    overlaps = _overlaps(data, options, min(POOR_IOU, np.min(iou_thrs)))
-    score_thrs = in_precision(options.score_thr_by_class(data.classes), overlaps.scores)
-    per_class = isinstance(options.score_thr, dict)
-    kept = overlaps.scores >= (score_thrs.take(overlaps.labels) if per_class else score_thrs[0])
-
-    def count(verdict: np.ndarray, counted: np.ndarray) -> Tally:
-        objects = np.bincount(data.objects.labels[counted], minlength=len(data.classes))
-        images = len(data.ids)
-        return Tally(*tally(verdict, overlaps.labels, kept, objects, images, options.eval_mode))
-
-    first = match(overlaps, iou_thrs[0], options.matching)
-    by_iou: list[Tally] = []
-    by_scale: list[list[Tally]] = [[] for _ in options.scale_ranges]
-    for thrs in iou_thrs:
-        result = match(overlaps, thrs, options.matching) if by_iou else first
-        by_iou.append(count(result.verdict, ~data.objects.ignored))
-        for tallies, (low, high) in zip(by_scale, options.scale_ranges):
-            tallies.append(count(*within(overlaps, result, low * low, high * high)))
-    return Result(data, options, overlaps, first, kept, by_iou, by_scale)
+    return Result(Matched(data, options), options)
 
 
-def _overlaps(data: Dataset, options: Options, least: float) -> Overlaps:
-    detections, objects = data.detections, data.objects
-    if options.use_legacy_coordinate:  # VOC counts both end pixels: the width is x2 - x1 + 1.
-        pixel = np.array([0, 0, 1, 1])
-        detections = detections._replace(boxes=detections.boxes + pixel)
-        objects = objects._replace(boxes=objects.boxes + pixel)
-    # Under 'coco' an ignored box can cover a detection at any IoU.
-    each = np.where(objects.ignored, 0, least) if options.matching == 'coco' else least
-    return find_overlaps(detections, objects, len(data.ids), each)
+def compare_datasets(a: Dataset, b: Dataset, options: Options, trusted: bool = False) -> Comparison:
+    """``trusted`` skips the check that both models were tested on the same images."""
+    first, second = Matched(a, options), Matched(b, options)
+    if not trusted:
+        _check_same_images(first, second, 'A', 'B')
+        _check_same_images(second, first, 'B', 'A')
+    basis, score_thr = threshold_basis(options), options.score_thr
+    if score_thr is None:
+        score_thr = 'target' if basis == 'target' else 'best_f1'
+    result_a = Result(first, replace(options, score_thr=score_thr))
+    chosen = None
+    if basis == 'same_false_alarms':
+        curve, score_thr = second.everything.curve, basis
+        chosen = curve.threshold(curve.best_point_within(result_a.whole.counts.fp))
+    return Comparison(
+        result_a, Result(second, replace(options, score_thr=score_thr), chosen), options
+    )
 
 
-def _numbers(wanted: list[Any], known: Iterable[Any], noun: str) -> list[int]:
-    """The position of each wanted id among the known ones."""
-    number = {img_id: n for n, img_id in enumerate(known)}
-    unknown = [img_id for img_id in dict.fromkeys(wanted) if img_id not in number]
-    if unknown:
-        hint = ''
-        if parse_patch(unknown[0]).scene in number:
-            hint = '. These are patches of labelled scenes: set merge_patches=True'
+def _check_same_images(one: Matched, other: Matched, name: str, other_name: str) -> None:
+    """Refuse if ``other`` was not run on images that ``one`` was run on."""
+    data, rows = other.data, one.everything.rows
+    lacking = one.data.tested & ~data.tested
+    has_boxes = np.bincount(data.detections.image, minlength=len(lacking)) > 0
+    if not (data.tested & ~has_boxes).any() or other.left_out:
+        # These predictions may name only the images where something was detected. Then it takes
+        # a long silence, on images where the other model finds objects, to show that it never ran.
+        with_hits = np.bincount(rows.image[rows.verdict == TP], minlength=len(lacking)) > 0
+        lacking &= with_hits
+        is_apart = not (one.data.tested & data.tested).any()
+        if not (data.tested.any() and (is_apart or lacking.sum() > max(with_hits.sum() / 4, 2))):
+            return
+    if lacking.any():
+        ids = [data.images.ids[k] for k in np.flatnonzero(lacking)]
         raise InputError(
-            f'predictions name {len(unknown)} {noun} without ground truth: '
-            f'{some([repr(img_id) for img_id in unknown])}; '
-            f'the ground truth has ids such as {next(iter(number))!r}{hint}'
+            f'the models were tested on different images: {name} has predictions for {len(ids)} '
+            f'that {other_name} never names ({some(ids, 3)}). Compare them on the images that they '
+            f'share, with only_images. If {other_name} did run there and found nothing, list those '
+            'images with empty boxes, or add --trust-inputs.'
         )
-    return [number[img_id] for img_id in wanted]

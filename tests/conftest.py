@@ -2,6 +2,7 @@ import collections
 import collections.abc
 import json
 import os
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -45,10 +46,10 @@ def here(tmp_path, monkeypatch):
 def command(capsys):
     """Runs ``falsealarm eval``. ``.json(…)`` expects success; ``.error(…)`` expects a refusal."""
 
-    def run(*words):
+    def run(*words, verb='eval'):
         capsys.readouterr()
         try:
-            status = main(['eval', *map(str, words)])
+            status = main([verb, *map(str, words)])
         except SystemExit as stop:
             status = stop.code
         out, err = capsys.readouterr()
@@ -64,5 +65,5 @@ def command(capsys):
         assert (done.status, done.out) == (2, '')
         return done.err
 
-    run.json, run.error = as_json, error
+    run.json, run.error, run.compare = as_json, error, partial(run, verb='compare')
     return run

@@ -1,15 +1,19 @@
 """Data for tests, and an IoU that shares nothing with ours."""
 
+import importlib
 import json
 import math
 import os
 import subprocess
 import sys
+import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from PIL import Image
 from shapely import MultiPoint, Polygon
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,7 +23,10 @@ rules = st.sampled_from(['voc', 'coco'])
 
 
 def needs(module):
-    return pytest.importorskip(module, reason=f'this environment has no {module}')
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        pytest.skip(f'this environment has no {error.name}', allow_module_level=True)
 
 
 def cases(name):
@@ -185,3 +192,45 @@ def run_script(folder, *words):
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+@contextmanager
+def peak_memory():
+    """Yields a function that gives the most bytes that Python and NumPy held in the block."""
+    tracemalloc.start()
+    try:
+        yield lambda: peak
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def spread_set(seed, images=40, recall=0.8, clutter=1.0, width=5):
+    """Objects that lie apart, with a decent detector: what a sound input looks like."""
+    rng = np.random.default_rng(seed)
+    predictions, truths = [], []
+    for number in range(images):
+        count = rng.integers(1, 6)
+        cells = rng.permutation(25)[: count + min(rng.poisson(clutter), 9)]
+        centres = np.column_stack(np.divmod(cells, 5)) * 180 + rng.uniform(90, 150, (len(cells), 2))
+        sizes = rng.uniform([40, 12], [90, 24], (len(cells), 2))
+        boxes = np.column_stack([centres, sizes, rng.uniform(-1.5, 1.5, len(cells))])
+        labels, is_real = rng.integers(0, 3, len(cells)), np.arange(len(cells)) < count
+        seen = ~is_real | (rng.random(len(cells)) < recall)
+        scores = np.where(
+            is_real, rng.uniform(0.4, 1, len(cells)), rng.uniform(0.05, 0.6, len(cells))
+        )
+        guesses = with_width(boxes + rng.normal(0, [0.5, 0.5, 1, 0.5, 0.01], boxes.shape), width)
+        name = f'P{number:03}'
+        predictions.append(
+            dict(img_id=name, bboxes=guesses[seen], scores=scores[seen], labels=labels[seen])
+        )
+        truths.append(
+            dict(img_id=name, bboxes=with_width(boxes, width)[is_real], labels=labels[is_real])
+        )
+    return predictions, truths
+
+
+def write_image(path, size=(120, 120), **how):
+    Image.new('RGB', size, 'teal').save(write(path, ''), **how)
+    return str(path)

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, Tuple
 
 import numpy as np
 
-from mmrotate_falsealarm.geometry import corners
+from mmrotate_falsealarm.geometry.shapes import corners
 
 CLASSES = [f'class-{label:02}' for label in range(15)]
 Records = List[Dict[str, Any]]

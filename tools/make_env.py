@@ -18,6 +18,10 @@ ENVIRONMENTS = {  # name: (from conda-forge, then from PyPI)
         'python=3.11 mmcv=2.0.1=cpu* numpy<2 torchvision setuptools<70',
         'mmdet==3.1.0 mmrotate==1.0.0rc1 numpy<2 opencv-python-headless<4.12',
     ),
+    'mmrotate0': (
+        'python=3.10 mmcv-full=1.7.1=cpu* numpy<1.24 torchvision',
+        'mmdet==2.28.2 mmrotate==0.3.4 setuptools<70 yapf==0.40.1 numpy<1.24',
+    ),
     'onedl': (
         'python=3.11 mmcv=2.2.0=cpu_py311*_10 torchvision',
         # mmengine 0.10.7 cannot load its own checkpoints under this torch.
@@ -89,8 +93,21 @@ def make(name: str) -> None:
             *from_conda.split(),
         )
         recipe.write_text(from_conda)
+    install = prefix / 'bin' / 'python', '-m', 'pip', 'install', '-q'
+    if from_pypi:
+        run(*install, *from_pypi.split())
+    # As the README has it: the project goes into an environment that already works, and must
+    # leave its NumPy and torch as they are.
+    before = versions(prefix)
     project = f'{ROOT}[test,dev]' if name == 'mmrotate' else f'{ROOT}[test]'
-    run(prefix / 'bin' / 'python', '-m', 'pip', 'install', '-q', *from_pypi.split(), '-e', project)
+    run(*install, '-e', project, f'numpy=={before[0]}')
+    if versions(prefix) != before:
+        sys.exit(f'Installing changed NumPy and torch from {before} to {versions(prefix)}')
+
+
+def versions(prefix: Path) -> list[str]:
+    code = "from importlib.metadata import version; print(version('numpy'), version('torch'))"
+    return subprocess.check_output([prefix / 'bin' / 'python', '-c', code], text=True).split()
 
 
 if __name__ == '__main__':

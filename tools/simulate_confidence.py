@@ -7,14 +7,14 @@ looks up their true rates. Prints a Markdown table.
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmrotate_falsealarm import evaluate
+from mmrotate_falsealarm import evaluate, formats
 
 LIMITS = {'miss_rate': 0.15, 'false_alarm_rate': 0.2, 'fppi': 2.0}
-UNEVEN, FEW_LARGE = 1.0, 1.8  # The spread of the logarithm of a scene's object count.
 
 
 class Scenes(NamedTuple):
@@ -24,14 +24,80 @@ class Scenes(NamedTuple):
     clutter_scores: np.ndarray
 
 
-def draw(rng: np.random.Generator, scenes: int, spread: float) -> Scenes:
-    """Scenes of about ten objects. A hard one has lower scores and more clutter."""
-    objects = np.ceil(rng.lognormal(np.log(9.5) - spread**2 / 2, spread, scenes)).clip(max=3000)
-    objects, hardness = objects.astype(int), rng.normal(size=scenes)
-    clutter = rng.poisson((4 + 0.6 * objects) * np.exp(0.4 * hardness - 0.08))
-    found = rng.normal(1.6 - 0.5 * hardness.repeat(objects), 1.0)
-    found[rng.random(len(found)) < 0.02] = -np.inf
-    return Scenes(objects, clutter, found, rng.normal(-1 + 0.3 * hardness.repeat(clutter), 1.0))
+class Synthetic:
+    """Scenes of about ten objects. A hard one has lower scores and more clutter.
+
+    Args:
+        sigma: The spread of the logarithm of a scene's object count.
+        correlation: Of that logarithm with how hard the scene is.
+    """
+
+    limits = LIMITS
+
+    def __init__(self, sigma: float, correlation: float) -> None:
+        self.name = f'sigma {sigma}, correlation {correlation}'
+        self._sigma, self._correlation = sigma, correlation
+
+    def everything(self) -> Scenes:
+        return self.draw(np.random.default_rng(0), 500_000)
+
+    def draw(self, rng: np.random.Generator, scenes: int) -> Scenes:
+        size, own = rng.normal(size=(2, scenes))
+        objects = (
+            np.ceil(9.5 * np.exp(self._sigma * size - self._sigma**2 / 2))
+            .clip(max=3000)
+            .astype(int)
+        )
+        hardness = self._correlation * size + np.sqrt(1 - self._correlation**2) * own
+        clutter = rng.poisson((4 + 0.6 * objects) * np.exp(0.4 * hardness - 0.08))
+        found = rng.normal(1.6 - 0.5 * hardness.repeat(objects), 1.0)
+        found[rng.random(len(found)) < 0.02] = -np.inf
+        return Scenes(objects, clutter, found, rng.normal(-1 + 0.3 * hardness.repeat(clutter), 1.0))
+
+
+class Real:
+    """The scenes of a real test set with a real detector's outcomes, drawn with replacement."""
+
+    def __init__(self, name: str, labels: Path, results: Path, limits: dict[str, float]) -> None:
+        self.name, self.limits = name, limits
+        loaded = formats.load(labels, results, ignore_difficult=True)
+        result = evaluate(loaded.predictions, loaded.ground_truths, loaded.classes)
+        objects, alarms = result.objects, result.detections
+        scores = np.where(objects['verdict'] == 'found', objects['score'], -np.inf)
+        ordinary, false = objects['verdict'] != 'ignored', alarms['verdict'] == 'false_alarm'
+        self._scenes = [
+            (
+                scores[ordinary & (objects['img_id'] == own)],
+                alarms['score'][false & (alarms['img_id'] == own)],
+            )
+            for own in (truth['img_id'] for truth in loaded.ground_truths)
+        ]
+
+    def everything(self) -> Scenes:
+        return self._joined(np.arange(len(self._scenes)))
+
+    def draw(self, rng: np.random.Generator, scenes: int) -> Scenes:
+        return self._joined(rng.integers(0, len(self._scenes), scenes))
+
+    def _joined(self, numbers: np.ndarray) -> Scenes:
+        found, clutter = zip(*(self._scenes[number] for number in numbers))
+        sizes = [np.array(list(map(len, own))) for own in (found, clutter)]
+        return Scenes(sizes[0], sizes[1], np.concatenate(found), np.concatenate(clutter))
+
+
+def real_populations(folder: Path) -> list[Real]:
+    dota, ssdd = folder / 'dota-val', folder / 'ssdd'
+    return [
+        Real(
+            'DOTA', dota / 'labelTxt-458.zip', dota / 'pred/gliding-vertex', {**LIMITS, 'fppi': 10}
+        ),
+        Real(
+            'SSDD',
+            ssdd / 'test/labelTxt',
+            ssdd / 'pred/polar_eclipse',
+            {'miss_rate': 0.2, 'false_alarm_rate': 0.1, 'fppi': 0.2},
+        ),
+    ]
 
 
 def records(scenes: Scenes) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -56,43 +122,55 @@ def true_rates(population: Scenes, figure: str, thresholds: np.ndarray) -> np.nd
     tp, fp = (len(s) - np.sort(s).searchsorted(thresholds) for s in population[2:])
     if figure == 'miss_rate':
         return 1 - tp / len(population.object_scores)
-    return fp / (tp + fp if figure == 'false_alarm_rate' else len(population.objects))
+    return fp / (
+        np.maximum(tp + fp, 1) if figure == 'false_alarm_rate' else len(population.objects)
+    )
 
 
 def simulate(
-    scenes: int, spread: float, confidence: float | None, repeats: int
+    population: Synthetic | Real, scenes: int, confidence: float | None, repeats: int
 ) -> dict[str, np.ndarray]:
-    """For each kind of limit, the true rates of the thresholds that were found."""
-    population, rng = draw(np.random.default_rng(0), 500_000, spread), np.random.default_rng(scenes)
-    chosen: dict[str, list[float]] = {figure: [] for figure in LIMITS}
+    """For each kind of limit, the true rates of the thresholds that were found, over the limit."""
+    rng, limits = np.random.default_rng(scenes), population.limits
+    chosen: dict[str, list[float]] = {figure: [] for figure in limits}
     for _ in range(repeats):
-        data = records(draw(rng, scenes, spread))
-        for figure, limit in LIMITS.items():
+        data = records(population.draw(rng, scenes))
+        for figure, limit in limits.items():
             options: dict[str, Any] = {f'max_{figure}': limit, 'confidence': confidence}
             result = evaluate(*data, ['ship'], **options)
             if result.target and result.target.met:
                 chosen[figure].append(result.target.score_thr)
-    return {figure: true_rates(population, figure, np.array(chosen[figure])) for figure in LIMITS}
+    everything = population.everything()
+    return {
+        f: true_rates(everything, f, np.array(chosen[f])) / limit for f, limit in limits.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--repeats', type=int, default=1000, help='validation sets for each row')
-    repeats = parser.parse_args().repeats
-    print(
-        '| Scenes | Object counts | `confidence` | Miss limit kept | False alarm limit kept '
-        '| FPPI limit kept | Miss threshold found | Its true miss rate |'
-    )
-    print('|--:|---|---|--:|--:|--:|--:|--:|')
-    cases = [(n, spread, 0.95) for spread in (UNEVEN, FEW_LARGE) for n in (50, 200, 1000)]
-    for scenes, spread, confidence in [(200, UNEVEN, None), *cases]:
-        rates = simulate(scenes, spread, confidence, repeats)
-        kept = ' | '.join(f'{(rates[f] <= limit).mean():.1%}' for f, limit in LIMITS.items())
-        counts, misses = 'uneven' if spread == UNEVEN else 'a few very large', rates['miss_rate']
+    parser.add_argument('--data', type=Path, help='the folder of the public data, for its rows')
+    args = parser.parse_args()
+    cases: list[tuple[Synthetic | Real, int, float | None]] = [(Synthetic(1.0, 0), 200, None)]
+    cases += [
+        (Synthetic(*own), n, 0.95)
+        for own in ((1.0, 0), (1.2, 0.5), (1.8, 0.6))
+        for n in (50, 100, 200, 1000)
+    ]
+    cases += [
+        (own, n, 0.95)
+        for own in (real_populations(args.data) if args.data else ())
+        for n in (100, 200)
+    ]
+    print('| Population | Scenes | `confidence` | Miss rate | False alarm rate | FPPI |')
+    print('|---|--:|---|--:|--:|--:|')
+    for population, scenes, confidence in cases:
+        cells = [
+            f'{(own <= 1).mean():.1%} / {len(own) / args.repeats:.0%} / {own.mean():.2f}'
+            for own in simulate(population, scenes, confidence, args.repeats).values()
+        ]
         print(
-            f'| {scenes:,} | {counts} | {confidence} | {kept} | {len(misses) / repeats:.0%} '
-            f'| {misses.mean():.1%} |',
-            flush=True,
+            f'| {population.name} | {scenes:,} | {confidence} | {" | ".join(cells)} |', flush=True
         )
 
 

@@ -1,57 +1,74 @@
-"""Which format an input has, and whether it holds labels or results."""
+"""Which format an input has. To add one, write its module and list it here."""
 
 from __future__ import annotations
 
-from itertools import islice
-from typing import Any, NamedTuple
+from ..files.source import Source
+from ..messages import InputError, some
+from . import coco, cvat, dota, json_results, labelme, pickles, table, tasks, ultralytics, voc, yolo
+from .contents import RESULTS, Format
+from .documents import first_text, xml_root_name
+from .opening import is_empty_run
+from .rows import first_rows, is_number
 
-import numpy as np
-
-from ..options import InputError
-from .coco import read_json
-from .contents import image_files
-from .dota import TASK_FILE
-from .source import Source, is_number
-
-_ROWS_TO_SEE = 200
-
-
-class Kind(NamedTuple):
-    format: str  # 'dota', 'task', 'yolo', 'json' or 'pickle'
-    holds: str | None  # 'labels' or 'results'; None where it could be either.
-    data: Any = None  # The parsed JSON.
+_MODULES = (tasks, table, dota, yolo, ultralytics, json_results, labelme, coco, voc, cvat, pickles)
+FORMATS: list[Format] = [
+    module.FORMAT for module in _MODULES
+]  # In the order in which they are tried.
+_OTHER_FILES = {
+    **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
+    **dict.fromkeys(['.pth', '.pt', '.onnx', '.ckpt'], 'a model (run it, and save its results)'),
+    **dict.fromkeys(['.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp'], 'an image'),
+    **dict.fromkeys(['.rar', '.7z', '.tar', '.gz', '.tgz'], 'an archive (unpack it)'),
+    **dict.fromkeys(['.geojson', '.shp', '.kml'], 'a map layer (save its boxes as CSV, in pixels)'),
+}
 
 
-def recognise(source: Source) -> Kind:
-    if source.suffix in ('.pkl', '.pickle'):
-        return Kind('pickle', None)
-    if source.suffix == '.json':
-        data = read_json(source)
-        return Kind('json', 'results' if isinstance(data, list) else 'labels', data)
-    if source.suffix not in ('', '.zip', '.txt', '.csv', '.tsv'):
-        raise InputError(f'{source.path}: expected a folder, or a .zip, .txt, .json or .pkl file')
-    if any(TASK_FILE.fullmatch(file.stem) for file in source.files):
-        return Kind('task', 'results')
+def recognise(source: Source) -> tuple[Format, str]:
+    """The format, and whether the input holds labels, results or either."""
+    if not source.files:
+        if is_empty_run(source):
+            return yolo.FORMAT, RESULTS
+    else:
+        for own in FORMATS:
+            if source.files[0].suffix in own.suffixes and (holds := own.holds(source)):
+                return own, holds
+    names = '; '.join(own.name for own in FORMATS)
+    raise InputError(f'{_description(source)}. These formats are read: {names}')
 
-    every_row = (fields for file in image_files(source) for _, fields in source.rows(file))
-    rows = list(islice(every_row, _ROWS_TO_SEE))
+
+def _description(source: Source) -> str:
+    if not source.files:
+        others = some([file.name for file in source.passed_over] + source.images, 2)
+        return f'{source.path}: holds no labels or results, only {others or "hidden files"}'
+    file = source.files[0]
+    if file.suffix in ('.txt', '.csv', '.tsv'):
+        return _description_of_rows(source)
+    if len(source.files) > 1 and file.suffix in ('.json', '.pkl', '.pickle', '.xml'):
+        names = some([own.name for own in source.files], 3)
+        return f'{source.path}: holds several files that are not one for each image ({names}); name one'
+    if file.suffix == '.xml':
+        return f'{file.name}: seems to be XML with <{xml_root_name(source)}> at the top'
+    if file.suffix == '.json':
+        return f'{file.name}: seems to be JSON of another kind, which begins {first_text(source)[:60]!r}'
+    return f'{file.name}: seems to be {_OTHER_FILES.get(file.suffix, "a file of another kind")}'
+
+
+def _description_of_rows(source: Source) -> str:
+    file = next((file for file in source.files if first_rows(source, [file])), source.files[0])
+    rows = first_rows(source, [file])
     if not rows:
-        return Kind('yolo', None)
-    # By majority, so that a damaged row is reported by the right reader.
-    numeric = [row for row in rows if all(map(is_number, row))]
-    if 2 * len(numeric) <= len(rows):
-        if all(len(row) in (6, 10) and all(map(is_number, row[1:])) for row in rows):
-            raise InputError(
-                f'{source.path}: the rows look like DOTA results, whose files must be named '
-                'Task1_<class>.txt, or Task2_<class>.txt for horizontal boxes'
-            )
-        return Kind('dota', 'labels')
-    width = int(np.bincount([len(row) for row in numeric]).argmax())
-    table = np.array([list(map(float, row)) for row in numeric if len(row) == width])
-    # Where DOTA's classes are numbers too, they follow the coordinates, and YOLO's precede them.
-    after = table[:, 8:]
-    if (after == np.floor(after)).all() and after.max(initial=-1) < table[:, 0].max():
-        normalised = np.median(table) <= 1
-        if not normalised:
-            return Kind('dota', 'labels')
-    return Kind('yolo', {9: 'labels', 10: 'results'}.get(width))
+        return f'{file.name}: seems to be a table without a header that names its columns'
+    row = rows[0]
+    kind = 'a table without a header that names its columns'
+    if all(map(is_number, row)) and len(row) > 6 and all(abs(float(own)) <= 2 for own in row[1:]):
+        kind = 'YOLO masks, poses or tracks, which are not scored'
+    elif tasks.looks_like_results(rows):
+        kind = (
+            'results of one class, whose files must be named Task1_<class>.txt, or '
+            'Task2_<class>.txt for horizontal boxes'
+        )
+    elif len(row) in (15, 16) and not is_number(row[0]):
+        kind = "KITTI's labels"
+    elif len(row) > 12 and not any('.' in field for field in row):
+        kind = 'rows with decimal commas, where a point is needed'
+    return f'{file.name}: the row {" ".join(row)[:80]!r} seems to be from {kind}'

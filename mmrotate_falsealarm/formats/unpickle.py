@@ -17,8 +17,8 @@ from typing import IO, Any, Callable
 
 import numpy as np
 
-from ..boxes import from_bfloat16
-from ..options import InputError
+from ..data.records import from_bfloat16
+from ..messages import InputError
 
 _STORAGES = {
     **{'Double': 'f8', 'Float': 'f4', 'Half': 'f2', 'BFloat16': 'u2', 'Bool': 'b1'},

@@ -1,14 +1,26 @@
-"""YOLO-OBB text: one file for each image, with rows ``class x1 y1 … x4 y4 [score]``."""
+"""YOLO text: a file for each image, with rows ``class box [score]``.
+
+The box is ``cx cy w h`` for detection, and ``x1 y1 … x4 y4`` for OBB.
+"""
 
 from __future__ import annotations
 
+from array import array
+from collections import Counter
 from typing import Sequence
 
 import numpy as np
 
-from .contents import MAX_CLASSES, Contents, image_files
-from .names import read_lines
-from .source import Source, SourceLike, as_source, malformed, numbers
+from ..data.names import MAX_CLASSES
+from ..data.tables import Boxes, Images
+from ..files.source import Source, SourceLike
+from ..geometry.shapes import from_xywh
+from .contents import EITHER, LABELS, RESULTS, Contents, Format, Reading, one_for_each_image
+from .opening import opened
+from .rows import Rows, first_rows, is_number, malformed, numbers
+
+_HOLDS = {5: LABELS, 6: RESULTS, 9: LABELS, 10: RESULTS}  # By the number of fields.
+_NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
 
 
 def read_yolo(
@@ -18,38 +30,66 @@ def read_yolo(
     scores: bool = False,
     encoding: str = 'utf-8',
 ) -> Contents:
-    """Read labels or, with ``scores``, predictions. Coordinates stay as they are written."""
-    source = as_source(source, encoding)
-    files = image_files(source)
-    expected = 'a class number' + (
-        ', 8 coordinates and a score' if scores else ' and 8 coordinates'
-    )
+    """Read labels or, with ``scores``, predictions. Coordinates stay normalised."""
+    return read(opened(source, encoding), Reading(RESULTS if scores else LABELS, classes))
+
+
+def _usual_row(source: Source) -> list[float] | None:
+    """A row of the length that most have; an empty one where there is none; None if not YOLO's."""
+    rows = first_rows(source)
+    numeric = [row for row in rows if all(map(is_number, row))]
+    if 2 * len(numeric) <= len(rows):
+        return None if rows else []
+    width = Counter(map(len, numeric)).most_common(1)[0][0]
+    return np.median(
+        [list(map(float, row)) for row in numeric if len(row) == width], axis=0
+    ).tolist()
+
+
+def _holds(source: Source) -> str | None:
+    row = _usual_row(source)
+    if not row:
+        return None if row is None else EITHER
+    if len(row) in (5, 6) and max(row[1:5]) > _NORMALISED:
+        return None  # In pixels, these four numbers could be a box in any of three layouts.
+    return _HOLDS.get(len(row))
+
+
+def read(source: Source, reading: Reading) -> Contents:
+    files, rows, scored = one_for_each_image(source), Rows(source), reading.holds == RESULTS
+    source.limit_rows()
+    width = 4 if len(_usual_row(source) or ()) in (5, 6) else 8
+    expected = f'a class number, {width} coordinates' + ' and a score' * scored
     # A prediction may have a class that the data set lacks; a label may not.
-    limit = MAX_CLASSES if scores or classes is None else len(classes)
-    image, rows = [], []
+    limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
+    image, flat = array('i'), array('d')
     for number, file in enumerate(files):
-        for line, fields in source.rows(file):
-            values = numbers(fields, 9 + scores)
+        for line, fields in rows.of(file):
+            values = numbers(fields, 1 + width + scored)
             if values is None:
                 raise malformed(file, line, fields, expected)
             if not (values[0].is_integer() and 0 <= values[0] < limit):
                 raise file.error(line, f'expected a class from 0 to {limit - 1}, found {fields[0]}')
+            if width == 4 and min(values[3:5]) < 0:
+                raise file.error(line, 'the box has a negative width or height, read as cx cy w h')
             image.append(number)
-            rows.append(values)
-    table = np.array(rows, np.float64).reshape(-1, 9 + scores)
+            flat.fromlist(values)
+    table = np.asarray(flat).reshape(-1, 1 + width + scored)
+    coords = np.ascontiguousarray(table[:, 1 : 1 + width])
+    normalised = len(table) > 0 and bool(
+        np.median(coords[:: len(table) // 10_000 + 1]) < _NORMALISED
+    )
+    if width == 4:
+        coords = from_xywh(coords) - np.tile(coords[:, 2:] / 2, 2)
+    scores = table[:, -1].copy() if scored else None
     return Contents(
-        'YOLO-OBB predictions' if scores else 'YOLO-OBB labels',
-        [file.stem for file in files],
-        np.array(image, np.int32),
-        table[:, 1:9],
-        table[:, 0].astype(np.int64),
-        scores=table[:, 9] if scores else None,
-        normalised=len(table) > 0 and bool(np.median(table[:, 1:9]) < 1.5),
-        notes=source.title_notes(),
+        Images.of([file.stem for file in files]),
+        Boxes(np.asarray(image), coords, table[:, 0].astype(np.int32), scores),
+        normalised=normalised,
+        omits_empty=len(table) > 0,  # Files that are all empty could be of any format.
+        from_ultralytics=len(table) > 0,
+        notes=rows.title_notes(),
     )
 
 
-def classes_beside(source: Source) -> list[str] | None:
-    """The ``classes.txt`` that labelling tools keep among YOLO labels."""
-    path = source.path / 'classes.txt'
-    return read_lines(path, source.encoding) if path.is_file() else None
+FORMAT = Format('YOLO', ('.txt',), _holds, read, 'YOLO saves scores with save_conf=True.')

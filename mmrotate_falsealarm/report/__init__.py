@@ -1,4 +1,4 @@
-"""Showing a result: the table, JSON, the list of errors, plots and the HTML report.
+"""Showing a result: tables, files for other programs, plots, pictures and the HTML report.
 
 Names load on first use, so that printing a table does not import Matplotlib.
 """
@@ -9,11 +9,13 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    'format_table': 'table',
-    **dict.fromkeys(['to_json', 'write_json', 'write_errors'], 'exports'),
+    **dict.fromkeys(['write_json', 'write_errors', 'write_matches'], 'exports'),
     **dict.fromkeys(['plot_miss_rate_fppi', 'plot_miss_rate_false_alarm_rate'], 'plots'),
     **dict.fromkeys(['plot_rates_threshold', 'plot_precision_recall', 'save_plots'], 'plots'),
+    'write_table': 'documents',
     'write_report': 'page',
+    'draw_errors': 'drawing',
+    'write_labelme': 'labelme',
 }
 __all__ = list(_HOMES)
 

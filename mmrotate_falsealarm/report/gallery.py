@@ -1,123 +1,205 @@
-"""The crops of the report: which errors to show, and what to draw on each."""
+"""The pictures of the report: which errors to show, and what to draw on each."""
 
 from __future__ import annotations
 
 import base64
 import io
+import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any, Callable
 
 import numpy as np
+from PIL import Image
 
-from ..errors import CAUSES, ErrorTable
-from ..geometry import corners, enclosing
-from ..images import crops
-from ..result import Result
+from ..files.pictures import any_size, read_image
+from ..geometry.shapes import enclosing
+from ..matching.causes import CAUSES, NO_PAIR
+from ..matching.listing import CORNERS
+from ..matching.outcomes import turns
+from ..messages import InputError
+from ..stats.figures import Figures
+from .drawing import Outlines, drawn, shrunk
 
-_CROPS = 100  # Of each kind. With _PIXELS, this keeps the page under 5 MB.
-_PIXELS = 160
+_CROPS = 100  # In each gallery.
+_CROP_PIXELS = 256
+_WHOLE_PIXELS = (480, 1280)  # The shortest and the longest that the longer side may be.
 _NEIGHBOURS = 12
 
 
 @dataclass
 class Crop:
-    kind: str
+    label: int
+    name: str  # Of the class.
     cause: str
-    img_id: str
-    name: str
     other: str | None
     score: float
     iou: float
+    file_name: str
+    centre: tuple[int, int]
     window: tuple[int, int, int]  # left, top, side
-    outlines: dict[str, list[str]] = field(default_factory=dict)  # SVG points, by what they show
+    outlines: dict[str, list[str]]  # SVG points, by what they show.
     jpeg: str = ''  # base64
 
 
-def gallery(result: Result) -> tuple[list[Crop], int]:
-    """The crops, and the number of images with errors that could not be opened."""
-    paths, tables = result.data.paths, result.error_tables
-    wanted = {image for table in tables.values() for image in np.unique(table.image).tolist()}
-    at_hand = np.zeros(len(paths), bool)
-    at_hand[[image for image in wanted if paths[image] and os.path.isfile(paths[image])]] = True
-    chosen, by_image = [], defaultdict(list)
-    for kind, table in tables.items():
-        for row in _choose(kind, table, at_hand):
-            chosen.append(_crop(result, kind, table, row))
-            by_image[int(table.image[row])].append((chosen[-1], table.quad[row]))
+@dataclass
+class Gallery:
+    name: str  # A code in the catalogue.
+    kind: str
+    totals: dict[int, dict[str, int]]  # All the errors that it is a sample of, by label and cause.
+    crops: list[Crop] = field(default_factory=list)
 
-    kept = np.zeros(len(result.kept), bool)
-    kept[result.overlaps.order] = result.kept
-    for image, entries in by_image.items():
-        try:
-            pictures = crops(paths[image], [crop.window for crop, _ in entries], _PIXELS)
-        except Exception:  # Pillow raises many kinds for a damaged file, which costs its crops.
-            at_hand[image] = False
-            continue
-        objects, detections = result.data.objects, result.data.detections
-        own = [
-            slice(*side.image.searchsorted([image, image + 1])) for side in (objects, detections)
-        ]
-        around = {
-            'object': corners(objects.boxes[own[0]]),
-            'detection': corners(detections.boxes[own[1]][kept[own[1]]]),
+
+@dataclass
+class Whole:
+    file_name: str
+    jpeg: str = ''
+
+
+class Album:
+    """Takes requests for pictures, and then decodes each image once to fill them."""
+
+    def __init__(self, result: Figures) -> None:
+        self._images = result.data.images
+        self._jobs: dict[int, list[Callable[[Image.Image], None]]] = defaultdict(list)
+        self._in_pixels = result.data.in_pixels
+        self.lacking: set[int] = set()  # The images with errors that cannot be shown.
+
+    def _at_hand(self, images: np.ndarray) -> np.ndarray:
+        for number in np.unique(images).tolist():
+            path = self._images.paths[number]
+            if not (self._in_pixels and path and os.path.isfile(path)):
+                self.lacking.add(number)
+        return ~np.isin(images, list(self.lacking))
+
+    def gallery(self, name: str, result: Figures, kind: str, rows: np.ndarray) -> Gallery:
+        """Crops of some of these errors: ranks of false alarms, or rows of missed objects."""
+        counts = result.causes_by_class(kind, rows)
+        totals = {
+            k: dict(zip(CAUSES[kind], counts[k].tolist()))
+            for k in np.flatnonzero(counts.sum(axis=1)).tolist()
         }
-        for (crop, quad), picture in zip(entries, pictures):
-            buffer = io.BytesIO()
-            picture.save(buffer, 'JPEG', quality=78)
-            crop.jpeg = base64.b64encode(buffer.getvalue()).decode()
-            for name, quads in around.items():
-                crop.outlines[name] = _points(_closest(quads, quad), crop.window)
-            crop.outlines[crop.kind] = _points(quad[None], crop.window)
-    return [crop for crop in chosen if crop.jpeg], len(wanted) - int(at_hand.sum())
+        columns = result.data.objects if kind == 'miss' else result.neighbours
+        rows = rows[self._at_hand(columns.image[rows])]
+        rows = _choose(kind, rows, columns.label, result.blames[kind].cause)
+        gallery, boxes = Gallery(name, kind, totals), Outlines(result)
+        listing = result.listing(kind, rows)
+        for place, row in enumerate(rows.tolist()):
+            entry = {key: column[place] for key, column in listing.items()}
+            quad, image = np.array([entry[key] for key in CORNERS]), int(columns.image[row])
+            if abs(quad).max() < 1e9:
+                partner = _partner(result, boxes, kind, row)
+                crop = _crop(
+                    entry, int(columns.label[row]), self._images.name(image), quad, partner
+                )
+                _outline(crop, kind, quad, partner, boxes, image)
+                gallery.crops.append(crop)
+                self._jobs[image].append(lambda picture, crop=crop: _cut(crop, picture))  # type: ignore[misc]
+        return gallery
+
+    def wholes(self, result: Figures, images: list[int]) -> list[Whole]:
+        boxes, wholes = Outlines(result), []
+        for image in np.array(images, int)[self._at_hand(np.array(images, int))].tolist():
+            wholes.append(Whole(self._images.name(image)))
+
+            def draw(picture: Image.Image, own: Whole = wholes[-1], image: int = image) -> None:
+                own.jpeg = _encoded(
+                    drawn(picture, boxes.outcomes(image), *_WHOLE_PIXELS[::-1]), subsampling=0
+                )
+
+            self._jobs[image].append(draw)
+        return wholes
+
+    def fill(self) -> None:
+        for image, jobs in self._jobs.items():
+            try:
+                picture = read_image(self._images.paths[image])
+            except InputError:  # A damaged file costs only its own pictures.
+                self.lacking.add(image)
+                continue
+            for job in jobs:
+                job(picture)
 
 
-def _choose(kind: str, table: ErrorTable, at_hand: np.ndarray) -> list[int]:
+def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray) -> np.ndarray:
     """The most confident false alarms, then a turn for each class and cause."""
-    rows = np.flatnonzero(at_hand[table.image] & (np.abs(table.quad) < 1e9).all(axis=1))
     if kind == 'miss':  # Misses have no confidence, and should not all come from one image.
         rows = np.random.RandomState(0).permutation(rows)
-    turn = _turns(table.label[rows].astype(np.int64) * len(CAUSES[kind]) + table.cause[rows])
+    turn = turns(labels[rows].astype(np.int64) * len(CAUSES[kind]) + causes[rows])
     if kind == 'false_alarm':
         turn[: _CROPS // 2] = -1
-    return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]]).tolist()
+    return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]])
 
 
-def _turns(groups: np.ndarray) -> np.ndarray:
-    """For each entry, how many of its group come before it."""
-    order = np.argsort(groups, kind='stable')
-    turn = np.empty(len(groups), np.int64)
-    turn[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
-    return turn
+def _partner(result: Figures, boxes: Outlines, kind: str, row: int) -> np.ndarray:
+    """(0 or 1, 8): the box whose score or IoU the caption quotes."""
+    pair = result.blames[kind].pair[row : row + 1]
+    pair, pairs = pair[pair != NO_PAIR], result.neighbours.pairs
+    return boxes.detections(pairs.det[pair]) if kind == 'miss' else boxes.objects(pairs.obj[pair])
 
 
-def _crop(result: Result, kind: str, table: ErrorTable, row: int) -> Crop:
-    cause, image, label, quad, score, iou, other = (column[row] for column in table)
-    low, high = quad.reshape(4, 2).min(axis=0), quad.reshape(4, 2).max(axis=0)
-    side = int(max((high - low).max() * 1.8, 48))
-    left, top = ((low + high - side) / 2).astype(int).tolist()
-    names = [*result.classes, None]
-    return Crop(
-        kind,
-        list(CAUSES[kind])[cause],
-        str(result.data.ids[image]),
-        result.classes[label],
-        names[other],
-        float(score),
-        float(iou),
-        (left, top, side),
-    )
+def _crop(
+    entry: dict[str, Any], label: int, file_name: str, quad: np.ndarray, partner: np.ndarray
+) -> Crop:
+    points = quad.reshape(4, 2)
+    centre, own = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0).max()
+    reach = abs(partner.reshape(-1, 2) - centre).max(initial=0)  # Show the partner, within reason.
+    side = int(max(own * 1.8, min(reach * 2.1, own * 6), 48))
+    left, top = (centre - side / 2).astype(int).tolist()
+    x, y = centre.round().astype(int).tolist()
+    # Rounded down, so that an IoU just short of the threshold never reads as the threshold.
+    iou = math.floor(entry['iou'] * 100 + 1e-4) / 100 if entry['iou'] == entry['iou'] else math.nan
+    about = entry['class'], entry['cause'], entry['other_class'], entry['score'], iou
+    return Crop(label, *about, file_name, (x, y), (left, top, side), {})
 
 
-def _closest(quads: np.ndarray, quad: np.ndarray) -> np.ndarray:
-    """The other boxes that are most like this one in place and size."""
-    others = quads[(quads != quad).any(axis=1)]
-    distance = np.abs(enclosing(others) - enclosing(quad[None])).sum(axis=1)
-    return others[distance.argsort()[:_NEIGHBOURS]]
+def _outline(
+    crop: Crop, kind: str, quad: np.ndarray, partner: np.ndarray, boxes: Outlines, image: int
+) -> None:
+    shown = np.vstack([quad, partner])
+    around = {
+        'object': boxes.objects(boxes.object_rows(image)),
+        'detection': boxes.detections(boxes.kept_ranks(image)),
+    }
+    for name, quads in around.items():
+        others = quads[(quads[:, None] != shown).any(axis=2).all(axis=1)]
+        distance = np.abs(enclosing(others) - enclosing(quad[None])).sum(axis=1)
+        crop.outlines[name] = _points(others[distance.argsort()[:_NEIGHBOURS]], crop.window)
+    crop.outlines['partner'] = _points(partner, crop.window)
+    crop.outlines[kind] = _points(quad[None], crop.window)
 
 
 def _points(quads: np.ndarray, window: tuple[int, int, int]) -> list[str]:
-    """The boxes that reach into a window, in thousandths of its side."""
+    """The boxes that reach into a window, in thousandths of its side. A point gets a diamond."""
     points = (quads.reshape(-1, 4, 2) - window[:2]) * 1000 / window[2]
+    points[np.ptp(points, axis=1).max(axis=1) == 0] += np.array(
+        [[-30, 0], [0, -30], [30, 0], [0, 30]]
+    )
     points = points[((points.max(axis=1) > 0) & (points.min(axis=1) < 1000)).all(axis=1)]
     return [' '.join(f'{x:.0f},{y:.0f}' for x, y in box) for box in points.tolist()]
+
+
+def _cut(crop: Crop, image: Image.Image) -> None:
+    """What lies outside the image is black."""
+    left, top, side = crop.window
+    size = min(side, _CROP_PIXELS)
+    square, scale = Image.new('RGB', (size, size)), size / side
+    x1, y1, x2, y2 = (
+        max(left, 0),
+        max(top, 0),
+        min(left + side, image.width),
+        min(top + side, image.height),
+    )
+    if x1 < x2 and y1 < y2:
+        part = max(round((x2 - x1) * scale), 1), max(round((y2 - y1) * scale), 1)
+        corner = round((x1 - left) * scale), round((y1 - top) * scale)
+        with any_size():
+            square.paste(shrunk(image.crop((x1, y1, x2, y2)), part), corner)
+    crop.jpeg = _encoded(square)
+
+
+def _encoded(picture: Image.Image, **how: Any) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, 'JPEG', quality=78, **how)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
-from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple, Sequence
 
 import matplotlib
 import numpy as np
@@ -14,36 +13,179 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
-from ..curves import Curve
-from ..files import whole
-from ..result import Result
+from ..files.outputs import MARK, PathLike, check_output, output
+from ..messages import decimal, say
+from ..stats.curves import Curve
+from ..stats.figures import MAIN_RATES, Figures
+from ..stats.paired import Paired
+from . import kinds
 
-# Okabe and Ito's colours, less yellow and black. Line styles tell the rounds apart.
+# Okabe and Ito's colours, less yellow and black.
 _COLOURS = ('#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9')
-_STYLES = ('-', '--', ':')
-_MOST_CLASSES = len(_COLOURS) * len(_STYLES)
+_MOST_GREY = 24  # Classes beyond the coloured ones that are still drawn.
 _POINTS = 400  # On one line: more than a printed plot can show.
 _CHINESE_FONTS = (
     *('Noto Sans CJK SC', 'Noto Sans CJK JP', 'Source Han Sans SC', 'Microsoft YaHei'),
     *('PingFang SC', 'SimHei', 'WenQuanYi Micro Hei', 'WenQuanYi Zen Hei', 'Arial Unicode MS'),
 )
+AXES = dict(  # The figures along x and y.
+    zip(
+        kinds.PLOT_NAMES,
+        [
+            ('fppi', 'miss_rate'),
+            ('false_alarm_rate', 'miss_rate'),
+            ('scores', 'rates'),
+            ('recall', 'precision'),
+        ],
+    )
+)
 
 
-def plot_miss_rate_fppi(result: Result, ax: Axes | None = None) -> Axes:
+class Line(NamedTuple):
+    name: str | None  # None stays out of the legend.
+    curve: Curve
+    style: dict[str, Any]
+    score_thr: float | None = None  # Where to put a dot.
+
+
+def plot_miss_rate_fppi(result: Figures | Paired, ax: Axes | None = None) -> Axes:
     """Miss rate against false alarms per image, on log axes."""
-    ax = _axis(ax, 'False alarms per image (FPPI)', 'Miss rate')
-    ax.set(xscale='log', yscale='log')
-    lowest = min(0.01, 1 / len(result.data.ids))
+    return _plot('miss_rate_fppi', result, ax)
 
-    def points(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-        # Zero has no place on a log axis: such points lie just beyond its edge.
-        return np.maximum(curve.fppi, lowest / 2), np.maximum(curve.miss_rate, 1e-4)
 
-    _draw_classes(ax, result, points, np.log10, drawstyle='steps-post')
-    last = [curve.at(-np.inf) for curve in (result.curve, *result.class_curves.values())]
+def plot_miss_rate_false_alarm_rate(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+    """Miss rate against false alarm rate."""
+    return _plot('miss_rate_false_alarm_rate', result, ax)
+
+
+def plot_precision_recall(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+    """Precision against recall."""
+    return _plot('precision_recall', result, ax)
+
+
+def plot_rates_threshold(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+    """Both pooled rates against the score threshold, with the limits and the threshold chosen."""
+    return _plot('rates_threshold', result, ax)
+
+
+def save_plots(result: Figures | Paired, folder: PathLike) -> None:
+    """Write each plot as a 300 dpi PNG and as a PDF with embedded TrueType fonts."""
+    for path in kinds.plot_files(folder):
+        check_output(path, kinds.PLOT)
+    figures = {name: _figure(name, result, True) for name in AXES}
+    with matplotlib.rc_context({'pdf.fonttype': 42}):
+        for path in kinds.plot_files(folder):
+            with output(path, kinds.PLOT) as stream:
+                figures[path.stem].savefig(
+                    stream, format=path.suffix[1:], dpi=300, metadata={'Subject': MARK}
+                )
+
+
+def for_page(name: str, result: Figures | Paired) -> tuple[str, dict[str, Any]]:
+    """A plot without the classes as SVG, and where its axes lie, for the script that marks it.
+
+    Its text stays text, so the browser finds a font for any language.
+    """
+    text, figure = io.StringIO(), _figure(name, result, False)
+    with matplotlib.rc_context({'svg.fonttype': 'none'}), warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Glyph .* missing')
+        figure.savefig(
+            text, format='svg', metadata=dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
+        )
+    ax, (width, height) = figure.axes[0], figure.get_size_inches() * 72
+    left, bottom, right, top = ax.get_position().extents
+    axes = {
+        'figures': AXES[name],
+        'log': ax.get_xscale() == 'log',
+        'limits': [ax.get_xlim(), ax.get_ylim()],
+        'places': [[left * width, right * width], [(1 - bottom) * height, (1 - top) * height]],
+    }
+    return '<svg' + text.getvalue().partition('<svg')[2], axes
+
+
+def _figure(name: str, result: Figures | Paired, with_classes: bool) -> Figure:
+    figure = Figure(figsize=(6.2, 3.9) if with_classes else (5.4, 3.5), layout='constrained')
+    _plot(name, result, figure.add_subplot(), with_classes)
+    return figure
+
+
+def _plot(name: str, result: Figures | Paired, ax: Axes | None, with_classes: bool = True) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.gca()
+    lang, (x, y) = result.options.lang, AXES[name]
+    ax.set_xlabel(say(f'axis_{x}', lang), family=_fonts())
+    ax.set_ylabel(say(f'axis_{y}', lang), family=_fonts())
+    ax.grid(color='#e3e6ea', linewidth=0.7)
+    ax.spines[['top', 'right']].set_visible(False)
+    for axis, figure in ((ax.xaxis, x), (ax.yaxis, y)):
+        if figure not in ('fppi', 'scores'):
+            ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})  # type: ignore[attr-defined]
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if x == 'scores':
+        _draw_rates(ax, result)
+        return ax
+    lines = _lines(result, with_classes)
+    if x == 'fppi':
+        floors = _log_axes(ax, lines)
+        _draw(
+            ax,
+            lines,
+            lambda c: (np.maximum(c.fppi, floors[0]), np.maximum(c.miss_rate, floors[1])),
+            np.log10,
+            drawstyle='steps-post',
+        )
+    else:
+        _draw(ax, lines, lambda counts: (getattr(counts, x), getattr(counts, y)))
+    return ax
+
+
+def _lines(result: Figures | Paired, with_classes: bool) -> list[Line]:
+    """What is drawn, from front to back."""
+    if isinstance(result, Paired):
+        models = zip('AB', (result.a, result.b), _COLOURS, ('--', '-'))
+        return [
+            Line(
+                name,
+                own.curve,
+                dict(color=colour, linestyle=dashes, linewidth=2),
+                thr if isinstance(thr := own.score_thr, float) else None,
+            )
+            for name, own, colour, dashes in models
+        ]
+    pooled = Line(
+        say('all_classes', result.options.lang), result.curve, dict(color='black', linewidth=2.2)
+    )
+    objects = result.counts.objects
+    if not with_classes or len(objects) == 1:
+        return [pooled]
+    # More colours than these cannot be told apart, so the smaller classes share one grey.
+    largest = [
+        k for k in np.argsort(-objects, kind='stable')[: len(_COLOURS) + _MOST_GREY] if objects[k]
+    ]
+    named, parts = sorted(largest[: len(_COLOURS)]), result.matched.everything.classes
+    lines = [
+        Line(result.classes[k], parts[k].curve, dict(color=c, linewidth=1.3))
+        for k, c in zip(named, _COLOURS)
+    ]
+    for place, k in enumerate(largest[len(_COLOURS) :]):
+        name = None if place else say('other_classes', result.options.lang)
+        lines.append(Line(name, parts[k].curve, dict(color='#b9bfc6', linewidth=0.7)))
+    return [pooled, *lines]
+
+
+def _log_axes(ax: Axes, lines: Sequence[Line]) -> tuple[float, float]:
+    """Returns where to draw an FPPI and a miss rate of 0, which is just beyond the edge."""
+    last = [line.curve.at(-np.inf) for line in lines]
+    lowest = min(0.01, 1 / np.nan_to_num(last[0].images, nan=1))
     floor = min([point.miss_rate for point in last if point.miss_rate > 0] + [0.1])
+    most = max([point.fppi * 1.3 for point in last if point.fppi > 0] + [1])
     ax.set(
-        xlim=(max(lowest, 1e-3), max(last[0].fppi * 1.3, 1)), ylim=(max(floor * 0.7, 1e-3), 1.05)
+        xscale='log',
+        yscale='log',
+        xlim=(max(lowest, 1e-3), most),
+        ylim=(max(floor * 0.7, 1e-3), 1.05),
     )
     ticks = [tick / 10**k for k in range(4) for tick in (1, 0.5, 0.2)]
     ax.set_yticks([tick for tick in ticks if tick >= ax.get_ylim()[0]])
@@ -51,131 +193,60 @@ def plot_miss_rate_fppi(result: Result, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_formatter(FuncFormatter(lambda fppi, _: f'{fppi:g}'))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_minor_formatter(NullFormatter())
-    return ax
+    return lowest / 2, 1e-4
 
 
-def plot_miss_rate_false_alarm_rate(result: Result, ax: Axes | None = None) -> Axes:
-    """Miss rate against false alarm rate."""
-    ax = _axis(ax, 'False alarm rate', 'Miss rate', percent='xy')
-    _draw_classes(ax, result, lambda curve: (curve.false_alarm_rate, curve.miss_rate))
-    return ax
-
-
-def plot_precision_recall(result: Result, ax: Axes | None = None) -> Axes:
-    """Precision against recall."""
-    ax = _axis(ax, 'Recall', 'Precision', percent='xy')
-    _draw_classes(ax, result, lambda curve: (curve.recall, curve.precision))
-    return ax
-
-
-def plot_rates_threshold(result: Result, ax: Axes | None = None) -> Axes:
-    """Both pooled rates against the score threshold, with the limits and the threshold chosen."""
-    ax = _axis(ax, 'Score threshold', 'Rate', percent='y')
-    curve, limits = result.curve, result.options.limits
-    for name, colour, style in zip(('miss_rate', 'false_alarm_rate'), _COLOURS, _STYLES):
-        label = name.replace('_', ' ')
-        x, y = _thinned(curve.scores.astype(np.float64), getattr(curve, name))
-        ax.plot(x, y, style, color=colour, linewidth=1.8, drawstyle='steps-post', label=label)
-        if name in limits:
-            ax.axhline(limits[name], color=colour, linewidth=0.8, ls=style, label=f'{label} limit')
-    met = result.target and result.target.met
-    label, key = ('meets the limits', 'target') if met else ('best F1', 'best_f1')
-    if len(curve):
-        thr = result.metrics[f'{key}_score_thr']
-        ax.axvline(thr, color='black', linewidth=0.9, linestyle=':', label=f'{label}: {thr:g}')
-    ends = curve.round_thresholds(10)
-    ax.set_xlim(ends[0], ends[-1])
-    ax.legend(fontsize='small', framealpha=0.9, loc='upper center')
-    return ax
-
-
-PLOTS = {
-    'miss_rate_fppi': plot_miss_rate_fppi,
-    'miss_rate_false_alarm_rate': plot_miss_rate_false_alarm_rate,
-    'rates_threshold': plot_rates_threshold,
-    'precision_recall': plot_precision_recall,
-}
-
-
-def plot_files(folder: str | Path) -> list[Path]:
-    return [Path(folder, f'{name}.{kind}') for name in PLOTS for kind in ('png', 'pdf')]
-
-
-def save_plots(result: Result, folder: str | Path) -> None:
-    """Write each plot as a 300 dpi PNG and as a PDF with embedded TrueType fonts."""
-    figures = {name: _drawn(plot, result) for name, plot in PLOTS.items()}
-    with matplotlib.rc_context({'pdf.fonttype': 42}):
-        for path in plot_files(folder):
-            with whole(path) as draft:
-                figures[path.stem].savefig(draft, format=path.suffix[1:], dpi=300)
-
-
-def as_svg(plot: Callable[[Result, Axes], Axes], result: Result) -> str:
-    """A plot for a page. Its text stays text, so the browser finds a font for any language."""
-    text = io.StringIO()
-    with matplotlib.rc_context({'svg.fonttype': 'none'}), warnings.catch_warnings():
-        warnings.filterwarnings('ignore', 'Glyph .* missing')
-        blank = dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
-        _drawn(plot, result).savefig(text, format='svg', metadata=blank)
-    return '<svg' + text.getvalue().partition('<svg')[2]
-
-
-def _drawn(plot: Callable[[Result, Axes], Axes], result: Result) -> Figure:
-    figure = Figure(figsize=(6.2, 3.9), layout='constrained')
-    plot(result, figure.add_subplot())
-    return figure
-
-
-def _axis(ax: Axes | None, xlabel: str, ylabel: str, percent: str = '') -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.gca()
-    ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.grid(color='#e3e6ea', linewidth=0.7)
-    ax.spines[['top', 'right']].set_visible(False)
-    for name in percent:
-        ax.set(**{f'{name}lim': (-0.01, 1.01)})
-        getattr(ax, f'{name}axis').set_major_formatter(PercentFormatter(1, decimals=0))
-    return ax
-
-
-def _draw_classes(
+def _draw(
     ax: Axes,
-    result: Result,
-    points: Callable[[Curve], tuple[np.ndarray, np.ndarray]],
+    lines: Sequence[Line],
+    points: Callable[[Any], tuple[np.ndarray, np.ndarray]],
     scale: Callable[[np.ndarray], np.ndarray] = np.asarray,
     **style: Any,
 ) -> None:
-    """The pooled curve in black, over those of the classes with the most objects."""
-    objects = result.counts.objects
-    largest = np.sort(np.argsort(-objects, kind='stable')[:_MOST_CLASSES])
-    shown = [result.classes[k] for k in largest if objects[k] and len(objects) > 1]
-    lines = []
-    for k, name in enumerate(shown):
-        colour, dashes = _COLOURS[k % len(_COLOURS)], _STYLES[k // len(_COLOURS)]
-        x, y = _thinned(*points(result.class_curves[name]), scale)
-        lines += ax.plot(x, y, dashes, color=colour, linewidth=1.2, **style)
-    x, y = _thinned(*points(result.curve), scale)
-    lines[:0] = ax.plot(x, y, color='black', linewidth=2.2, **style)
-    for line in lines:
-        line.set_marker('o' if len(np.unique(line.get_xydata(), axis=0)) == 1 else '')
-    if not shown:
-        return
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = [*matplotlib.rcParams['font.family'], *(f for f in _CHINESE_FONTS if f in installed)]
-    legend = ax.legend(
-        lines,
-        ['all classes', *['class'] * len(shown)],
-        loc='center left',
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-        labelspacing=0.35,
-        prop={'family': fonts, 'size': 8.5},
-    )
+    named = []
+    for line in reversed(lines):
+        if line.score_thr is not None:
+            ax.plot(*points(line.curve.at(line.score_thr)), 'o', color=line.style['color'])
+        (drawn,) = ax.plot(*_thinned(*points(line.curve), scale), **line.style, **style)
+        drawn.set_marker('o' if len(np.unique(drawn.get_xydata(), axis=0)) == 1 else '')
+        named += [(drawn, line.name)] if line.name is not None else []
+    if len(named) > 1:
+        _legend(ax, named[::-1], loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
+
+
+def _draw_rates(ax: Axes, result: Figures | Paired) -> None:
+    lang, named = result.options.lang, []
+    models = {'A: ': result.a, 'B: ': result.b} if isinstance(result, Paired) else {'': result}
+    for rate, colour, dashes in zip(MAIN_RATES, _COLOURS, ('-', '--')):
+        for (prefix, own), width in zip(models.items(), (1.8,) if len(models) == 1 else (0.9, 2)):
+            x, y = _thinned(own.curve.scores.astype(np.float64), own.curve.rate(rate))
+            (line,) = ax.plot(x, y, dashes, color=colour, linewidth=width, drawstyle='steps-post')
+            named.append((line, prefix + say(rate, lang)))
+        if isinstance(limit := result.options.limits.get(rate), float):
+            line = ax.axhline(limit, color=colour, linewidth=0.8, linestyle=':')
+            named.append((line, say('limit_of', lang, rate=say(rate, lang))))
+    if isinstance(result, Figures) and len(result.curve) and result.curve.objects:
+        key = 'target' if result.target and result.target.met else 'best_f1'
+        thr = result.metrics[f'{key}_score_thr']
+        line = ax.axvline(thr, color='black', linewidth=0.9, linestyle=':')
+        named.append((line, say(f'line_{key}', lang, value=decimal(thr))))
+    ends = [end for own in models.values() for end in own.curve.round_thresholds(10)]
+    ax.set_xlim(min(ends), max(ends))
+    _legend(ax, named, loc='upper center', framealpha=0.9)
+
+
+def _legend(ax: Axes, named: list[tuple[Any, str]], **where: Any) -> None:
+    handles = [line for line, _ in named]
+    font = {'family': _fonts(), 'size': 8.5}
+    legend = ax.legend(handles, ['name'] * len(named), labelspacing=0.35, prop=font, **where)
     # Set afterwards and escaped: Matplotlib hides a name that starts with _, and reads $ as maths.
-    for text, name in zip(legend.get_texts()[1:], shown):
-        text.set_text((name if len(name) <= 24 else name[:23] + '…').replace('$', r'\$'))
+    for text, (_, name) in zip(legend.get_texts(), named):
+        text.set_text((name if len(name) <= 28 else name[:27] + '…').replace('$', r'\$'))
+
+
+def _fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return [*matplotlib.rcParams['font.family'], *(f for f in _CHINESE_FONTS if f in installed)]
 
 
 def _thinned(

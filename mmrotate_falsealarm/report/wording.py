@@ -1,16 +1,20 @@
-"""The words and number formats that the table and the page share."""
+"""The number formats and sentences that the text and the page share."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Callable
 
-from ..bounds import scenes_needed
-from ..options import counted, decimal
-from ..result import Result
+from ..messages import Note, decimal, note, some
+from ..stats.bounds import scenes_needed
+from ..stats.counts import RATES
+from ..stats.figures import Figures
+from ..stats.paired import FEWEST_SCENES, Paired
+from ..stats.parts import Interval
+from ..stats.verdicts import Finding
+from ..values import split_criterion
 
-FIGURE_NAMES = {'miss_rate': 'miss rate', 'false_alarm_rate': 'false alarm rate', 'fppi': 'FPPI'}
-FORMULAS = {'miss_rate': 'FN / (TP + FN)', 'false_alarm_rate': 'FP / (TP + FP)'}
+_FIXED = ('fppi', 'f1', 'best_f1', 'mAP')
 
 
 def percent(rate: float) -> str:
@@ -22,95 +26,165 @@ def fixed(value: float) -> str:
 
 
 def figure(name: str, value: float) -> str:
-    return fixed(value) if name == 'fppi' else percent(value)
+    """A figure in the format that its name calls for."""
+    if name == 'fp_per_km2':  # It may be of any magnitude.
+        return 'n/a' if math.isnan(value) else decimal(float(f'{value:.4g}'))
+    if name in _FIXED or name.startswith(('AP', 'AR')):
+        return fixed(value)
+    if name in RATES or name == 'lamr':
+        return percent(value)
+    return 'n/a' if math.isnan(value) else decimal(value)
 
 
-def interval(ends: tuple[float, float]) -> str:
-    return 'too few scenes' if math.isnan(ends[1]) else f'{ends[0] * 100:.1f}-{ends[1]:.1%}'
+def change(name: str, value: float) -> str:
+    """A difference with its sign. That of a share is in percentage points."""
+    if math.isnan(value):
+        return 'n/a'
+    if name in RATES and RATES[name].is_share:
+        return f'{value * 100 + 0.0:+.2f}'
+    return ('-' if value < 0 else '+') + figure(name, abs(value))
 
 
-def _per_class(values: dict[str, float], rest: str) -> str:
-    named = [f'{name} {decimal(value)}' for name, value in values.items() if name != '*']
-    return ', '.join([*named, f'others {decimal(values["*"]) if "*" in values else rest}'])
+def interval(name: str, ends: Interval) -> str | Note:
+    if not math.isnan(ends.high):
+        return f'{ends.low * 100:.1f}-{ends.high:.1%}'
+    return note('too_few_scenes' if ends.scenes else f'no_trials_{name}')
 
 
-def settings(result: Result) -> list[str]:
+def joined(parts: list[Any], code: str = 'comma') -> Any:
+    """Words or notes as one, with a separator from the catalogue."""
+    if len(parts) < 2:
+        return parts[0] if parts else ''
+    middle = len(parts) // 2
+    return note(code, first=joined(parts[:middle], code), second=joined(parts[middle:], code))
+
+
+def _per_class(values: dict[str, Any], rest: Any, show: Callable[[Any], str] = decimal) -> Any:
+    named = [f'{name} {show(value)}' for name, value in values.items() if name != '*']
+    others = show(values['*']) if '*' in values else rest
+    return joined([some(named, 20), note('others', value=others)][not named :])
+
+
+def threshold(result: Figures) -> Note:
+    """The score threshold in force."""
+    thr, given = result.score_thr, result.options.score_thr
+    if isinstance(thr, dict):
+        return note('score_from', value=_per_class(thr, note('any')))
+    if thr is None or math.isnan(thr):
+        return note('all_scores')
+    return note(
+        f'score_from_{given}' if isinstance(given, str) else 'score_from', value=decimal(thr)
+    )
+
+
+def settings(result: Figures, with_threshold: bool = True) -> list[Note]:
     """What the figures depend on, as short phrases."""
-    options = result.options
-    iou = decimal(options.iou_thrs[0])
-    if options.class_iou_thrs:
-        iou = _per_class(options.class_iou_thrs, iou)
-    thr: Any = options.score_thr
-    score = 'all scores'
-    if thr is not None:
-        score = f'score >= {_per_class(thr, "any") if isinstance(thr, dict) else decimal(thr)}'
-    phrases = [f'IoU >= {iou}', score, f'{options.matching} matching', f'AP by {options.eval_mode}']
-    if options.use_legacy_coordinate:
-        phrases.append('legacy +1 pixel')
-    images = len(result.data.ids)
+    options, phrases = result.options, []
+    if options.protocol:
+        phrases.append(note('protocol', name=options.protocol))
+    if isinstance(options.criterion, dict):
+        phrases.append(note('criteria', value=_per_class(options.criterion, 'iou', str)))
+    elif options.criterion != 'iou':
+        kind, amount = split_criterion(options.criterion)
+        phrases.append(note(f'criterion_{kind}', name=options.criterion, amount=decimal(amount)))
+    if 'iou' in options.criteria:
+        iou = decimal(options.iou_thrs[0])
+        value = _per_class(options.class_iou_thrs, iou) if options.class_iou_thrs else iou
+        phrases.append(note('iou_above' if options.protocol == 'dota' else 'iou_from', value=value))
+    phrases += [threshold(result)] * with_threshold
+    phrases += [note('matching', name=options.matching)] * ('iou' in options.criteria)
+    phrases.append(note(f'ap_by_{options.eval_mode}'))
+    phrases += [note('duplicates_ignored')] * options.ignore_duplicates
+    phrases += [note('legacy_pixel')] * options.use_legacy_coordinate
+    if options.ignore_classes:
+        phrases.append(note('regions_ignored', names=some(options.ignore_classes)))
+    images = len(result.data.images)
     if options.merge_patches:
-        merged = f'{counted(images, "scene")} merged at NMS IoU {decimal(options.iou_thr)}'
-        return [*phrases, merged]
-    scenes = f' from {counted(result.scenes, "scene")}' if result.scenes < images else ''
-    return [*phrases, counted(images, 'image') + scenes]
+        return [*phrases, note('scenes_merged', count=images, iou=decimal(options.iou_thr))]
+    code = 'images_from_scenes' if result.scenes < images else 'images'
+    return [*phrases, note(code, count=images, scenes=result.scenes)]
 
 
-def limits(result: Result) -> str:
-    """The limits that a threshold was sought for."""
-    options = result.options
-    parts = [
-        f'{FIGURE_NAMES[name]} <= {f"{limit:g}" if name == "fppi" else f"{limit * 100:g}%"}'
-        for name, limit in options.limits.items()
-    ]
-    sure = f', at {options.confidence * 100:g}% confidence' if options.confidence else ''
-    return ' and '.join(parts) + sure
+def scenes_behind(result: Figures) -> Note:
+    if result.scenes < 2:
+        return note('one_scene')
+    miss, alarm = (result.bounded[name].scenes for name in ('miss_rate', 'false_alarm_rate'))
+    return note('intervals_rest_on', miss=miss, alarm=alarm)
 
 
-def shortage(result: Result) -> str | None:
-    """Why there is too little data for a bound, where that is what keeps the limits unmet."""
-    confidence, target = result.options.confidence, result.target
-    if not confidence or not target or target.met:
-        return None
-    for name, scenes in target.scenes.items():
-        limit = result.options.limits[name]
-        needed = scenes_needed(limit, confidence)
-        if math.isinf(needed):
-            return f'No amount of data can show that the {FIGURE_NAMES[name]} is 0.'
-        if scenes < needed:
-            holding = {'miss_rate': ' with objects', 'false_alarm_rate': ' with alarms'}
-            return (
-                f'Too little data: showing a {FIGURE_NAMES[name]} of {figure(name, limit)} takes '
-                f'at least {needed} scenes{holding.get(name, "")}, and there are {scenes}.'
-            )
-    return None
+def requirement(rate: str, limit: float, class_name: str | None = None) -> Note:
+    value = f'{limit * 100:g}%' if RATES[rate].is_share else f'{limit:g}'
+    stated = note('at_most', rate=note(rate), value=value)
+    return stated if class_name is None else note('of_class', name=class_name, text=stated)
 
 
-def cautions(result: Result) -> list[str]:
-    """What was left out, and signs in the numbers that they do not mean what the user thinks."""
-    data, lines = result.data, []
-    if data.left_out:
-        left_out = counted(data.left_out, 'prediction')
-        lines.append(f'Left out {left_out} with a label outside the class list.')
-    if len(result.kept) and not result.kept.any():
-        lines.append(f'score_thr keeps nothing: the highest score is {result.curve.scores[0]:.4g}.')
-    for boxes in (data.objects.boxes, data.detections.boxes):
-        sample = boxes[:: len(boxes) // 1000 + 1]
-        if sample.shape[1] == 5 and len(sample) and abs(sample[:, 4]).mean() > 2 * math.pi:
-            return [*lines, 'The angles look like degrees, and are read as radians.']
-    return lines
+def limits(result: Figures) -> Note:
+    parts = []
+    for rate, limit in result.options.limits.items():
+        own: dict[Any, float] = limit if isinstance(limit, dict) else {None: limit}
+        parts += [requirement(rate, value, name) for name, value in own.items()]
+    confidence = result.options.confidence
+    code = 'limits_at_confidence' if confidence else 'limits'
+    return note(code, limits=joined(parts, 'and'), confidence=f'{(confidence or 0) * 100:g}%')
 
 
-def mismatches(result: Result) -> list[str]:
-    """Signs that two inputs were paired wrongly. An untrained model shows them too."""
-    pooled, alarms = result.counts.pooled(), result.causes['false_alarm']
-    if result.causes['miss']['wrong_class'] > pooled.tp:
-        return [
-            'More objects were found under another class than under their own. Check the names '
-            'and the order of the classes on both sides.'
-        ]
-    if pooled.objects and alarms['background'] and result.curve.at(-math.inf).recall < 0.2:
-        return [
-            'Few detections fit an object. Check that both sides are in pixels of the same images '
-            'and, with --image-list, that its order is the one tested.'
-        ]
+def shortage(findings: list[Finding], confidence: float | None) -> list[Note]:
+    """Where too little data keeps a bound above its limit, say how much it would take."""
+    for own in findings:
+        if confidence and own.status != 'pass' and RATES[own.rate].is_share:
+            needed, rate = scenes_needed(own.limit, confidence), note(own.rate)
+            if math.isinf(needed):
+                return [note('never_shown', rate=rate)]
+            if own.scenes < needed:
+                limit, kind = figure(own.rate, own.limit), note(f'scenes_with_{own.rate}')
+                return [
+                    note(
+                        'too_little_data',
+                        rate=rate,
+                        limit=limit,
+                        needed=needed,
+                        kind=kind,
+                        scenes=own.scenes,
+                    )
+                ]
     return []
+
+
+def answer(comparison: Paired) -> list[Note]:
+    """The comparison in one sentence, and then what else is clear."""
+    a, miss = comparison.a, comparison.differences['miss_rate']
+    counts, basis = a.whole.counts, comparison.basis
+    if basis == 'same_false_alarms' and not math.isnan(counts.fppi):
+        where = note('at_fppi', value=decimal(float(f'{counts.fppi:.2g}')))
+    elif basis == 'given':
+        where = note('at_threshold', threshold=threshold(a))
+    elif basis == 'target' and not (a.limits_met and comparison.b.limits_met):
+        where = note('at_nearest')
+    else:
+        where = note(f'at_{basis}', count=int(counts.fp))
+    if math.isnan(miss['difference']):
+        return [note('answer_no_objects')]
+    is_noun = len(a.classes) == 1 and a.classes[0].isascii() and a.classes[0].isalpha()
+    things = (
+        note('plural', name=a.classes[0])
+        if is_noun and a.classes[0][-1] not in 'shxy'
+        else note('objects')
+    )
+    sign = 1 if miss['difference'] > 0 else -1
+    low, high = sorted(f * sign * 100 + 0.0 for f in (miss['low'], miss['high']))
+    sure = note('sure_within', low=low, high=high)
+    sentences = [
+        note(
+            'answer_more' if sign > 0 else 'answer_fewer' if miss['difference'] else 'answer_same',
+            where=where,
+            points=abs(miss['difference']) * 100,
+            things=things,
+            sure=note('sure_too_few', count=FEWEST_SCENES) if math.isnan(low) else sure,
+            verdict=note(miss['verdict']),
+        )
+    ]
+    for verdict in ('worse', 'better'):
+        names = [n for n, own in comparison.differences.items() if own['verdict'] == verdict]
+        if others := [note(name) for name in names if name != 'miss_rate']:
+            sentences.append(note('answer_other', verdict=note(verdict), figures=joined(others)))
+    return sentences

@@ -1,40 +1,147 @@
 'use strict';
-const counts = JSON.parse(document.getElementById('counts').textContent);
-const slider = document.getElementById('threshold');
+// Python has computed every count. This script only picks them, divides them and places them.
+const data = JSON.parse(document.getElementById('data').textContent);
+const one = (selector) => document.querySelector(selector);
+const every = (selector, within = document) => [...within.querySelectorAll(selector)];
+const filled = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+let chosen = null; // The label of the class whose curve is shown.
+
+// As Python rounds: an exact tie goes to the even digit, where toFixed would go up.
+function fixed(value, places) {
+  if (!Number.isFinite(value)) return 'n/a';
+  const exact = value.toFixed(places + 40);
+  const down = exact.slice(0, -40);
+  return /50{39}$/.test(exact) && down.at(-1) % 2 === 0 ? down : value.toFixed(places);
+}
+const percent = (rate) => (Number.isFinite(rate) ? `${fixed(rate * 100, 2)}%` : 'n/a');
+
+function figuresAt(label, stop) {
+  const own = data.slider.series[label];
+  const [objects, tp, fp] = [own.objects, own.tp[stop], own.fp[stop]];
+  return {
+    objects, tp, fp, fn: objects - tp, alarms: tp + fp, detections: own.detections[stop],
+    miss_rate: (objects - tp) / objects, false_alarm_rate: fp / (tp + fp),
+    fppi: fp / (data.slider.images ?? NaN), recall: tp / objects, precision: tp / (tp + fp),
+    scores: data.slider.stops[stop] ?? NaN,
+  };
+}
 
 function showThreshold() {
-  const stop = Math.round((slider.valueAsNumber - counts.stops[0]) / counts.step);
-  document.getElementById('threshold-value').textContent = counts.stops[stop];
-  const classes = counts.objects.map((objects, k) => [objects, counts.tp[k][stop], counts.fp[k][stop]]);
-  const all = classes.reduce((sum, row) => sum.map((value, k) => value + row[k]));
-  const whole = (count) => count.toLocaleString('en-US');
-  const percent = (part, of) => (of ? `${((100 * part) / of).toFixed(2)}%` : 'n/a');
-  document.querySelectorAll('#live tbody tr').forEach((row, k) => {
-    const [objects, tp, fp] = k ? classes[k - 1] : all;
-    const figures = {
-      tp: whole(tp),
-      fp: whole(fp),
-      fn: whole(objects - tp),
-      miss_rate: percent(objects - tp, objects),
-      false_alarm_rate: percent(fp, tp + fp),
-      fppi: (fp / counts.images).toFixed(3),
+  const stop = one('#threshold').valueAsNumber;
+  one('#threshold-value').textContent = data.slider.names[stop];
+  one('#threshold').setAttribute('aria-valuetext', data.slider.names[stop]);
+  one('#reset').disabled = stop === data.slider.start;
+  document.body.classList.toggle('moved', stop !== data.slider.start);
+  for (const part of every('#live [data-label]')) {
+    const own = figuresAt(part.dataset.label, stop);
+    const texts = {
+      ...own, fppi: fixed(own.fppi, 3),
+      miss_rate: percent(own.miss_rate), false_alarm_rate: percent(own.false_alarm_rate),
     };
-    for (const cell of row.querySelectorAll('td')) cell.textContent = figures[cell.dataset.figure];
+    for (const cell of every('[data-key]', part)) cell.textContent = texts[cell.dataset.key] ?? cell.textContent;
+    for (const line of every('[data-text]', part)) line.textContent = filled(line.dataset.text, texts);
+  }
+  every('.plots svg').forEach((svg, k) => mark(svg, data.axes[k], stop));
+}
+
+// Put a dot at the threshold on the pooled curve, and draw the chosen class's curve with its dot.
+function mark(svg, axes, stop) {
+  const add = (parent, name, attributes) => {
+    const element = parent.appendChild(document.createElementNS(svg.namespaceURI, name));
+    for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+    return element;
+  };
+  const scale = axes.log ? Math.log : Number;
+  const place = (value, axis) => {
+    const [[low, high], [start, end]] = [axes.limits[axis].map(scale), axes.places[axis]];
+    return start + Math.min(Math.max((scale(value) - low) / (high - low), 0), 1) * (end - start);
+  };
+  svg.querySelector('.marks')?.remove();
+  const marks = add(svg, 'g', { class: 'marks' });
+  const [x, y] = axes.figures;
+  (y === 'rates' ? ['miss_rate', 'false_alarm_rate'] : [y]).forEach((name, second) => {
+    const point = (label, at) => {
+      const own = figuresAt(label, at);
+      return [place(own[x], 0), place(own[name], 1)];
+    };
+    const isDefined = (at) => at.every(Number.isFinite);
+    if (chosen !== null) {
+      const points = data.slider.stops.flatMap((thr, at) => (thr === null ? [] : [point(chosen, at)]));
+      add(marks, 'polyline', { class: second ? 'second' : '', points: points.filter(isDefined).join(' ') });
+    }
+    for (const label of chosen === null ? ['all'] : ['all', chosen]) {
+      const [cx, cy] = point(label, stop);
+      if (isDefined([cx, cy])) add(marks, 'circle', { class: label === 'all' ? '' : 'own', cx, cy, r: 4 });
+    }
   });
 }
 
+function chooseClass(row) {
+  const label = row.dataset.label;
+  chosen = label === 'all' || label === chosen ? null : label;
+  for (const other of every('#classes tr[data-label]')) other.setAttribute('aria-selected', other.dataset.label === chosen);
+  one('#chosen').textContent = chosen === null ? '' : row.cells[0].textContent;
+  showThreshold();
+}
+
+function sortClasses(heading) {
+  const column = heading.cellIndex;
+  const first = column ? 'descending' : 'ascending';
+  const order = heading.getAttribute('aria-sort') === first ? (column ? 'ascending' : 'descending') : first;
+  for (const other of every('#classes thead th')) other.removeAttribute('aria-sort');
+  heading.setAttribute('aria-sort', order);
+  const body = one('#classes tbody');
+  const sign = order === 'ascending' ? 1 : -1;
+  const rows = [...body.rows].sort((a, b) => {
+    const [x, y] = [a, b].map((row) => row.cells[column].textContent);
+    if (!column) return sign * x.localeCompare(y);
+    const [p, q] = [x, y].map(parseFloat);
+    return Number.isNaN(p) - Number.isNaN(q) || sign * (p - q) || 0; // Undefined figures come last.
+  });
+  body.append(...rows);
+}
+
 function filterCrops() {
-  const name = document.getElementById('class-filter').value;
-  const cause = document.getElementById('cause-filter').value;
-  for (const gallery of document.querySelectorAll('.gallery')) {
-    const crops = [...gallery.querySelectorAll('figure')];
-    for (const crop of crops) {
-      crop.hidden = (name && crop.dataset.class !== name) || (cause && crop.dataset.cause !== cause);
+  const [label, cause] = [one('#class-filter').value, one('#cause-filter').value];
+  const passes = (ownLabel, ownCause) => (!label || ownLabel === label) && (!cause || ownCause === cause);
+  for (const set of every('.set')) {
+    const crops = every('figure', set);
+    for (const crop of crops) crop.hidden = !passes(crop.dataset.label, crop.dataset.cause);
+    let total = 0;
+    for (const [ownLabel, causes] of Object.entries(data.totals[set.dataset.name])) {
+      for (const [ownCause, count] of Object.entries(causes)) total += passes(ownLabel, ownCause) ? count : 0;
     }
-    gallery.querySelector('p').hidden = crops.some((crop) => !crop.hidden);
+    const shown = set.querySelector('.shown');
+    shown.textContent = filled(shown.dataset.text, { shown: crops.filter((crop) => !crop.hidden).length, total });
   }
 }
 
-slider.addEventListener('input', showThreshold);
-for (const filter of document.querySelectorAll('select')) filter.addEventListener('change', filterCrops);
-showThreshold();
+function onPress(element, action) {
+  element.addEventListener('click', () => action(element));
+  element.addEventListener('keydown', (event) => event.key === 'Enter' && action(element));
+}
+
+function refresh() {
+  if (data.slider) showThreshold();
+  if (one('#crops')) filterCrops();
+}
+
+if (data.slider) {
+  one('#reset').addEventListener('click', () => {
+    one('#threshold').value = data.slider.start;
+    refresh();
+  });
+  for (const row of every('#classes tr[data-label]')) onPress(row, chooseClass);
+}
+for (const button of every('#classes thead button')) button.addEventListener('click', () => sortClasses(button.parentElement));
+for (const figure of every('.enlarges')) {
+  onPress(figure, () => {
+    one('#enlarged').replaceChildren(figure.cloneNode(true));
+    one('#enlarged').showModal();
+  });
+}
+one('#enlarged').addEventListener('click', () => one('#enlarged').close());
+document.addEventListener('input', refresh);
+// After Back, a browser restores the controls without an event, and only after this script has run.
+window.addEventListener('pageshow', () => setTimeout(refresh));
+refresh();

@@ -1,0 +1,677 @@
+"""Every note, heading and sentence that the user reads, in English and in Chinese.
+
+Messages of errors stand where they are raised. ``{count:#image}`` gives "1 image" or "2 images".
+"""
+
+LANGUAGES = ('en', 'zh')
+
+_FIGURES = {
+    'miss_rate': ('miss rate', '漏警率'),
+    'false_alarm_rate': ('false alarm rate', '虚警率'),
+    'fppi': ('FPPI', '每图虚警数'),
+    'fp_per_km2': ('FP per km²', '每平方千米虚警数'),
+    'escape_rate': ('escape rate', '漏检率'),
+    'overkill_rate': ('overkill rate', '过杀率'),
+    'mAP': ('mAP', 'mAP'),
+    'f1': ('F1', 'F1'),
+    'tp': ('TP', '命中'),
+    'fp': ('FP', '虚警'),
+    'fn': ('FN', '漏警'),
+    'formula_miss_rate': ('FN / (TP + FN)', '漏警 /（命中 + 漏警）'),
+    'formula_false_alarm_rate': ('FP / (TP + FP)', '虚警 /（命中 + 虚警）'),
+    'formulas': (
+        'miss rate = FN / (TP + FN); false alarm rate = FP / (TP + FP); FPPI = FP / images',
+        '漏警率 = 漏警 /（命中 + 漏警）；虚警率 = 虚警 /（命中 + 虚警）；每图虚警数 = 虚警 / 图像数',
+    ),
+}
+
+_TABLES = {
+    'class': ('class', '类别'),
+    'cause': ('cause', '原因'),
+    'ground_truths': ('objects', '目标数'),
+    'detections': ('detections', '检测数'),
+    'image': ('image', '图像'),
+    'slice': ('slice', '分组'),
+    'figure': ('figure', '指标'),
+    'measured': ('measured', '实测值'),
+    'errors': ('errors', '错误数'),
+    'trials': ('out of', '总数'),
+    'interval': ('95% interval', '95% 置信区间'),
+    'miss_rate_interval': ('95% interval', '95% 置信区间'),
+    'false_alarm_rate_interval': ('95% interval', '95% 置信区间'),
+    'iou_thr': ('IoU', 'IoU 阈值'),
+    'score_thr': ('score_thr', '置信度阈值'),
+    'protocol_name': ('protocol', '评测协议'),
+    'requirement': ('requirement', '指标要求'),
+    'upper_bound': ('upper bound', '置信上限'),
+    'scenes': ('scenes', '场景数'),
+    'verdict': ('verdict', '结论'),
+    'threshold_for': ('threshold for', '适用类别'),
+    'met': ('met', '是否达标'),
+    'a': ('A', 'A'),
+    'b': ('B', 'B'),
+    'difference': ('B - A', 'B - A'),
+    'miss_rate_a': ('miss rate A', 'A 漏警率'),
+    'miss_rate_b': ('miss rate B', 'B 漏警率'),
+    'fp_a': ('FP A', 'A 虚警'),
+    'fp_b': ('FP B', 'B 虚警'),
+    'all': ('all', '全部'),
+    'all_own': ('all, own thresholds', '全部（各用各的阈值）'),
+    'as_above': ('as above', '同上'),
+    'mean': ('mean', '平均'),
+    'unknown': ('unknown', '未知'),
+    'unmatched': ('unmatched', '未匹配'),
+    'range': ('{low} to {high}', '{low} 至 {high}'),
+    'range_open': ('{low} and up', '{low} 及以上'),
+    'best_f1_row': ('{value} (best F1)', '{value}（F1 最高）'),
+    'by_size': ('size', '尺寸（像素）'),
+    'by_scale': ('size', '尺寸（像素）'),
+    'by_aspect': ('aspect', '长宽比'),
+    'by_angle': ('angle', '角度'),
+    'by_density': ('density', '每图目标数'),
+    'amount_of': ('{amount} {unit}', '{amount} {unit}'),
+    'unit_image': ('images', '张图像'),
+    'unit_scene': ('scenes', '个场景'),
+    'trials_fp_per_km2': ('km²', '平方千米'),
+    'trials_escape_rate': ('{unit} with an object', '{unit}（有目标）'),
+    'trials_overkill_rate': ('{unit} without any', '{unit}（无目标）'),
+    'too_few_scenes': ('too few scenes', '场景太少'),
+    'no_trials_miss_rate': ('no objects', '没有目标'),
+    'no_trials_false_alarm_rate': ('no detections', '没有检测'),
+    'no_trials_escape_rate': ('no objects', '没有目标'),
+    'no_trials_overkill_rate': ('none is empty', '没有良品'),
+    'comma': ('{first}, {second}', '{first}、{second}'),
+    'semicolon': ('{first}; {second}', '{first}；{second}'),
+    'and': ('{first} and {second}', '{first}，且{second}'),
+}
+
+_SETTINGS = {
+    'protocol': ('{name} protocol', '{name} 评测协议'),
+    'criteria': ('criterion {value}', '匹配准则 {value}'),
+    'criterion_centre': ('criterion centre (inside the object)', '匹配准则：中心点落在目标内'),
+    'criterion_distance': (
+        'criterion {name} (pixels between centres)',
+        '匹配准则：中心距离小于 {amount} 像素',
+    ),
+    'criterion_cover': (
+        'criterion {name} (share on the object)',
+        '匹配准则：检测框至少有 {amount} 的面积落在目标上',
+    ),
+    'iou_from': ('IoU >= {value}', 'IoU >= {value}'),
+    'iou_above': ('IoU > {value}', 'IoU > {value}'),
+    'all_scores': ('all scores', '不设置信度阈值'),
+    'score_from': ('score >= {value}', '置信度 >= {value}'),
+    'score_from_best_f1': ('score >= {value} (best F1)', '置信度 >= {value}（F1 最高）'),
+    'score_from_target': (
+        'score >= {value} (for the limits)',
+        '置信度 >= {value}（按指标要求选取）',
+    ),
+    'score_from_same_false_alarms': (
+        'score >= {value} (as many false alarms as A)',
+        '置信度 >= {value}（虚警数不超过 A）',
+    ),
+    'others': ('others {value}', '其他类别 {value}'),
+    'any': ('any', '不限'),
+    'matching': ('{name} matching', '{name} 匹配规则'),
+    'ap_by_11points': ('AP by 11points', 'AP 按 11 点插值'),
+    'ap_by_101points': ('AP by 101points', 'AP 按 101 点插值'),
+    'ap_by_area': ('AP by area', 'AP 按曲线下面积'),
+    'duplicates_ignored': ('duplicates ignored', '重复检测不计虚警'),
+    'legacy_pixel': ('legacy +1 pixel', '宽高各加 1 像素'),
+    'regions_ignored': ('ignoring {names}', '忽略区域：{names}'),
+    'images': ('{count:#image}', '{count} 张图像'),
+    'images_from_scenes': (
+        '{count:#image} from {scenes:#scene}',
+        '{count} 张图像，来自 {scenes} 个场景',
+    ),
+    'scenes_merged': (
+        '{count:#scene} merged at NMS IoU {iou}',
+        '{count} 个场景，按 NMS IoU {iou} 合并',
+    ),
+    'one_scene': (
+        'One scene is too little data for a confidence interval.',
+        '只有一个场景，数据不足以给出置信区间。',
+    ),
+    'intervals_rest_on': (
+        'The intervals rest on {miss:#scene} with objects and {alarm} with detections.',
+        '置信区间依据 {miss} 个含目标的场景和 {alarm} 个含检测的场景。',
+    ),
+    'best_f1_line': (
+        'Best F1 {f1} at score >= {score_thr}: miss rate {miss_rate}, false alarm rate {false_alarm_rate}',
+        '置信度 >= {score_thr} 时 F1 最高，为 {f1}：漏警率 {miss_rate}，虚警率 {false_alarm_rate}',
+    ),
+}
+
+_LIMITS = {
+    'pass': ('pass', '通过'),
+    'fail': ('fail', '不通过'),
+    'unproven': ('unproven', '证据不足'),
+    'met_pass': ('yes', '是'),
+    'met_fail': ('no', '否'),
+    'met_unproven': ('unproven', '证据不足'),
+    'met_pooled': ('{met} (pooled)', '{met}（沿用总体阈值）'),
+    'at_most': ('{rate} <= {value}', '{rate} <= {value}'),
+    'of_class': ('{name}: {text}', '{name}：{text}'),
+    'limits': ('Limits: {limits}', '指标要求：{limits}'),
+    'limits_at_confidence': (
+        'Limits: {limits}, at {confidence} confidence',
+        '指标要求：{limits}（置信水平 {confidence}）',
+    ),
+    'bounds_at': (
+        'The upper bounds are at {confidence} confidence.',
+        '置信上限的置信水平为 {confidence}。',
+    ),
+    'verdict_line': ('Verdict at {threshold}: {status}', '{threshold} 时的结论：{status}'),
+    'judged_at': ('at {threshold}', '判定条件：{threshold}'),
+    'would_meet': (
+        'On this data, score_thr={value} would meet the limits.',
+        '在这批数据上，阈值 {value} 可以达标。',
+    ),
+    'target_met': ('score_thr={value} meets the limits.', '阈值 {value} 可以达标。'),
+    'target_none': ('No threshold meets the limits.', '没有任何阈值能够达标。'),
+    'target_nearest': (
+        'No threshold meets the limits; the row "all" shows how near one can get.',
+        '没有任何阈值能够达标，“全部”一行是最接近的结果。',
+    ),
+    'target_no_detections': (
+        'No threshold meets the limits: there are no detections.',
+        '没有任何检测，因此无法达标。',
+    ),
+    'one_threshold': ('One threshold for all classes:', '所有类别共用的阈值：'),
+    'own_thresholds': ("Each class's own threshold:", '各类别自己的阈值：'),
+    'own_or_nearest': (
+        "Each class's own threshold (the nearest where unmet):",
+        '各类别自己的阈值（未达标的取最接近值）：',
+    ),
+    'pooled_explained': (
+        'pooled: the class takes the threshold of "all". It has fewer than {count} objects, no '
+        'detections or no limit of its own.',
+        '目标少于 {count} 个、没有检测或没有指标要求的类别，沿用“全部”的阈值。',
+    ),
+    'never_shown': (
+        'No amount of data can show that the {rate} is 0.',
+        '数据再多也无法证明{rate}为 0。',
+    ),
+    'too_little_data': (
+        'Too little data: showing that the {rate} is within {limit} takes at least {needed} scenes '
+        '{kind}, and there are {scenes}.',
+        '数据不足：要证明{rate}不超过 {limit}，至少需要 {needed} 个{kind}的场景，目前只有 {scenes} 个。',
+    ),
+    'scenes_with_miss_rate': ('with objects', '含目标'),
+    'scenes_with_false_alarm_rate': ('with alarms', '含检测'),
+    'scenes_with_escape_rate': ('with objects', '含目标'),
+    'scenes_with_overkill_rate': ('without objects', '不含目标'),
+}
+
+_COMPARISON = {
+    'better': ('better', '更好'),
+    'worse': ('worse', '更差'),
+    'unclear': ('unclear', '尚无定论'),
+    'objects': ('objects', '目标'),
+    'plural': ('{name}s', ' {name} '),
+    'at_fppi': ('At {value} false alarms an image', '在每图 {value} 个虚警时'),
+    'at_same_false_alarms': ('At {count:#false alarm}', '在 {count} 个虚警时'),
+    'at_threshold': ('At {threshold}', '{threshold} 时'),
+    'at_best_f1': ("At each model's best F1", '在各自 F1 最高的阈值下'),
+    'at_target': ('At the thresholds that meet the limits', '在各自达标的阈值下'),
+    'at_nearest': ('At the thresholds nearest to the limits', '在各自最接近达标的阈值下'),
+    'answer_fewer': (
+        '{where}, B misses {points:.1f} points fewer {things} ({sure}): {verdict}.',
+        '{where}，B 漏掉的{things}比 A 少 {points:.1f} 个百分点（{sure}）：{verdict}。',
+    ),
+    'answer_more': (
+        '{where}, B misses {points:.1f} points more {things} ({sure}): {verdict}.',
+        '{where}，B 漏掉的{things}比 A 多 {points:.1f} 个百分点（{sure}）：{verdict}。',
+    ),
+    'answer_same': (
+        '{where}, B misses as many {things} as A ({sure}): {verdict}.',
+        '{where}，B 漏掉的{things}与 A 一样多（{sure}）：{verdict}。',
+    ),
+    'answer_other': ('B is {verdict} in: {figures}.', 'B 在这些指标上{verdict}：{figures}。'),
+    'answer_no_objects': (
+        'There are no objects, so no model can miss any.',
+        '数据中没有目标，无法比较漏警。',
+    ),
+    'sure_within': ('95% interval {low:.1f} to {high:.1f}', '95% 置信区间 {low:.1f} 至 {high:.1f}'),
+    'sure_too_few': ('an interval takes {count} scenes', '不足 {count} 个场景，无法给出置信区间'),
+    'resamples': (
+        'Differences of rates are in percentage points. The intervals rest on {scenes:#scene}.',
+        '比率之差以百分点计。置信区间依据 {scenes} 个场景。',
+    ),
+    'objects_lost': (
+        'Lost: {count:#object} that only A finds.',
+        '丢失：只有 A 检出的目标有 {count} 个。',
+    ),
+    'objects_gained': (
+        'Gained: {count:#object} that only B finds.',
+        '新增：只有 B 检出的目标有 {count} 个。',
+    ),
+    'moved_how': (
+        "The other model's misses are {causes}; most are in {images}.",
+        '另一模型漏警的原因：{causes}；多在 {images}。',
+    ),
+}
+
+_CAUSES = {
+    'duplicate': ('duplicate', '重复检测'),
+    'wrong_class': ('wrong class', '类别错误'),
+    'poor_overlap': ('poor overlap', '定位不准'),
+    'background': ('background', '背景误检'),
+    'low_score': ('low score', '置信度低'),
+    'shared_box': ('shared box', '与邻近目标共用一框'),
+    'undetected': ('undetected', '未检出'),
+    'why_false_alarm_duplicate': (
+        'It fits an object of its class that a higher score had already found.',
+        '与同类目标匹配，但该目标已被置信度更高的检测命中。',
+    ),
+    'why_false_alarm_wrong_class': (
+        'It fits an object of another class.',
+        '与另一类别的目标匹配。',
+    ),
+    'why_false_alarm_poor_overlap': (
+        'It lies on or inside an object, but does not fit it well enough.',
+        '落在某个目标上或目标内部，但未达到匹配要求。',
+    ),
+    'why_false_alarm_background': ('No labelled object is there.', '该处没有任何已标注的目标。'),
+    'why_miss_low_score': (
+        'It was found, but with a score below the threshold.',
+        '已被检出，但置信度低于阈值。',
+    ),
+    'why_miss_shared_box': (
+        'A kept detection of its class fits it, but went to a neighbour.',
+        '有同类检测与它匹配，但该检测已分给邻近的目标。',
+    ),
+    'why_miss_wrong_class': (
+        'A kept detection of another class fits it.',
+        '与它匹配的检测给出了别的类别。',
+    ),
+    'why_miss_poor_overlap': (
+        'A kept detection lies on or inside it, but does not fit it well enough.',
+        '有检测落在它上面或内部，但未达到匹配要求。',
+    ),
+    'why_miss_undetected': ('No kept detection is there.', '该处没有任何达到阈值的检测。'),
+}
+
+_PAGE = {
+    'title_report': ('Detection report', '目标检测评测报告'),
+    'title_acceptance': ('Acceptance report', '目标检测验收报告'),
+    'title_comparison': ('Comparison of two models', '模型对比报告'),
+    'title_figures': ('The figures', '评测结果'),
+    'title_classes': ('By class', '各类别结果'),
+    'title_iou': ('By IoU threshold', '各 IoU 阈值下的结果'),
+    'title_coco': (
+        "COCO's twelve figures, over all scores",
+        'COCO 的十二项指标（与置信度阈值无关）',
+    ),
+    'title_extra': ('Further rates', '其他指标'),
+    'title_by': ('By {name}', '按{name}分组'),
+    'title_trade_off': ('Other thresholds', '其他阈值'),
+    'title_verdict': ('Requirements', '指标要求'),
+    'title_targets': ('The threshold for the limits', '满足指标要求的阈值'),
+    'title_curves': ('Misses against false alarms', '漏警与虚警的权衡'),
+    'title_where': ('Where the errors are', '错误出在哪里'),
+    'title_why': ('Why the errors happen', '错误的原因'),
+    'title_matrix': ('Confusion matrix', '混淆矩阵'),
+    'title_worst': ('Images with the most errors', '错误最多的图像'),
+    'title_crops': ('The errors, seen', '错误样例'),
+    'title_false_alarm': ('False alarms', '虚警'),
+    'title_miss': ('Misses', '漏警'),
+    'title_side_by_side': ('Side by side', '指标对比'),
+    'title_what_changed': ('What changed most', '变化最大之处'),
+    'title_changes': ('By {name}', '按{name}对比'),
+    'title_lost': ('Lost: only A finds these', '丢失：只有 A 检出'),
+    'title_gained': ('Gained: only B finds these', '新增：只有 B 检出'),
+    'causes_by_class': ('{kind} by class and cause', '各类别的{kind}原因'),
+    'date': ('Date', '日期'),
+    'data': ('Data', '数据'),
+    'data_size': (
+        '{images:#image}, {scenes:#scene}, {objects:#object}',
+        '{images} 张图像，{scenes} 个场景，{objects} 个目标',
+    ),
+    'method': ('Method', '评测方法'),
+    'options': ('Options', '参数'),
+    'version': ('Version', '版本'),
+    'boxes_of': ('The boxes of the {side}', '{side}中的全部框'),
+    'tested_by': ('Tested by', '测试人（签字）'),
+    'accepted_by': ('Accepted by', '验收人（签字）'),
+    'about_unproven': (
+        'A requirement is unproven when the measured rate meets it and its bound does not.',
+        '实测值达标而置信上限未达标时，结论为“证据不足”。',
+    ),
+    'no_bounds': (
+        'The measured rates are judged as they are. No confidence was set, so there are no bounds.',
+        '未设定置信水平，因此直接按实测值判定，不计算置信上限。',
+    ),
+    'threshold_from_data': (
+        'The threshold was chosen on this same data. For an acceptance, choose it on other images.',
+        '该阈值是在这批数据上选出的。正式验收时，应在另一批图像上选定阈值。',
+    ),
+    'reset': ('Reset', '复位'),
+    'card_miss': ('{errors} of {trials} objects were missed', '{trials} 个目标中漏掉 {errors} 个'),
+    'card_false_alarm': (
+        '{errors} of {trials} alarms were false',
+        '{trials} 次报警中有 {errors} 次是虚警',
+    ),
+    'card_interval': (
+        '95% interval at {threshold}: {ends}',
+        '{threshold} 时的 95% 置信区间：{ends}',
+    ),
+    'card_fppi': ('{value} false alarms per image (FPPI)', '平均每张图像 {value} 个虚警'),
+    'card_lamr': ('Log-average miss rate: {value}', '对数平均漏警率：{value}'),
+    'card_best_f1': (
+        'Best F1: {value}, at score >= {score_thr}',
+        'F1 最高为 {value}（置信度 >= {score_thr}）',
+    ),
+    'mean_of_ious': ('mean of {count} IoU thresholds', '{count} 个 IoU 阈值的平均'),
+    'over_all_scores': ('over all scores', '与置信度阈值无关'),
+    'about_counts': (
+        'A detection that finds an object is a true positive (TP), any other is a false positive '
+        '(FP), and an object that nothing finds is a false negative (FN).',
+        '检出了目标的检测记为命中，其余检测记为虚警，没有被检出的目标记为漏警。',
+    ),
+    'about_intervals': (
+        'They hold for new scenes like these, if the model was not trained on these.',
+        '只要模型没有用这些数据训练过，该区间就适用于同类的新场景。',
+    ),
+    'about_class_table': (
+        'Click a heading to sort. Click a class to see its own curves. AP is over all scores.',
+        '点击表头可排序，点击类别可查看它的曲线。AP 与置信度阈值无关。',
+    ),
+    'about_curves': (
+        'A higher score threshold gives fewer false alarms and more misses. The curves are for all '
+        'classes together, and the dots mark the threshold shown above.',
+        '阈值越高，虚警越少，漏警越多。曲线是所有类别的总体结果，圆点对应上方显示的阈值。',
+    ),
+    'about_two_curves': (
+        'The dots mark the thresholds at which the models are compared.',
+        '圆点是两个模型参与对比时的阈值。',
+    ),
+    'about_matrix': (
+        'Rows are true classes and columns are predicted ones. "Unmatched" holds the misses and '
+        'false alarms of every cause other than a mix-up of classes; the tables above say which.',
+        '行是真实类别，列是预测类别。“未匹配”是类别混淆以外各种原因造成的漏警和虚警，具体原因见上表。',
+    ),
+    'most_errors_only': (
+        'Only the {count} classes with the most errors are shown.',
+        '只列出错误最多的 {count} 个类别。',
+    ),
+    'no_objects': (
+        'The labels hold no objects, so there is no curve and no F1.',
+        '标注中没有任何目标，因此没有曲线和 F1。',
+    ),
+    'no_detections': (
+        'There are no detections, so there is no curve and no F1.',
+        '没有任何检测，因此没有曲线和 F1。',
+    ),
+    'clearly_worse': ('These slices are clearly worse than the whole:', '以下分组明显差于总体：'),
+    'none_clearly_worse': (
+        'No slice is clearly worse than the whole.',
+        '没有哪个分组明显差于总体。',
+    ),
+    'slice_worse': (
+        '{by} {name}: {rate} {value}, against {pooled} overall',
+        '{by} {name}：{rate} {value}，总体为 {pooled}',
+    ),
+    'crops_shown': ('{shown} of {total} shown', '共 {total} 个，显示 {shown} 个'),
+    'check_labels': (
+        'The most confident come first. A confident "background" alarm is often a real object whose '
+        'label is missing, so check these before blaming the model.',
+        '按置信度从高到低排列。置信度很高的“背景误检”往往是漏标的真实目标，请先核对标注。',
+    ),
+    'key_hit': ('hit', '命中'),
+    'key_false_alarm': ('false alarm', '虚警'),
+    'key_miss': ('missed object', '漏警目标'),
+    'key_partner': ('the box that the caption quotes', '说明中引用的框'),
+    'key_object': ('other object', '其他目标'),
+    'key_detection': ('other detection', '其他检测'),
+    'click_to_close': ('Click to close', '点击关闭'),
+    'no_pictures': (
+        'The images were not given, so there are no pictures of the errors.',
+        '未提供图像，因此没有错误样例。',
+    ),
+    'pictures_unopened': (
+        '{count:#image} with errors could not be opened, and are not shown: {ids}.',
+        '有 {count} 张含错误的图像无法打开，未予显示：{ids}。',
+    ),
+    'made_by': (
+        'Made by mmrotate_falsealarm {version}.',
+        '由 mmrotate_falsealarm {version} 生成。',
+    ),
+    'axis_fppi': ('False alarms per image (FPPI)', '每图虚警数'),
+    'axis_miss_rate': ('Miss rate', '漏警率'),
+    'axis_false_alarm_rate': ('False alarm rate', '虚警率'),
+    'axis_recall': ('Recall', '召回率'),
+    'axis_precision': ('Precision', '精确率'),
+    'axis_scores': ('Score threshold', '置信度阈值'),
+    'axis_rates': ('Rate', '比率'),
+    'all_classes': ('all classes', '所有类别'),
+    'other_classes': ('smaller classes', '其他类别'),
+    'limit_of': ('{rate} limit', '{rate}上限'),
+    'line_target': ('meets the limits: {value}', '达标阈值：{value}'),
+    'line_best_f1': ('best F1: {value}', 'F1 最高：{value}'),
+}
+
+_INPUT = {
+    'labels': ('labels', '标注'),
+    'predictions': ('predictions', '预测结果'),
+    'read_labels': (
+        'Ground truth: {format}, {objects:#object} in {images:#image}.',
+        '标注：{format}，{images} 张图像，共 {objects} 个目标。',
+    ),
+    'read_predictions': (
+        'Predictions: {format}, {detections:#detection}.',
+        '预测结果：{format}，共 {detections} 个检测。',
+    ),
+    'passed_over': (
+        'Did not read {count:#other file} in {path}: {files}.',
+        '{path} 中另有 {count} 个文件未读取：{files}。',
+    ),
+    'titles': (
+        'Skipped a title in {count:#file}, such as {text} in {file}.',
+        '跳过了 {count} 个文件中的标题行，如 {file} 中的 {text}。',
+    ),
+    'flagged_shapes': (
+        'Did not count {count:#shape} with the flag false_alarm as labels. Clear the flag to accept one.',
+        '有 {count} 个形状带有 false_alarm 标记，未计为标注。取消该标记即可计入。',
+    ),
+    'lines': (
+        'Did not count the lines, which have no area: {names}.',
+        '线段没有面积，未计入：{names}。',
+    ),
+    'labels_without_image': (
+        'Did not read {count:#label file} without an image: {files}.',
+        '有 {count} 个标注文件没有对应的图像，未读取：{files}。',
+    ),
+    'ids_coco': (
+        'The numbers of the predicted classes are read as the ids of categories.',
+        '预测类别的编号按 COCO 类别 id 读取。',
+    ),
+    'ids_from-0': (
+        'The numbers of the predicted classes are read as counting from 0.',
+        '预测类别的编号按从 0 开始读取。',
+    ),
+    'ids_from-1': (
+        'The numbers of the predicted classes are read as counting from 1.',
+        '预测类别的编号按从 1 开始读取。',
+    ),
+    'classes_numbered': (
+        'The classes are numbers; name them with --classes.',
+        '类别只有编号，可用 --classes 给出名称。',
+    ),
+    'classes_in_order': (
+        'Labels follow the order of the categories: {names}.',
+        '类别编号按标注文件中的顺序：{names}。',
+    ),
+    'difficult_counted': (
+        'Difficult objects: {count} (counted, as in MMRotate; see --ignore-difficult).',
+        '困难目标 {count} 个（与 MMRotate 一样计入评测，参见 --ignore-difficult）。',
+    ),
+    'difficult_ignored': (
+        'Difficult objects: {count} (ignored).',
+        '困难目标 {count} 个（已忽略）。',
+    ),
+    'no_difficulty': (
+        '--ignore-difficult has no effect: these labels mark no difficulty.',
+        '这些标注没有困难标记，--ignore-difficult 不起作用。',
+    ),
+    'horizontal': (
+        'The predictions are horizontal, so each object is the horizontal box around it.',
+        '预测结果是水平框，因此每个目标都取其外接水平框。',
+    ),
+    'skipped': (
+        'Skipped the predictions on {count:#image} without labels.',
+        '跳过了 {count} 张无标注图像上的预测。',
+    ),
+    'counted_as_background': (
+        'Counted {count:#image} without labels as background.',
+        '{count} 张无标注的图像按纯背景计入。',
+    ),
+    'untested_empty': (
+        'Left out {count:#empty image} that the model was not tested on.',
+        '有 {count} 张空图像未参与测试，未计入。',
+    ),
+    'pictures_unlabelled': (
+        '{count:#image} in the folder have no label file, and do not count. If they are empty, add '
+        '--unlabelled background.',
+        '文件夹中有 {count} 张图像没有标注文件，未计入。如果它们不含目标，请加上 --unlabelled background。',
+    ),
+    'pictures_lacking': (
+        'The folder {folder} (--images) lacks {count:#labelled image}: {ids}.',
+        '文件夹 {folder}（--images）中缺少 {count} 张已标注的图像：{ids}。',
+    ),
+    'images_unknown': (
+        'The labels leave out empty images, so their number is not known, and FPPI is undefined. '
+        'Give the folder of the images with --images.',
+        '标注不包含空图像，图像总数未知，因此无法计算每图虚警数。请用 --images 给出图像文件夹。',
+    ),
+    'images_untested': (
+        'The predictions never name {count:#labelled image} ({names}). That explains {misses:#miss}, '
+        '{share:.0%} of all.',
+        '有 {count} 张已标注的图像没有任何预测（{names}），由此产生 {misses} 个漏警，占全部漏警的 {share:.0%}。',
+    ),
+    'classes_absent': (
+        'There are no results for {count:#class} ({names}). That explains {misses:#miss}, {share:.0%} of all.',
+        '有 {count} 个类别没有任何结果（{names}），由此产生 {misses} 个漏警，占全部漏警的 {share:.0%}。',
+    ),
+    'left_out': (
+        'Left out {count:#prediction} with a label outside the class list.',
+        '有 {count} 个预测的类别不在类别列表中，未计入。',
+    ),
+    'keeps_nothing': (
+        'score_thr keeps nothing: the highest score is {highest:.4g}.',
+        '阈值过高，没有保留任何检测：最高置信度为 {highest:.4g}。',
+    ),
+    'large_angles': (
+        'The angles look like degrees, and are read as radians.',
+        '角度看起来以度为单位，但按弧度读取。',
+    ),
+    'attributes_unknown': (
+        'The attributes have {count:#row} for no known image: {ids}.',
+        '属性表中有 {count} 行找不到对应的图像：{ids}。',
+    ),
+    'area_unknown': (
+        'FP per km² leaves out {count:#image} whose gsd or size is absent or absurd: {ids}.',
+        '有 {count} 张图像的分辨率或尺寸缺失或不合理，未计入每平方千米虚警数：{ids}。',
+    ),
+    'not_drawn': (
+        '{count:#image} could not be opened, and were not drawn: {ids}.',
+        '有 {count} 张图像无法打开，未绘制：{ids}。',
+    ),
+    'drawing_colours': (
+        'In the pictures, hits are yellow, false alarms are red-orange and misses are blue.',
+        '图中黄色为命中，橙红色为虚警，蓝色为漏警。',
+    ),
+    'labelme_kept': (
+        'Kept {count:#LabelMe file} that was already there.',
+        '已存在的 {count} 个 LabelMe 文件保持不变。',
+    ),
+}
+
+_CROSS_CHECK = {
+    'misread': (
+        'Read in another way, a sample of the images has {other} objects found instead of {now}. {remedy}',
+        '换一种方式读取，抽样图像中检出的目标会从 {now} 个变为 {other} 个。{remedy}',
+    ),
+    'misread_normalised': (
+        'The {side} seem to have normalised coordinates, and the other side pixels. Add --normalised, '
+        'with --images for the sizes.',
+        '{side}的坐标似乎已归一化，而另一方以像素为单位。请加上 --normalised，并用 --images 提供图像尺寸。',
+    ),
+    'remedy_angles': (
+        'The angles seem to be in another unit: add --angles {unit}.',
+        '角度单位似乎不对：请加上 --angles {unit}。',
+    ),
+    'remedy_counter_clockwise': (
+        'The predicted angles seem to turn counter-clockwise: change their sign.',
+        '预测的角度似乎以逆时针为正：请将其取反。',
+    ),
+    'remedy_xywh': (
+        "Each bbox seems to be {layout}: write it as COCO's x y w h, or as CSV with a header.",
+        'bbox 似乎是 {layout}：请改为 COCO 的 x y w h，或改存为带表头的 CSV。',
+    ),
+    'remedy_resized': (
+        'The ground truth seems to be resized while the predictions are not. Give the label files as '
+        'the ground truth instead, or put LoadAnnotations after Resize in the test pipeline.',
+        '标注似乎经过了缩放，而预测没有。请改用标注文件，或在测试流程中把 LoadAnnotations 放到 Resize 之后。',
+    ),
+    'remedy_from_1': (
+        'The predicted classes seem to count from 1 ({swaps}): add --category-ids from-1, or mend '
+        'the order of --classes.',
+        '预测类别似乎从 1 开始编号（{swaps}）：请加上 --category-ids from-1，或调整 --classes 的顺序。',
+    ),
+    'remedy_from_0': (
+        "The predicted classes seem to count from 0 ({swaps}): give the model's classes with "
+        '--classes, and add --category-ids from-0.',
+        '预测类别似乎从 0 开始编号（{swaps}）：请用 --classes 给出模型的类别，并加上 --category-ids from-0。',
+    ),
+    'remedy_class_order': (
+        "The classes seem to be in another order ({swaps}): give the model's order with --classes, "
+        'and say what its numbers are with --category-ids.',
+        '类别顺序似乎不对（{swaps}）：请用 --classes 给出模型的类别顺序，并用 --category-ids 说明编号方式。',
+    ),
+    'remedy_image_order': (
+        'The detections of most images fit the objects of another image. Give --image-list in the '
+        'order that was tested, or mend the image ids.',
+        '多数图像的检测与另一张图像的目标吻合。请用 --image-list 给出测试时的图像顺序，或修正图像 id。',
+    ),
+    'classes_swapped': (
+        'Most detections of some classes lie on objects of one other class ({swaps}). Check the names '
+        'under which the results were saved.',
+        '某些类别的检测大多落在另一类别的目标上（{swaps}）。请核对保存结果时使用的类别名称。',
+    ),
+}
+
+_HOSTS = {
+    'doubt_in_run': ('These figures may be wrong. {doubt}', '这些结果可能有误。{doubt}'),
+    'boxes_only': (
+        'Only the boxes are scored. For {names} (masks or proposals), keep CocoMetric beside this metric.',
+        '这里只评测检测框。如需 {names}（掩码或候选框），请同时保留 CocoMetric。',
+    ),
+    'only_submission': (
+        'merge_patches alone only writes a submission. For figures, set scene_ann_dir to the labelTxt '
+        'folder of the whole scenes.',
+        '只设置 merge_patches 时仅生成提交文件。如需评测，请把 scene_ann_dir 设为整幅场景的 labelTxt 文件夹。',
+    ),
+    'empty_counted': (
+        '{count} of the {images} images are empty, and false alarms on them count.',
+        '{images} 张图像中有 {count} 张不含目标，其上的虚警同样计入。',
+    ),
+    'empty_filtered': (
+        '{count} of the {images} images are empty. filter_empty_gt=True may have left out others, '
+        'with their false alarms.',
+        '{images} 张图像中有 {count} 张不含目标。filter_empty_gt=True 可能已去掉其他空图像及其虚警。',
+    ),
+}
+
+CATALOGUE = {
+    **_FIGURES,
+    **_TABLES,
+    **_SETTINGS,
+    **_LIMITS,
+    **_COMPARISON,
+    **_CAUSES,
+    **_PAGE,
+    **_INPUT,
+    **_CROSS_CHECK,
+    **_HOSTS,
+}

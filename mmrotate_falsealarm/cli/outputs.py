@@ -1,0 +1,116 @@
+"""The files that the command writes: checked before the work begins, and written after it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Iterator, Sequence
+
+from .. import report
+from ..files.outputs import check_folder, check_output, is_stream
+from ..messages import InputError, Note
+from ..options import Options
+from ..report import kinds
+
+if TYPE_CHECKING:
+    from ..evaluation import Comparison, Result
+    from ..files.source import Source
+
+_FILES = {
+    'json': kinds.JSON,
+    'table': kinds.TABLE,
+    'errors': kinds.ERRORS,
+    'matches': kinds.MATCHES,
+    'report': kinds.PAGE,
+}
+_FOLDERS = ('plots', 'draw', 'labelme')
+
+
+def _files(args: Namespace) -> list[tuple[Path, kinds.Kind]]:
+    named = [
+        (Path(path), kind)
+        for name, kind in _FILES.items()
+        if (path := getattr(args, name)) and path != '-'
+    ]
+    return named + [
+        (path, kinds.PLOT) for path in (kinds.plot_files(args.plots) if args.plots else ())
+    ]
+
+
+def check_outputs(args: Namespace, options: Options) -> None:
+    if any(getattr(args, name) == '-' for name in (*_FILES, *_FOLDERS) if name != 'json'):
+        raise InputError(
+            'only --json can go to standard output as -; for the others, name /dev/stdout'
+        )
+    files = _files(args)
+    if len({path.resolve() for path, _ in files if not is_stream(path)}) < sum(
+        not is_stream(p) for p, _ in files
+    ):
+        raise InputError('two outputs name the same file')
+    inputs = [
+        Path(os.path.realpath(path)) for path in (args.ground_truth, *args.predictions) if path
+    ]
+    for path, kind in files:
+        own = Path(os.path.realpath(path))
+        # An empty file among labels stands for an image without objects.
+        is_label = own.suffix.lower() == '.txt' and any(folder in own.parents for folder in inputs)
+        if (own in inputs and own.is_file()) or is_label:
+            raise InputError(f'{path}: is one of the inputs, or would be read as one')
+        check_output(path, kind)
+    for name in _FOLDERS:
+        if getattr(args, name):
+            check_folder(getattr(args, name))
+    if args.table:
+        from ..report.documents import check_table_path
+
+        check_table_path(args.table)
+    if args.labelme:
+        from ..report.labelme import check_all_labels_kept
+
+        check_all_labels_kept(options)
+
+
+def uses_stdout(args: Namespace) -> bool:
+    """Whether an output goes there, so that the table must not."""
+    streams = ('-', '/dev/stdout', '/dev/fd/1', '/proc/self/fd/1')
+    return any(getattr(args, name) in streams for name in _FILES)
+
+
+def write_outputs(
+    args: Namespace,
+    outcome: Result | Comparison,
+    result: Result,
+    notes: Sequence[Note],
+    sources: Sequence[Source],
+) -> Iterator[str | Note]:
+    """Write each output, and yield what the user should be told.
+
+    Args:
+        result: The one model that some outputs are about.
+    """
+    if args.json and args.json != '-':
+        report.write_json(outcome, args.json, notes)
+    if args.table:
+        report.write_table(outcome, args.table)
+    if args.errors:
+        report.write_errors(outcome, args.errors)
+    if args.matches:
+        report.write_matches(result, args.matches)
+    if args.report:
+        names = [Path(path).resolve().name for path in args.predictions]
+        title = args.title or (f'A: {names[0]}, B: {names[1]}' if len(names) > 1 else names[0])
+        digests = (
+            {str(own.path): own.sha256() for own in sources} if result.options.limits else None
+        )
+        report.write_report(outcome, args.report, title=title, notes=notes, digests=digests)
+    if args.plots:
+        report.save_plots(outcome, args.plots)
+    if args.labelme:
+        yield from report.write_labelme(result, args.labelme)
+    if args.draw:
+        yield from report.draw_errors(result, args.draw, progress=sys.stderr.isatty())
+    for path in (getattr(args, name) for name in (*_FILES, *_FOLDERS)):
+        if path and path != '-' and not is_stream(path):
+            yield f'Wrote {path}'

@@ -1,0 +1,265 @@
+"""Was the input read as it was meant? Other likely readings are tried on a sample of the images.
+
+A reading is never adopted for scoring better, and a model is never doubted for being bad: a doubt
+arises only when one particular other reading finds clearly more objects.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from .data.tables import Boxes, Dataset, Images
+from .geometry.pairs import rank
+from .geometry.shapes import centres, from_xywh, scaled
+from .matching.criteria import Neighbours
+from .matching.outcomes import turns
+from .messages import Note, note, some, warning
+from .options import Options
+from .stats.counts import ratio
+from .stats.figures import Figures
+from .tpfp import TP
+
+ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
+
+_IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
+_ORDER_IMAGES, _ORDER_DETECTIONS = 40, 5
+_ORDER_PAIRS = 20_000_000  # Detections x objects, should every box overlap every other.
+_FEWEST_GAINED = 4  # Objects. Fewer could be chance.
+_TRAINED = 0.1  # The share of the objects that a reading must find to be taken seriously.
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What the input left open, so that it could have been meant in another way."""
+
+    numbered_classes: bool = False
+    numbered_images: bool = False  # They were paired by their order or by bare numbers.
+    angles: dict[str, str] = field(default_factory=dict)  # By side, the unit that was assumed.
+    xywh: bool = False  # Horizontal detections were read as a corner and a size.
+    scale_factors: dict[Any, Any] = field(default_factory=dict)  # By which objects may be resized.
+
+
+def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
+    """What seems to be misread, and how to mend it; None if nothing does."""
+    for name, own, other in (
+        ('predictions', data.detections, data.objects),
+        ('labels', data.objects, data.detections),
+    ):
+        if len(own) and len(other) and _reach(own) <= 2 and _typical_place(other) > 10:
+            return warning('misread_normalised', side=note(name))
+    sample = _sample(data)
+    if sample is None:
+        return None
+    plain = _plain_options(sample, options)
+    now = _Trial(sample, plain)
+    best, best_note = now.found, None
+    for reading, remedy in _other_geometries(sample, doubts):
+        found = _Trial(reading, plain).found
+        clearly_more = found - now.found >= max(
+            _FEWEST_GAINED, 0.15 * now.found, 2 * now.found**0.5
+        )
+        if clearly_more and found > max(best, _TRAINED * len(sample.objects)):
+            counts = {'now': round(now.found), 'other': round(found)}
+            best, best_note = found, warning('misread', remedy=remedy, **counts)
+    if best_note:
+        return best_note
+    if now.found >= _TRAINED * len(sample.objects) and (shift := _other_classes(now, doubts)):
+        return shift
+    is_poor = now.found < 0.5 * len(sample.objects)
+    return _other_order(data, plain) if doubts.numbered_images and is_poor else None
+
+
+def _reach(boxes: Boxes) -> float:
+    """The largest coordinate or size."""
+    step = len(boxes) // 10_000 + 1
+    return float(abs(boxes.coords[::step, : 4 if boxes.coords.shape[1] == 5 else 8]).max())
+
+
+def _typical_place(boxes: Boxes) -> float:
+    return float(np.median(abs(centres(boxes.coords[:: len(boxes) // 1000 + 1])).max(axis=1)))
+
+
+def _sample(data: Dataset) -> Dataset | None:
+    """Some images, each with as many of its best detections as it has objects.
+
+    Among all its detections, a detector has some class and shape for nearly every object.
+    """
+    ordinary = data.objects.take(~data.objects.flags('ignored'))
+    objects = np.bincount(ordinary.image, minlength=len(data.images))
+    has_boxes = np.diff(data.detections.image.searchsorted(np.arange(len(objects) + 1))) > 0
+    usable = np.flatnonzero((objects > 0) & has_boxes)
+    if len(usable) == 0:
+        return None
+    spread = usable[np.random.default_rng(0).permutation(len(usable))[:_IMAGES]]
+    chosen = np.zeros(len(objects), bool)
+    chosen[spread[: max(1, int(np.cumsum(objects[spread]).searchsorted(_OBJECTS)))]] = True
+    sample = replace(data, objects=ordinary).only(chosen)
+    return replace(sample, detections=_best(sample.detections, objects[chosen]))
+
+
+def _best(detections: Boxes, most: np.ndarray) -> Boxes:
+    """The ``most[k]`` best detections of each image ``k``."""
+    order = rank(detections.scores)
+    image = detections.image[order]
+    return detections.take(np.sort(order[turns(image) < most[image]]))
+
+
+def _plain_options(sample: Dataset, options: Options) -> Options:
+    """Several IoU thresholds, so that a reading that fits more closely counts for more."""
+    if sample.objects.flags('point').any() or sample.detections.flags('point').any():
+        given = options.criterion
+        criteria = [given] if isinstance(given, str) else list(given.values())
+        return Options(criterion=max(criteria, key=lambda own: own.startswith('distance')))
+    return Options(iou_thrs=(0.5, 0.7, 0.9), matching='coco')
+
+
+class _Trial:
+    """A sample, matched without regard to class."""
+
+    def __init__(self, sample: Dataset, options: Options) -> None:
+        self.sample = sample
+        objects, detections = (
+            replace(own, label=own.label * 0) for own in (sample.objects, sample.detections)
+        )
+        self.neighbours = Neighbours(
+            replace(sample, classes=('',), objects=objects, detections=detections), options
+        )
+        self.matches = [
+            self.neighbours.match(self.neighbours.rule(thr)) for thr in options.iou_thrs
+        ]
+        self.found = float(np.mean([np.count_nonzero(own.verdict == TP) for own in self.matches]))
+
+
+def _other_geometries(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, Note]]:
+    sides = {side: getattr(sample, side) for side in doubts.angles}
+    sides = {side: boxes for side, boxes in sides.items() if boxes.coords.shape[1] == 5}
+    for unit, count in product(ANGLE_UNITS, range(len(sides))):
+        changed = {}
+        for side, boxes in list(sides.items())[: count + 1]:
+            written = boxes.coords[:, 4] / ANGLE_UNITS[doubts.angles[side]]
+            # Small angles read as degrees would only straighten every box, which can help a bad
+            # model. So only those beyond a full turn are tried in degrees.
+            if unit != doubts.angles[side] and (
+                unit == 'radians' or abs(written).max() > 2 * math.pi
+            ):
+                changed[side] = _with(
+                    boxes, np.column_stack([boxes.coords[:, :4], written * ANGLE_UNITS[unit]])
+                )
+        if changed:
+            yield replace(sample, **changed), note('remedy_angles', unit=unit)  # type: ignore[arg-type]
+
+    found = sample.detections
+    if doubts.angles.get('detections') == 'radians' and 'detections' in sides:
+        mirrored = _with(found, found.coords * np.array([1, 1, 1, 1, -1]))
+        yield replace(sample, detections=mirrored), note('remedy_counter_clockwise')
+    if doubts.xywh and found.is_horizontal:
+        written = np.hstack([found.coords[:, :2], found.coords[:, 2:] - found.coords[:, :2]])
+        about_centre = from_xywh(written) - np.tile(written[:, 2:] / 2, 2)
+        for layout, coords in (('x1 y1 x2 y2', written), ('cx cy w h', about_centre)):
+            yield (
+                replace(sample, detections=_with(found, coords)),
+                note('remedy_xywh', layout=layout),
+            )
+    if doubts.scale_factors:
+        factors = np.array([doubts.scale_factors.get(own, (1, 1)) for own in sample.images.ids])
+        restored = scaled(sample.objects.coords, 1 / factors[sample.objects.image])
+        yield replace(sample, objects=_with(sample.objects, restored)), note('remedy_resized')
+
+
+def _with(boxes: Boxes, coords: np.ndarray) -> Boxes:
+    return replace(boxes, coords=coords)
+
+
+def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
+    """Whether classes keep landing on one other class each, as they do in a wrong order."""
+    sample, (verdict, matched_gt) = trial.sample, trial.matches[0]
+    predicted = sample.detections.label[trial.neighbours.order[verdict == TP]]
+    seen = Counter(
+        zip(predicted.tolist(), sample.objects.label[matched_gt[verdict == TP]].tolist())
+    )
+    meant: dict[int, int] = {}  # The one-to-one reading of the classes that finds the most.
+    taken: set[int] = set()
+    for (own, true), _ in sorted(
+        seen.items(), key=lambda item: (-item[1], item[0][0] != item[0][1])
+    ):
+        if own not in meant and true not in taken:
+            meant[own] = true
+            taken.add(true)
+    totals = Counter(predicted.tolist())
+    moved = {
+        own: true
+        for own, true in meant.items()
+        if own != true and seen[own, true] >= max(2, 0.75 * totals[own])
+    }
+    other, now = sum(seen[pair] for pair in moved.items()), sum(seen[own, own] for own in moved)
+    is_wide = other >= max(_FEWEST_GAINED, len(predicted) / 4) and (len(moved) > 1 or now == 0)
+    if not (is_wide or sum(seen[pair] >= 10 for pair in moved.items()) > 1):
+        return None
+
+    def name(label: int) -> Any:
+        return sample.classes[label] if 0 <= label < len(sample.classes) else '?'
+
+    swaps = some([f'{name(own)} -> {name(true)}' for own, true in sorted(moved.items())], 4)
+    if not doubts.numbered_classes:  # Both sides name them, so there is no other way to read them.
+        return Note('classes_swapped', {'swaps': swaps})
+    shifts = {true - own for own, true in moved.items()}
+    code = {-1: 'remedy_from_1', 1: 'remedy_from_0'}.get(shifts.pop() if len(shifts) == 1 else 0)
+    right = sum(count for (own, true), count in seen.items() if own == true)
+    remedy = note(code or 'remedy_class_order', swaps=swaps)
+    return warning('misread', remedy=remedy, now=right, other=right - now + other)
+
+
+def _other_order(data: Dataset, plain: Options) -> Note | None:
+    """Whether the detections of most images fit the objects of one other image, and of no third."""
+    images = len(data.images)
+    best = _best(data.detections, np.full(images, _ORDER_DETECTIONS))
+    confident = best.image[rank(best.scores)]
+    chosen = np.zeros(images, bool)
+    chosen[confident[turns(confident) == 0][:_ORDER_IMAGES]] = True
+    best = best.take(chosen[best.image])
+    objects = data.objects.take(~data.objects.flags('ignored'))
+    best = best.take(np.arange(min(len(best), _ORDER_PAIRS // len(objects))))
+    pooled = [replace(own, image=own.image * 0, label=own.label * 0) for own in (objects, best)]
+    neighbours = Neighbours(
+        Dataset(('',), Images.of(['']), pooled[0], pooled[1], chosen[:1]), plain
+    )
+    det, obj, _ = neighbours.pairs.take(neighbours.fitting(neighbours.rule(0.6)))
+    own = best.image[neighbours.order[det]].astype(np.int64)
+    own, obj = np.divmod(np.unique(own * len(objects) + obj), max(len(objects), 1))
+    keys, found = np.unique(own * images + objects.image[obj], return_counts=True)
+    order = np.argsort(-found, kind='stable')
+    (own, other), found = np.divmod(keys[order], images), found[order]
+    place = turns(own)
+    now, first, second = (int(found[rows].sum()) for rows in (own == other, place == 0, place == 1))
+    elsewhere = np.count_nonzero((place == 0) & (own != other))
+    is_clear = first - now >= _FEWEST_GAINED and first > 2 * now and first >= 3 * second
+    if is_clear and elsewhere >= 0.6 * len(np.unique(best.image)):
+        return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
+    return None
+
+
+def gaps(result: Figures, absent_classes: Sequence[str] = ()) -> list[Note]:
+    """What share of the misses is on images, or in classes, that the predictions never name."""
+    data, notes = result.data, []
+    untested = ~data.tested[data.objects.image] & ~data.objects.flags('ignored')
+    if untested.any():
+        ids = [data.images.ids[k] for k in np.unique(data.objects.image[untested])]
+        notes.append(_gap(result, 'images_untested', ids, int(untested.sum())))
+    absent = set(absent_classes)
+    lacking = {
+        k: n for k, n in zip(data.classes, result.counts.objects.tolist()) if n and k in absent
+    }
+    if lacking:
+        notes.append(_gap(result, 'classes_absent', list(lacking), sum(lacking.values())))
+    return notes
+
+
+def _gap(result: Figures, code: str, names: list[Any], misses: int) -> Note:
+    share = float(ratio(misses, result.whole.counts.fn))
+    return warning(code, count=len(names), names=some(names, 3), misses=misses, share=share)

@@ -1,0 +1,1 @@
+"""Images and boxes as flat columns, from the two sides of an evaluation to one data set."""

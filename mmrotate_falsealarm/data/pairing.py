@@ -1,0 +1,105 @@
+"""The one step that brings labels and predictions onto the same images."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..messages import InputError, some
+from ..options import Options
+from .names import AMBIGUOUS, image_finder, split_file_name
+from .patches import Patch, merge, parse_patch, patch_of, scenes_of
+from .tables import Dataset, Images, Side
+
+
+def pair(truth: Side, found: Side, classes: Sequence[str], options: Options) -> Dataset:
+    """Pair two sides whose labels follow ``classes``, and merge patches if asked to."""
+    truth, found = truth.in_order(), found.in_order()
+    wanted, numbers = locate_predictions(truth.images, found.images, options.merge_patches)
+    strays = list(dict.fromkeys(name for name, number in zip(wanted, numbers) if number < 0))
+    if strays:
+        raise InputError(
+            f'predictions name {len(strays)} {"scenes" if options.merge_patches else "images"} '
+            f'without ground truth: {some([repr(name) for name in strays])}; '
+            f'the ground truth has ids such as {truth.images.ids[0]!r}'
+        )
+    if options.merge_patches:
+        detections = merge(found.boxes, _patches_of(found.images), numbers, options.iou_thr)
+    elif numbers == list(range(len(numbers))):
+        detections = found.boxes
+    else:
+        detections = found.boxes.moved(numbers).in_order()
+    tested = np.zeros(len(truth.images), bool)
+    tested[numbers] = True
+    return Dataset(tuple(classes), truth.images, truth.boxes, detections, tested)
+
+
+def _patches_of(images: Images) -> list[Patch]:
+    return list(map(patch_of, images.ids, images.paths))
+
+
+def locate_predictions(
+    labelled: Images, predicted: Images, merge_patches: bool
+) -> tuple[list[Any], list[int]]:
+    """For each image of the predictions: the name that it needs labels under, and their row."""
+    if merge_patches:
+        scenes = scenes_of(predicted)
+        numbers = locate(labelled, scenes)
+        if max(numbers, default=0) < 0 <= max(locate(labelled, predicted.ids)):
+            raise InputError(
+                'merge_patches (--merge-patches) needs the labels of whole scenes, and these are '
+                'the labels of patches'
+            )
+        return scenes, numbers
+    numbers = locate(labelled, predicted.ids)
+    strays = predicted.take([k for k, number in enumerate(numbers) if number < 0])
+    scenes = [patch.scene for patch in _patches_of(strays) if patch.is_cut]
+    if max(locate(labelled, scenes), default=-1) >= 0:
+        raise InputError(
+            f'the predictions are on patches, such as {strays.ids[0]!r}, and the labels are for '
+            'whole scenes: set merge_patches=True, or add --merge-patches'
+        )
+    if len(set(numbers)) < len(numbers):
+        _refuse_namesakes(predicted.ids, numbers)
+    return predicted.ids, numbers
+
+
+def locate(images: Images, wanted: Sequence[Any]) -> list[int]:
+    """Each wanted image's row, or -1. It is found by id or by file name, however it is spelled."""
+    if not wanted or images.ids == wanted:
+        return list(range(len(wanted)))
+    # A COCO image has a number and a file name, and '000007' could be either. All names of one
+    # input are read in the same way: the one that finds most or, on a tie, that suits their type.
+    ways = [images.ids]
+    if any(images.paths):
+        files = [path or img_id for path, img_id in zip(images.paths, images.ids)]
+        ways.insert(isinstance(wanted[0], int) or isinstance(images.ids[0], str), files)
+    if '.rf.' in str(ways[0][0]):  # Roboflow adds a hash to the name of every image.
+        ways.append([parse_patch(str(name)).scene for name in ways[0]])
+    best: list[int] = []
+    for names in ways:
+        numbers = list(map(image_finder(names), wanted))
+        best = numbers if not best or numbers.count(-1) < best.count(-1) else best
+        if -1 not in best:
+            break
+    if AMBIGUOUS in best:
+        name = wanted[best.index(AMBIGUOUS)]
+        find = image_finder([name])
+        alike = [own for own in map(str, (*images.ids, *images.paths)) if find(own) == 0]
+        raise InputError(
+            f'{name!r} could be any of the images {some(alike)}: give them other names'
+        )
+    return best
+
+
+def _refuse_namesakes(ids: Sequence[Any], numbers: list[int]) -> None:
+    """One image may be spelled in two ways, but two folders or extensions mean two images."""
+    first: dict[tuple[int, int], tuple[str, Any]] = {}
+    for img_id, number in zip(ids, numbers):
+        for part, text in enumerate(split_file_name(str(img_id).lower())[::2]):
+            if number >= 0 and text and first.setdefault((number, part), (text, img_id))[0] != text:
+                raise InputError(
+                    f'the predictions name both {first[number, part][1]!r} and {img_id!r}, which '
+                    'would be scored against the labels of one image. Give the images other names.'
+                )

@@ -1,0 +1,115 @@
+"""What the hosts produce, live or from a pickle, as the records that ``evaluate`` takes."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from ..messages import InputError
+from .records import as_array, plain_id
+from .tables import Images, numbered
+
+
+class Sample:
+    """One image. Not a tuple or dict, which mmengine would walk in search of tensors."""
+
+    __slots__ = ('path', 'prediction', 'scale_factor', 'shape', 'truth')
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        img_id = data.get('img_id')
+        if type(img_id) is not str:
+            img_id = plain_id(img_id)
+        self.path, self.shape = data.get('img_path'), data.get('ori_shape')
+        self.scale_factor = data.get('scale_factor')
+        found = data.get('pred_instances')
+        if found is None:
+            raise InputError(f'image {img_id!r} has no pred_instances: is the model a detector?')
+        self.prediction = {
+            'img_id': img_id,
+            'bboxes': _copy(found.get('bboxes')),
+            'scores': _copy(found.get('scores')),
+            'labels': _copy(found.get('labels')),
+        }
+        truth, ignored = data.get('gt_instances'), data.get('ignored_instances')
+        self.truth: dict[str, Any] = {}  # Stays empty without annotations.
+        if truth is not None and 'bboxes' in truth:
+            self.truth = {
+                'img_id': img_id,
+                'bboxes': _copy(truth['bboxes']),
+                'labels': _copy(truth.get('labels')),
+            }
+            if ignored is not None and 'bboxes' in ignored and not _is_empty(ignored['bboxes']):
+                self.truth['bboxes_ignore'] = _copy(ignored['bboxes'])
+                self.truth['labels_ignore'] = _copy(ignored.get('labels'))
+
+
+def _is_empty(boxes: Any) -> bool:
+    return boxes.numel() == 0 if hasattr(boxes, 'numel') else np.size(boxes) == 0
+
+
+def _copy(value: Any) -> Any:
+    """A copy in host memory, so that whatever later happens to the tensor changes no figure."""
+    try:
+        return (value.cpu() if value.is_cuda else value).numpy().copy()
+    except (AttributeError, RuntimeError, TypeError):  # Another device, bfloat16, a gradient…
+        return value if value is None or isinstance(value, list) else as_array(value).copy()
+
+
+def ensure_ids(samples: Sequence[Sample]) -> None:
+    """Where ids are absent, repeated or of mixed types, make ones that sort in the given order."""
+    ids = [sample.prediction['img_id'] for sample in samples]
+    if set(map(type, ids)) in ({str}, {int}) and len(set(ids)) == len(ids):
+        return
+    for number, (sample, img_id) in enumerate(zip(samples, ids)):
+        name = f'#{number:0{len(str(len(ids)))}}' + ('' if img_id is None else f' ({img_id})')
+        sample.prediction['img_id'] = name
+        if sample.truth:
+            sample.truth['img_id'] = name
+
+
+def images_of(samples: Sequence[Sample]) -> Images:
+    """In the order of their ids, as packed records are."""
+    paths = [
+        sample.path if isinstance(sample.path, (str, os.PathLike)) else None for sample in samples
+    ]
+    ids = [sample.prediction['img_id'] for sample in samples]
+    return Images.of(ids, paths, _pairs([sample.shape for sample in samples])[:, ::-1]).in_order()
+
+
+def scale_factors_of(samples: Sequence[Sample]) -> dict[Any, Any]:
+    """By id, the x and y factors of the images that were resized for the model."""
+    factors = _pairs([sample.scale_factor for sample in samples])
+    resized = np.flatnonzero((factors > 0).all(axis=1) & (factors != 1).any(axis=1))
+    return {samples[k].prediction['img_id']: factors[k] for k in resized.tolist()}
+
+
+def _pairs(values: list[Any]) -> np.ndarray:
+    """(n, 2): the first two numbers of each value, with NaN for None."""
+    known: dict[Any, int] = {}  # Most images of a set have the same few shapes.
+    rows = [v if type(v) is tuple or v is None else tuple(as_array(v).flat) for v in values]
+    numbers = numbered(rows, known)
+    pairs = [np.resize(np.array(row or np.nan, float), 2) for row in known]
+    return np.reshape(pairs, (-1, 2))[numbers]
+
+
+def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[str, Any]:
+    """One image's result in MMRotate 0.3.x or MMDetection 2.x: rows of a box and a score, by class."""
+    if isinstance(entry, dict):
+        entry = entry.get('ins_results')
+    if isinstance(entry, tuple) and entry and isinstance(entry[0], list):
+        entry = entry[0]  # (boxes, masks)
+    if not isinstance(entry, (list, tuple)) or not all(hasattr(own, '__array__') for own in entry):
+        raise InputError(f'entry {number}: expected one array of boxes for each class')
+    if len(entry) < len(classes):
+        raise InputError(f'the results have {len(entry)} classes, but {len(classes)} are named')
+    arrays = [np.asarray(array) for array in entry]
+    filled = [array for array in arrays if array.size] or [
+        own for own in arrays[:1] if own.ndim == 2
+    ]
+    rows = np.concatenate(filled or [np.empty((0, 6))])
+    if rows.ndim != 2 or rows.shape[1] == 0:
+        raise InputError(f'entry {number}: expected rows of a box and a score')
+    labels = np.repeat(np.arange(len(arrays)), [len(array) for array in arrays])
+    return {'bboxes': rows[:, :-1], 'scores': rows[:, -1], 'labels': labels}

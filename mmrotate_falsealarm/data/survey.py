@@ -1,0 +1,125 @@
+"""What is known about each image: its scene, its area on the ground, and its attributes."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..files.attributes import Attributes
+from ..files.pictures import image_size
+from ..messages import InputError, Note, some, warning
+from ..options import Options
+from .names import stem_of
+from .pairing import locate
+from .patches import scenes_of
+from .tables import Images, numbered
+
+_LIKELY_GSD = (0.001, 10_000)  # Metres per pixel. One of DOTA's labels says 2.68e-06.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Columns with one row for each image."""
+
+    scene: np.ndarray  # Its source scene, as a number.
+    unit: np.ndarray | None  # With `level`, the number of the whole that it belongs to.
+    km2: np.ndarray | None  # With a gsd, its area; 0 where that is not known.
+    attributes: dict[str, list[Any]]
+    complete: bool  # Whether these are all the images.
+    notes: list[Note]
+
+    @property
+    def scenes(self) -> int:
+        return int(self.scene.max()) + 1
+
+
+def survey(images: Images, options: Options) -> Survey:
+    notes: list[Note] = []
+    columns = _join(images, options, notes) if options.attributes else {}
+    scene = _scenes(images, options.scene_pattern, columns.get('scene'))
+    unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
+    km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
+    return Survey(scene, unit, km2, columns, images.complete, notes)
+
+
+def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
+    """Each column by image. A row about a scene serves its patches that have none."""
+    table: Attributes = options.attributes  # type: ignore[assignment]
+    numbers = locate(images, table.ids)
+    row_of: dict[int, int] = {}
+    for row, number in enumerate(numbers):
+        other = row_of.setdefault(number, row)
+        if number >= 0 and any(column[row] != column[other] for column in table.columns.values()):
+            raise InputError(
+                f'attributes: {table.origin} has two different rows for {table.ids[row]!r}'
+            )
+    row_of.pop(-1, None)
+    strays = {str(table.ids[row]): row for row, number in enumerate(numbers) if number < 0}
+    for number, scene in enumerate(scenes_of(images) if strays else ()):
+        if str(scene) in strays:
+            row_of.setdefault(number, strays[str(scene)])
+    if not row_of:
+        raise InputError(
+            f'attributes: {table.origin} matches no image. Its first column has '
+            f'{some(table.ids, 3) or "nothing"}, and the images are {some(images.ids, 3)}.'
+        )
+    used = set(row_of.values())
+    unknown = [name for name, row in strays.items() if row not in used]
+    if unknown and not options.only_images:
+        notes.append(warning('attributes_unknown', count=len(unknown), ids=some(unknown, 3)))
+    rows = [row_of.get(number, -1) for number in range(len(images))]
+    return {
+        name: [column[row] if row >= 0 else None for row in rows]
+        for name, column in table.columns.items()
+    }
+
+
+def _scenes(images: Images, pattern: str | None, stated: list[Any] | None) -> np.ndarray:
+    scenes = scenes_of(images)
+    if pattern:
+        search = re.compile(pattern).search
+        found = [
+            (isinstance(img_id, str) and search(img_id)) or search(stem_of(str(path or img_id)))
+            for img_id, path in zip(images.ids, images.paths)
+        ]
+        if not any(found):
+            raise InputError(f'scene_pattern {pattern!r} is found in no id: {some(images.ids, 3)}')
+        scenes = [own[1] if own and own[1] else scene for own, scene in zip(found, scenes)]
+    if stated:
+        scenes = [scene if own is None else ('stated', own) for own, scene in zip(stated, scenes)]
+    return numbered(scenes, {})
+
+
+def _areas(
+    images: Images, given: float | str | None, columns: dict[str, list[Any]], notes: list[Note]
+) -> np.ndarray:
+    def stated(name: str, otherwise: Any) -> np.ndarray:
+        own = np.array(columns.get(name, [None] * len(images)), float)
+        return np.where(np.isnan(own), otherwise, own)
+
+    gsd = stated('gsd', images.gsd if given == 'labels' else np.nan)
+    gsd[(gsd < _LIKELY_GSD[0]) | (gsd > _LIKELY_GSD[1])] = np.nan
+    if isinstance(given, float):
+        gsd[np.isnan(stated('gsd', np.nan))] = given
+    if np.isnan(gsd).all():
+        raise InputError(
+            'no image has a usable gsd. Set gsd to a number of metres per pixel, or give '
+            'attributes with a gsd column.'
+        )
+    pixels = stated('width', images.sizes[:, 0]) * stated('height', images.sizes[:, 1])
+    for number in np.flatnonzero(~(pixels > 0) & ~np.isnan(gsd)).tolist():
+        if (path := images.paths[number]) and os.path.isfile(path):
+            pixels[number] = np.prod(image_size(path), dtype=float)
+    if not (pixels * gsd > 0).any():
+        raise InputError(
+            'fp_per_km2 needs the sizes of the images, and the labels do not have them. Give the '
+            'images (--images, or img_path), or attributes with the columns width and height.'
+        )
+    km2 = np.nan_to_num(pixels * gsd**2 / 1e6).clip(0)
+    if unknown := [images.ids[k] for k in np.flatnonzero(km2 == 0)]:
+        notes.append(warning('area_unknown', count=len(unknown), ids=some(unknown, 3)))
+    return km2

@@ -1,0 +1,1 @@
+"""Files on disk: reading text, tables and pictures, and writing outputs safely."""

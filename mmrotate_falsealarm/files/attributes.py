@@ -1,0 +1,90 @@
+"""Columns about each image, from a spreadsheet or a dict."""
+
+from __future__ import annotations
+
+import math
+from numbers import Real
+from typing import Any, Callable, Mapping, NamedTuple
+
+from ..messages import InputError
+from .outputs import PathLike
+from .sheets import column_key, read_sheet
+from .source import single_file
+
+MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
+_NO_VALUE = ('', 'na', 'n/a', '#n/a', 'nan', 'null', '-')
+
+
+class Attributes(NamedTuple):
+    origin: str  # The file, or 'a dict'.
+    ids: list[Any]
+    columns: dict[str, list[float | str | None]]  # All numbers or all text, with None for no value.
+
+
+def attributes_from_dict(given: Mapping[Any, Any]) -> Attributes:
+    for img_id, row in given.items():
+        if not isinstance(row, Mapping):
+            raise InputError(f'attributes[{img_id!r}] must be a dict of columns, found {row!r}')
+    names = dict.fromkeys(name for row in given.values() for name in row)
+    cells = {str(name): [_as_text(row.get(name)) for row in given.values()] for name in names}
+    places = [f'attributes[{img_id!r}]' for img_id in given]
+    return Attributes('a dict', list(given), _typed(cells, places, float))
+
+
+def read_attributes(path: PathLike, encoding: str) -> Attributes:
+    """A table whose first column is the image."""
+    source, file = single_file(path, encoding)
+    if file.suffix in ('.xls', '.xlsx', '.ods'):
+        raise InputError(f'{path}: save this spreadsheet as CSV')
+    sheet = read_sheet(source, file, _columns_in)
+    if sheet is None:
+        raise InputError(
+            f'{path}: expected a header such as "image,shore", and a row for each image'
+        )
+    lines, rows = [], []
+    for line, cells in sheet.rows:
+        lines.append(f'{file.name}, line {line}')
+        rows.append(cells)
+    named = {k: name for k, name in enumerate(sheet.header) if name}
+    if len(set(map(column_key, named.values()))) < len(named):
+        raise InputError(f'{path}: two columns have one name in {", ".join(named.values())}')
+    # pandas leaves the name of its index empty; a spreadsheet may leave a whole column so.
+    first = next((k for k in range(len(sheet.header)) if any(row[k] for row in rows)), 0)
+    columns = {name: [row[k] for row in rows] for k, name in named.items() if k > first}
+    return Attributes(str(path), [row[first] for row in rows], _typed(columns, lines, sheet.number))
+
+
+def _columns_in(cells: list[str]) -> int:
+    """The place of the last filled cell. A title has only a first, or fewer than the header."""
+    return max((k for k, cell in enumerate(cells) if cell), default=0)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return repr(float(value))
+    return '' if value is None else str(value).strip()
+
+
+def _typed(
+    cells: dict[str, list[str]], places: list[str], number: Callable[[str], float]
+) -> dict[str, list[Any]]:
+    columns = {}
+    for name, texts in cells.items():
+        name = column_key(name) if column_key(name) in (*MEASURES, 'scene') else name
+        values: list[Any] = [None if text.lower() in _NO_VALUE else text for text in texts]
+        numbers = [None if value is None else _as_number(value, number) for value in values]
+        words = [k for k, value in enumerate(values) if value is not None and numbers[k] is None]
+        if words and name in MEASURES:
+            raise InputError(
+                f'{places[words[0]]}: {name} must be a number, found {texts[words[0]]!r}'
+            )
+        columns[name] = values if words or name == 'scene' else numbers
+    return columns
+
+
+def _as_number(text: str, number: Callable[[str], float]) -> float | None:
+    try:
+        value = number(text)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and '_' not in text else None

@@ -1,0 +1,84 @@
+"""Tables with a header, as spreadsheets and scripts save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from itertools import islice
+from typing import Callable, Iterator, NamedTuple
+
+from ..messages import InputError
+from .source import File, Source
+
+_SEPARATORS = ',;\t|，'
+_MAX_TITLES = 20
+_GROUPED = re.compile(r'[-+]?[1-9]\d{0,2}([ \xa0\u202f\'’]\d{3})+([.,]\d+)?')
+
+
+class Sheet(NamedTuple):
+    header: list[str]
+    rows: Iterator[tuple[int, list[str]]]  # The line number, and a cell for each column.
+    separator: str
+
+    def number(self, cell: str) -> float:
+        """A cell's value. Where commas do not separate the cells, one may be the decimal mark."""
+        try:
+            return float(cell)
+        except ValueError:
+            cell = unicodedata.normalize('NFKC', cell).replace('\u2212', '-')
+        if _GROUPED.fullmatch(cell):
+            cell = re.sub(r'[^\d.,+-]', '', cell)
+        if self.separator == ',' and re.fullmatch(r'-?[1-9]\d{0,2},\d{3}', cell):
+            raise ValueError(cell)  # "1,234" has two readings.
+        return float(cell.replace(',', '.'))
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without letter case, spaces and punctuation."""
+    return re.sub(r'[\W_]+', '', unicodedata.normalize('NFKC', name)).casefold()
+
+
+def read_sheet(source: Source, file: File, merit: Callable[[list[str]], int]) -> Sheet | None:
+    """The table in a file; None if it has no header.
+
+    Args:
+        merit: How much some cells look like the header, or 0. Titles may stand above the header,
+            so it is the first row that looks at least as much like one as the next row does.
+    """
+    text, best = io.StringIO(source.text(file), newline=None), (0, 0, '')
+    for number, line in enumerate(islice(text, _MAX_TITLES), 1):
+        own = max((merit(_cells(line, mark)), -k, mark) for k, mark in enumerate(_SEPARATORS))
+        if own[0] > best[0]:
+            best, header, above = own, _cells(line, own[2]), number
+        elif best[0] and line.strip(f'{_SEPARATORS}" \n'):
+            break
+    if not best[0]:
+        return None
+    text.seek(0)
+    return Sheet(header, _rows(file, islice(text, above, None), best[2], above, header), best[2])
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _rows(
+    file: File, lines: Iterator[str], separator: str, above: int, header: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or cells == header or cells[0].startswith('# '):
+                continue
+            if any(cells[len(header) :]):
+                raise file.error(
+                    above + reader.line_num,
+                    f'found {len(cells)} cells, but the header names {len(header)} columns',
+                )
+            yield above + reader.line_num, cells + [''] * (len(header) - len(cells))
+    except csv.Error as error:
+        raise InputError(f'{file.name}, line {above + reader.line_num}: {error}') from None

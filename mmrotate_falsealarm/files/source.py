@@ -1,0 +1,222 @@
+"""An input on disk (a file, a folder or a zip), and the text of its files."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+import zipfile
+import zlib
+from functools import partial
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any, Callable, Iterator, NamedTuple, Sequence, Union
+
+from ..messages import InputError, printable
+from .outputs import PathLike
+from .pictures import IMAGE_SUFFIXES
+
+MAX_BYTES = 2 << 30  # Of one input, unpacked. A million detections take about 80 MB.
+MAX_ROWS = 10_000_000  # Of one input. LVIS's validation set, at 300 detections an image, has 6e6.
+
+_BLOCK = 1 << 18  # Bytes: few enough to stay in the cache.
+_SHORTEST_ROW = 10  # Bytes.
+
+
+class File(NamedTuple):
+    name: str  # As messages show it.
+    stem: str
+    suffix: str  # In lower case.
+    size: int
+    open: Callable[[], IO[Any]]  # For reading bytes.
+
+    @classmethod
+    def on_disk(cls, path: Path) -> File:
+        opener = partial(open, path, 'rb')
+        return cls(str(path), path.stem, path.suffix.lower(), path.stat().st_size, opener)
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f'{self.name}, line {line}: {problem}')
+
+
+class Source:
+    """The files of one input.
+
+    Attributes:
+        files: Those to be read. At first, all but images and hidden files.
+        passed_over: Those that :meth:`keep` has left out.
+        images: The images that lie among the files of a folder.
+        on_read: Called with the number of bytes, each time some are read.
+    """
+
+    def __init__(self, path: PathLike, encoding: str = 'utf-8') -> None:
+        self.path, self.encoding = Path(path), encoding
+        self.on_read: Callable[[int], Any] = lambda _: None
+        self.passed_over: list[File] = []
+        self.images: list[Path] = []
+        try:
+            ''.encode(encoding)
+        except LookupError:
+            raise InputError(f'--encoding: unknown text encoding {encoding!r}') from None
+        if not self.path.exists():
+            raise InputError(f'{self.path}: no such file or folder')
+        self.is_single = not self.path.is_dir() and self.path.suffix.lower() != '.zip'
+        if self.is_single and not self.path.is_file():
+            raise InputError(f'{self.path}: is a pipe or a device; save it to a file')
+        if self.is_single:
+            self.files = [File.on_disk(self.path)]
+        else:
+            self.files = self._folder_files() if self.path.is_dir() else self._zip_members()
+
+    def keep(self, files: Sequence[File]) -> list[File]:
+        """Settle which files hold the data, and refuse them if they are past the limits."""
+        names = {file.name for file in files}
+        self.passed_over += [file for file in self.files if file.name not in names]
+        self.files = list(files)
+        for file in files:
+            if printable(file.stem) != file.stem or '\ufffd' in file.stem:
+                raise InputError(
+                    f'{file.name!r}: the file name is not {self.encoding} text. Rename the file '
+                    'or, for a zip, name its encoding with --encoding, such as --encoding gbk'
+                )
+        if self.size > MAX_BYTES:
+            raise InputError(
+                f'{self.path}: {self.size / 2**30:.1f} GiB unpacked is over the limit of '
+                f'{MAX_BYTES >> 30} GiB'
+            )
+        return self.files
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def limit_rows(self, mark: bytes = b'\n') -> None:
+        """Refuse too many rows before any is parsed. ``mark`` occurs once in each."""
+        rows = 0
+        for file in self.files if self.size > MAX_ROWS * _SHORTEST_ROW else ():
+            for block in self._bytes(file):
+                rows += block.count(mark) or block.count(b'\r') * (mark == b'\n')
+                if rows > MAX_ROWS + len(self.files):
+                    raise InputError(
+                        f'{self.path}: holds more than the limit of {MAX_ROWS:,} rows. Leave out '
+                        'the detections with the lowest scores.'
+                    )
+
+    def sha256(self) -> str:
+        """Of a single file or zip, as ``sha256sum`` gives it. Of a folder, that of a list with
+        one line for each file read: its SHA-256, two spaces and its name."""
+
+        def digest(file: File) -> str:
+            total = hashlib.sha256()
+            for block in self._bytes(file):
+                total.update(block)
+            return total.hexdigest()
+
+        if self.path.suffix.lower() == '.zip' and self.path.is_file():
+            return digest(File.on_disk(self.path))
+        if [file.name for file in self.files] == [str(self.path)]:
+            return digest(self.files[0])
+        lines = sorted((PurePath(file.name).name, digest(file)) for file in self.files)
+        return hashlib.sha256(''.join(f'{d}  {name}\n' for name, d in lines).encode()).hexdigest()
+
+    def _folder_files(self) -> list[File]:
+        files, seen = [], set()
+        for folder, folders, names in os.walk(self.path, followlinks=True):
+            if os.path.realpath(folder) in seen:  # A link that leads back.
+                folders.clear()
+                continue
+            seen.add(os.path.realpath(folder))
+            folders[:] = sorted(name for name in folders if not _is_hidden(name))
+            for path in (Path(folder, name) for name in sorted(names) if not _is_hidden(name)):
+                if path.suffix.lower() in IMAGE_SUFFIXES:
+                    self.images.append(path)
+                elif path.is_file():
+                    files.append(File.on_disk(path))
+                else:
+                    raise InputError(f'{path}: is a broken link, or no ordinary file')
+        return files
+
+    def _zip_members(self) -> list[File]:
+        try:
+            archive = zipfile.ZipFile(self.path)
+        except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+            raise InputError(f'{self.path}: not a readable zip file ({error})') from None
+        # File names are never in UTF-16, even where the files are.
+        encoding = self.encoding if 'a'.encode(self.encoding) == b'a' else 'utf-8'
+        files = []
+        for member in archive.infolist():
+            name = member.filename
+            if not member.flag_bits & 0x800:  # Not marked as UTF-8, so zipfile assumed cp437.
+                name = name.encode('cp437').decode(encoding, 'replace')
+            path = PurePosixPath(name.replace('\\', '/'))
+            suffix = path.suffix.lower()
+            if not (
+                member.is_dir() or any(map(_is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES
+            ):
+                opener = partial(archive.open, member)
+                files.append(
+                    File(f'{self.path}/{path}', path.stem, suffix, member.file_size, opener)
+                )
+        return sorted(files, key=lambda file: file.name)
+
+    def _bytes(self, file: File) -> Iterator[bytes]:
+        try:
+            with file.open() as stream:
+                yield from iter(partial(stream.read, min(_BLOCK, file.size + 1)), b'')
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f'{file.name}: cannot be unpacked ({error})') from None
+
+    def data(self, file: File) -> bytes:
+        """A whole file, as it is."""
+        self.on_read(file.size)
+        return b''.join(self._bytes(file))
+
+    def pieces(self, file: File) -> Iterator[str]:
+        """A file's text, a piece at a time, so that a large one is never held whole."""
+        self.on_read(file.size)
+        line = 1
+        try:
+            for text in codecs.iterdecode(self._bytes(file), self.encoding):
+                if '\0' in text:  # UTF-16 passes for UTF-8 with a zero after each letter.
+                    raise UnicodeError
+                yield text
+                line += text.count('\n')
+        except UnicodeError as error:
+            line += getattr(error, 'object', b'')[: getattr(error, 'start', 0)].count(b'\n')
+            raise file.error(
+                line,
+                f'this is not {self.encoding} text. Save it as UTF-8, or name its encoding with '
+                '--encoding, such as --encoding gbk or --encoding utf-16',
+            ) from None
+
+    def text(self, file: File) -> str:
+        """A whole file's text."""
+        return ''.join(self.pieces(file)).lstrip('\ufeff')
+
+
+SourceLike = Union[PathLike, Source]
+
+
+def as_source(source: SourceLike, encoding: str) -> Source:
+    return source if isinstance(source, Source) else Source(source, encoding)
+
+
+def single_file(path: PathLike, encoding: str) -> tuple[Source, File]:
+    """An input that has to be one file, such as a list of names."""
+    source = Source(path, encoding)
+    if not source.is_single:
+        raise InputError(f'{path}: expected a text file, found a folder or a zip')
+    return source, source.keep(source.files)[0]
+
+
+def read_lines(path: PathLike, encoding: str) -> list[str]:
+    """The lines of a list file, less the empty ones and the comments."""
+    source, file = single_file(path, encoding)
+    lines = [line.strip().strip('",; \t') for line in source.text(file).splitlines()]
+    lines = [line for line in lines if line and not line.startswith('# ')]
+    if not lines:
+        raise InputError(f'{path}: expected one name on each line, but the file is empty')
+    return lines
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith('.') or name.lower() in ('__macosx', 'thumbs.db', 'desktop.ini')

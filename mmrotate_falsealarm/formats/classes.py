@@ -1,0 +1,217 @@
+"""Bringing both sides onto one list of classes. An order that nobody states is never guessed."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from dataclasses import replace
+from typing import Sequence
+
+import numpy as np
+
+from ..data.names import MAX_CLASSES, checked_classes, class_finder, class_key
+from ..files.outputs import PathLike
+from ..files.source import Source, read_lines, single_file
+from ..messages import InputError, Note, note, some
+from .contents import Contents
+from .ultralytics import read_names
+
+CATEGORY_IDS = ('coco', 'from-0', 'from-1')
+_DOTA = (
+    *('plane', 'baseball-diamond', 'bridge', 'ground-track-field', 'small-vehicle'),
+    *('large-vehicle', 'ship', 'tennis-court', 'basketball-court', 'storage-tank'),
+    *('soccer-ball-field', 'roundabout', 'harbor', 'swimming-pool', 'helicopter'),
+)
+CLASS_LISTS = {  # In MMRotate's order.
+    'dota-v1.0': _DOTA,
+    'dota-v1.5': (*_DOTA, 'container-crane'),
+    'dota-v2.0': (*_DOTA, 'container-crane', 'airport', 'helipad'),
+}
+_COMPARISONS = 200_000  # The most pairs of names that are compared in search of a slip.
+
+
+def _words(classes: PathLike | Sequence[str]) -> list[str]:
+    return [os.fspath(classes)] if isinstance(classes, (str, os.PathLike)) else list(classes)
+
+
+def read_classes(classes: PathLike | Sequence[str], encoding: str) -> list[str]:
+    """Class names from a list, ``'a,b'``, a name in CLASS_LISTS, a ``data.yaml`` or a text file."""
+    words = _words(classes)
+    only = words[0].lower() if len(words) == 1 else ''
+    if only in CLASS_LISTS:
+        return list(CLASS_LISTS[only])
+    if only.endswith(('.yaml', '.yml')):
+        return read_names(single_file(words[0], encoding)[0])
+    if only.endswith(('.txt', '.names')):
+        return read_lines(words[0], encoding)
+    parts = re.split('[,，]', words[0]) if only else words
+    return [part.strip().strip(',') for part in parts if part.strip()]
+
+
+def classes_beside(source: Source) -> list[str] | None:
+    """The ``classes.txt`` that labelling tools keep among YOLO labels."""
+    beside = [file for file in source.passed_over if file.name == str(source.path / 'classes.txt')]
+    if not (beside and source.path.is_dir()):
+        return None
+    source.passed_over.remove(beside[0])
+    return read_lines(beside[0].name, source.encoding)
+
+
+def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[Contents]) -> None:
+    words = _words(classes)
+    if (
+        len(words) == 1
+        and words[0].lower() in CLASS_LISTS
+        and any(s.from_ultralytics for s in sides)
+    ):
+        raise InputError(
+            f"--classes {words[0]} is MMRotate's order, and Ultralytics numbers DOTA's classes in "
+            'another. Give --classes the data.yaml that the model was trained with.'
+        )
+
+
+def class_list(
+    truth: Contents, models: Sequence[Contents], given: Sequence[str] | None
+) -> list[str]:
+    """The class names in label order; an empty list where nobody names them."""
+    if given is not None:
+        labels = truth.labelled_as(given).boxes.label
+        if len(unknown := np.unique(truth.boxes.label[(labels < 0) | (labels >= len(given))])):
+            names = [truth.classes[label] if truth.classes else label for label in unknown]
+            raise InputError(f'the labels have classes that --classes lacks: {some(names)}')
+        return list(checked_classes(given))
+    names = list(truth.classes or [])
+    for found in models:
+        find = class_finder(names)
+        names += [name for name in found.classes or [] if find(name) < 0]
+    return names
+
+
+def on_classes(
+    truth: Contents,
+    models: Sequence[Contents],
+    given: Sequence[str] | None,
+    category_ids: str | None,
+) -> tuple[Contents, list[Contents], list[Note]]:
+    """Both sides with labels that follow one list of names."""
+    names, notes = class_list(truth, models, given), []
+    schemes = [category_ids or _scheme(found, truth, given) for found in models]
+    models = [_as_labels(found, scheme, truth, names) for found, scheme in zip(models, schemes)]
+    notes += [
+        note(f'ids_{scheme}')
+        for found, scheme in zip(models, schemes)
+        if found.first_number is None or found.first_number
+    ]
+    numbered = [side for side in (truth, *models) if side.classes is None and len(side.boxes)]
+    highest = max([int(side.boxes.label.max()) for side in numbered], default=0)
+    if not names:
+        names = [str(label) for label in range(min(highest + 1, MAX_CLASSES))]
+        notes.append(note('classes_numbered'))
+    elif numbered and given is None and truth.in_label_order:
+        notes += [note('classes_in_order', names=some(names))] * (
+            len(names) > 1 and bool(truth.categories)
+        )
+    elif numbered and given is None and (len(names) > 1 or highest > 0):
+        raise InputError(
+            f'the {"labels" if numbered[0] is truth else "predictions"} number their classes, and '
+            f'the other side names them ({some(names)}). Give the names in label order with '
+            "--classes: a list such as plane,ship, a data.yaml, or dota-v1.0 for MMRotate's order. "
+            'If the numbers start at 1, add --category-ids from-1.'
+        )
+    return truth.labelled_as(names), [found.labelled_as(names) for found in models], notes
+
+
+def _scheme(found: Contents, truth: Contents, given: Sequence[str] | None) -> str:
+    """What the numbers of the predicted classes are, as far as the files and --classes say."""
+    if found.classes is not None or found.first_number == 0 or not len(found.boxes):
+        return 'from-0'
+    used, ids = np.unique(found.boxes.label).tolist(), set(map(str, truth.categories))
+    are_ids = set(map(str, used)) <= ids
+    if found.first_number == 1:  # Ultralytics adds 1, except on COCO itself and in old releases.
+        if 0 in used:
+            return 'from-0'
+        if given is not None:
+            return 'coco' if are_ids and used[-1] > len(given) else 'from-1'
+        labelled = {(truth.classes or [])[k] for k in np.unique(truth.boxes.label) if are_ids}
+        return 'coco' if are_ids and truth.categories.get(0) not in labelled else 'from-1'
+    if not ids or (0 in used and '0' not in ids):
+        return 'from-0'
+    # DOTAMetric writes rotated boxes with their labels, whose order --classes gives.
+    by_mmrotate = given is not None and found.boxes.coords.shape[1] > 4
+    return 'from-0' if by_mmrotate and (used[-1] < len(given or ()) or not are_ids) else 'coco'
+
+
+def _as_labels(found: Contents, scheme: str, truth: Contents, names: Sequence[str]) -> Contents:
+    if found.classes is not None or not len(found.boxes):
+        return replace(found, first_number=0)
+    labels = found.boxes.label
+    if (
+        found.first_number is None
+        and all(name.isdigit() for name in truth.classes or [''])
+        and not truth.categories
+    ):
+        used, labels = np.unique(labels, return_inverse=True)  # The labels' names are numbers too.
+        boxes = replace(found.boxes, label=labels.astype(np.int32))
+        return replace(found, boxes=boxes, classes=list(map(str, used)), first_number=0)
+    if scheme != 'coco':
+        return replace(
+            found, boxes=replace(found.boxes, label=labels - np.int32(scheme == 'from-1'))
+        )
+    if not truth.categories:
+        raise InputError('--category-ids coco needs COCO labels, which say what each id means')
+    find, categories = class_finder(names), {str(k): v for k, v in truth.categories.items()}
+    used = np.unique(labels)
+    known = [find(categories[str(own)]) if str(own) in categories else -1 for own in used.tolist()]
+    # Unknown ids stay apart, beyond the list, so that the cross-check can tell what they were.
+    new = np.array(
+        [len(names) + k if label < 0 else label for k, label in enumerate(known)], np.int32
+    )
+    return replace(
+        found, boxes=replace(found.boxes, label=new[used.searchsorted(labels)]), classes=names
+    )
+
+
+def refuse_near_misses(truth: Contents, found: Contents, given: Sequence[str] | None) -> None:
+    """Refuse a class that one side lacks and that looks like a slip in another's name.
+
+    A class that --classes or a file's own list declares is never a slip.
+    """
+    labelled = list(given or truth.classes or [])
+    everything = {class_key(name): name for name in (*(found.classes or []), *labelled)}
+    counts = np.bincount(
+        truth.boxes.label[truth.boxes.label >= 0], minlength=len(truth.classes or [])
+    )
+    objects = dict(zip(truth.classes or [], counts.tolist()))
+    find_labelled, find_found = class_finder(labelled), class_finder(found.classes or [])
+    lone = [
+        (name, place)
+        for name, place in found.origins.items()
+        if labelled and find_labelled(name) < 0
+    ]
+    if given is None and found.classes:
+        lone += [(name, place) for name, place in truth.origins.items() if find_found(name) < 0]
+    for name, place in lone[: _COMPARISONS // max(len(everything), 1) + 1]:
+        key = class_key(name)
+        for other in everything.keys() - {key}:
+            if _is_near_miss(key, other, objects.get(name)):
+                side = 'predictions' if name in objects else 'labels'
+                raise InputError(
+                    f'{place}: the class {name!r} is not in the {side}, and is nearly '
+                    f'{everything[other]!r}. Mend the name or remove the copy. If it is a class of '
+                    'its own, list all the classes with --classes.'
+                )
+
+
+def _is_near_miss(name: str, other: str, objects: int | None) -> bool:
+    """``objects`` is how many the class has in the labels, or None if they lack it."""
+    if objects is None and re.fullmatch(rf'{re.escape(other)}(\W.*|副本.*)', name):
+        return True  # Such as "ship (1)" and "ship - Copy".
+    if objects == 1 and (other.startswith(name) or name.startswith(f'{other} ')):
+        return True  # One row that was cut off, or that has a word too many.
+    if re.findall(r'\d+', name) != re.findall(r'\d+', other) and any(map(str.isdigit, other)):
+        return False  # A320 and A321 are different things.
+    if len(name) > 3 and sorted(name) == sorted(other):
+        return True
+    matcher = difflib.SequenceMatcher(None, name, other)
+    return matcher.quick_ratio() >= 0.8 and matcher.ratio() >= 0.8

@@ -1,0 +1,74 @@
+"""The XML that CVAT calls "CVAT for images": one file, which lists the empty images too."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from xml.etree.ElementTree import Element
+
+from ..data.names import stem_of
+from ..files.source import Source
+from ..messages import InputError
+from .contents import LABELS, Collector, Contents, Format, Reading, is_set, outline, rotated_by
+from .documents import at, parse_xml, xml_root_name
+
+
+def _holds(source: Source) -> str | None:
+    return LABELS if len(source.files) == 1 and xml_root_name(source) == 'annotations' else None
+
+
+def _read(source: Source, reading: Reading) -> Contents:
+    file = source.files[0]
+    source.limit_rows(b' label=')
+    root = parse_xml(source, file, ('annotations',))
+    if root.find('track') is not None:
+        raise InputError(f'{file.name}: holds video tracks; export the task as "CVAT for images"')
+    with at(f'{file.name}, images'):
+        names = [element.attrib['name'] for element in root.findall('image')]
+        declared = [name.text or '' for name in root.findall('meta//labels/label/name')]
+        collector = Collector(reading, ['difficult'], declared)
+        if len(set(names)) < len(names):
+            raise ValueError(f'the name {Counter(names).most_common(1)[0][0]!r} is repeated')
+    stems = list(map(stem_of, names))
+    ids = stems if len(set(stems)) == len(stems) else names
+    for img_id, name, element in zip(ids, names, root.findall('image')):
+        image = collector.image(img_id, name, (element.get('width'), element.get('height')))
+        for shape in element:
+            with at(f'{file.name}, image {name!r}, <{shape.tag}>') as place:
+                if shape.tag == 'tag' or is_set(shape.get('outside')):  # A tag has no place.
+                    continue
+                if shape.tag == 'polyline':
+                    collector.pass_over_line(shape.attrib['label'], place)
+                    continue
+                difficult = is_set(shape.findtext("attribute[@name='difficult']"))
+                for box in _boxes(shape, reading):
+                    collector.add(image, shape.attrib['label'], box, place, difficult=difficult)
+    return collector.contents()
+
+
+def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
+    def numbers(*keys: str) -> list[float]:
+        return [float(shape.attrib[key]) for key in keys]
+
+    degrees = float(shape.get('rotation') or 0)
+    if shape.tag == 'box':
+        return [rotated_by(numbers('xtl', 'ytl', 'xbr', 'ybr'), degrees)]
+    if shape.tag == 'ellipse':
+        x, y, across, down = numbers('cx', 'cy', 'rx', 'ry')
+        return [rotated_by([x - across, y - down, x + across, y + down], degrees)]
+    if shape.tag == 'mask':
+        left, top, width, height = numbers('left', 'top', 'width', 'height')
+        return [[left, top, left + width, top + height]]
+    if shape.tag not in ('polygon', 'points'):
+        raise ValueError(
+            'this shape is not read. Draw a box, polygon, ellipse or points in its place.'
+        )
+    flat = [float(value) for value in re.split('[;,]', shape.attrib['points'])]
+    if shape.tag == 'polygon':
+        return [outline(flat, reading)]
+    if len(flat) % 2:
+        raise ValueError('points must hold pairs of numbers')
+    return [flat[k : k + 2] for k in range(0, len(flat), 2)]
+
+
+FORMAT = Format('CVAT XML', ('.xml',), _holds, _read)

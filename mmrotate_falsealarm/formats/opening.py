@@ -1,0 +1,46 @@
+"""Which files of a folder or zip hold the data."""
+
+from __future__ import annotations
+
+from pathlib import Path, PurePath
+
+from ..files.source import File, Source, SourceLike, as_source
+
+_DATA_SUFFIXES = (
+    '.txt',
+    '.xml',
+    '.json',
+    '.csv',
+    '.tsv',
+    '.pkl',
+    '.pickle',
+)  # The first wins a tie.
+_NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
+
+
+def opened(path: SourceLike, encoding: str) -> Source:
+    """An input with its files settled: of a folder, those of the kind that it has most of."""
+    source = as_source(path, encoding)
+    files = source.files
+    if not source.is_single:
+        files = [
+            file for file in _of_a_run(source) if file.stem.lower().split('.')[0] not in _NOT_DATA
+        ]
+        kinds = ([file for file in files if file.suffix == suffix] for suffix in _DATA_SUFFIXES)
+        files = max(kinds, key=len)
+    source.keep(files)
+    return source
+
+
+def _of_a_run(source: Source) -> list[File]:
+    """The folder of an Ultralytics run has its results beside plots, settings and logs."""
+    saved = [file for file in source.files if Path(file.name) == source.path / 'predictions.json']
+    labels = source.path / 'labels'
+    in_labels = [file for file in source.files if labels in PurePath(file.name).parents]
+    return saved or in_labels or source.files
+
+
+def is_empty_run(source: Source) -> bool:
+    """Whether this is what YOLO leaves when it detects nothing: an empty folder."""
+    folders = source.path, source.path / 'labels'
+    return any(folder.is_dir() and not any(folder.glob('[!.]*')) for folder in folders)

@@ -1,0 +1,94 @@
+"""XML with a file for each image: PASCAL VOC, roLabelImg, DIOR-R and HRSC2016."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element
+
+from ..files.source import Source
+from .contents import (
+    LABELS,
+    Collector,
+    Contents,
+    Format,
+    Reading,
+    is_set,
+    one_for_each_image,
+    rotated_by,
+    turned,
+)
+from .documents import at, parse_xml, xml_root_name
+
+_ROOTS = ('annotation', 'HRSC_Image')
+_HOLDERS = ('robndbox', 'rotated_bndbox', 'polygon', 'bndbox')  # The most exact shape comes first.
+_CORNERS = (
+    [
+        f'{axis}_{corner}'
+        for corner in ('left_top', 'right_top', 'right_bottom', 'left_bottom')
+        for axis in 'xy'
+    ],
+    [f'{axis}{corner}' for corner in '0123' for axis in 'xy'],
+    [f'{axis}{corner}' for corner in '1234' for axis in 'xy'],
+)
+
+
+def _holds(source: Source) -> str | None:
+    return LABELS if xml_root_name(source) in _ROOTS else None
+
+
+def _read(source: Source, reading: Reading) -> Contents:
+    collector = Collector(reading, ['difficult'])
+    for file in one_for_each_image(source):
+        root = parse_xml(source, file, _ROOTS)
+        is_hrsc = root.tag == 'HRSC_Image'
+        sides = ('Img_SizeWidth', 'Img_SizeHeight') if is_hrsc else ('size/width', 'size/height')
+        size = [root.findtext(side) for side in sides]
+        image = collector.image(file.stem, None, size, root.findtext('Img_Resolution'))
+        for number, entry in enumerate(root.iter('HRSC_Object' if is_hrsc else 'object'), 1):
+            with at(f'{file.name}, object {number}') as place:
+                fields = _fields(entry)
+                if is_hrsc:  # Every Class_ID is a ship, as in MMRotate.
+                    name = 'ship'
+                    box = turned(
+                        *(float(fields[f'mbox_{key}']) for key in ('cx', 'cy', 'w', 'h', 'ang'))
+                    )
+                else:
+                    name, box = fields['name'], _box(entry)
+                collector.add(image, name, box, place, difficult=is_set(fields.get('difficult')))
+    return collector.contents(may_omit_empty=True)
+
+
+def _fields(element: Element) -> dict[str, str]:
+    return {child.tag.lower(): (child.text or '').strip() for child in element}
+
+
+def _box(entry: Element) -> list[float]:
+    for holder in _HOLDERS:
+        if (element := entry.find(holder)) is None:
+            continue
+        fields = _fields(element)
+        for keys in _CORNERS:
+            if fields.keys() >= set(keys) and 'x5' not in fields:
+                return [float(fields[key]) for key in keys]
+        if holder == 'robndbox':
+            return turned(*(float(fields[key]) for key in ('cx', 'cy', 'w', 'h', 'angle')))
+        if holder == 'bndbox':
+            return rotated_by(
+                [float(fields[key]) for key in ('xmin', 'ymin', 'xmax', 'ymax')], _rotation(entry)
+            )
+        if holder == 'rotated_bndbox':
+            raise ValueError('<rotated_bndbox> has no corners x1 ... y4')
+    raise ValueError('there is no <bndbox> or <robndbox>')
+
+
+def _rotation(entry: Element) -> float:
+    """CVAT exports a rotated box to VOC with an attribute, in degrees."""
+    for element in entry.iter():
+        if element.tag in ('angle', 'rotation', 'theta') and float(element.text or 0):
+            raise ValueError(
+                f'<{element.tag}> turns a <bndbox>, and its unit and direction are not known'
+            )
+    attributes = (_fields(element) for element in entry.iter('attribute'))
+    return sum(float(own.get('value') or 0) for own in attributes if own.get('name') == 'rotation')
+
+
+FORMAT = Format('VOC, roLabelImg, DIOR-R, HRSC2016 XML', ('.xml',), _holds, _read)

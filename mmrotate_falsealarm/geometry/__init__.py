@@ -1,0 +1,1 @@
+"""Boxes as shapes: their measures, exact IoU, the search for neighbours, and NMS."""

@@ -1,0 +1,1 @@
+"""What the doors into MMRotate and MMDetection share. Nothing here loads torch."""

@@ -1,0 +1,191 @@
+"""Which detections and objects fit, and how well. ``tpfp.py`` turns that into verdicts."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..compiled import run_all, thread_count
+from ..data.names import by_class
+from ..data.selection import as_scored
+from ..data.tables import EVERY_CLASS, Dataset
+from ..geometry import polygons, shapes
+from ..geometry.pairs import Pairs, find_pairs, rank
+from ..options import Options
+from ..tpfp import TOLERANCE, Match, Overlaps, Rule, best_overlaps, match
+from ..values import split_criterion
+
+POOR_IOU = 0.1  # From here on, a detection that fits nothing is still near an object.
+_ROUNDING = 1e-12
+_ON_EDGE = 1e-6  # Pixels.
+# What is added to an IoU threshold. The devkit asks for more than the threshold, and pycocotools
+# for at least as much, both without any tolerance.
+_IOU_OFFSETS = {None: -TOLERANCE, 'dota': _ROUNDING, 'coco': -_ROUNDING}
+
+
+class Neighbours:
+    """The detections in score order, and the objects near each, measured once.
+
+    From here on a detection is known by its rank: 0 has the highest score.
+
+    Attributes:
+        objects: As they are scored.
+        order: Where the detection of each rank is stored in ``data.detections``.
+        score, label, image: Of each detection, by rank.
+        pairs: Of any two classes, with their IoU.
+    """
+
+    def __init__(self, data: Dataset, options: Options) -> None:
+        self.data, self.options = data, options
+        self.objects, detections = as_scored(data.objects, data.detections), data.detections
+        criteria = by_class('criterion', options.criterion, data.classes, 'iou')
+        self._kinds, self._amounts = map(np.array, zip(*map(split_criterion, criteria)))
+        self.looks_further = (self._kinds != 'iou') | (options.matching == 'coco')
+        self.ignored = self.objects.flags('ignored')
+        # Where detections look further, any number of them may still lie on an ignored box.
+        self.crowd = self.objects.flags('crowd') | (
+            self.ignored & self._of_objects(self.looks_further)
+        )
+
+        # VOC counts both end pixels: the width is x2 - x1 + 1.
+        self._boxes, objects = detections.coords, self.objects.coords
+        if options.use_legacy_coordinate:
+            self._boxes, objects = (
+                boxes + np.array([0, 0, 1, 1]) for boxes in (self._boxes, objects)
+            )
+        starts = self.objects.image.searchsorted(np.arange(len(data.images) + 1))
+
+        def ranked() -> list[np.ndarray]:
+            order, columns = rank(detections.scores), (detections.scores, detections.label)
+            return [order, *(column.take(order) for column in (*columns, detections.image))]
+
+        jobs: list[Any] = [ranked, partial(polygons.build_tree, objects, starts, self._margins())]
+        (self.order, self.score, self.label, self.image), tree = run_all(
+            jobs, thread_count(len(detections))
+        )
+        self._quads, self.object_areas = tree.quads, tree.areas
+        self.pairs = find_pairs(self._boxes, detections.image, self.order, tree, self._least_ious())
+
+    def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
+        """Each object's value by its class. A region for every class gets the highest."""
+        return np.append(of_classes, of_classes.max()).take(self.objects.label)
+
+    def _margins(self) -> np.ndarray:
+        """How far outside an object a detection's centre may lie and still be of interest."""
+        return self._of_objects(np.where(self._kinds == 'distance', 2 * self._amounts, _ON_EDGE))
+
+    def _least_ious(self) -> np.ndarray:
+        """For each object, the lowest IoU of interest. A share can be large at any IoU."""
+        lowest = min(
+            POOR_IOU, *self.options.iou_thrs, *(self.options.class_iou_thrs or {}).values()
+        )
+        by_share = self.crowd | self._of_objects(self._kinds == 'cover')
+        return np.where(by_share, 0, max(lowest - 2 * TOLERANCE, 0))
+
+    # ---- Measures of each pair
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """Each detection's area, by rank."""
+        return shapes.areas(self._boxes).take(self.order)
+
+    @cached_property
+    def _classes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's class, whose criterion applies, and whether the detection is of that class."""
+        own, other = self.objects.label.take(self.pairs.obj), self.label.take(self.pairs.det)
+        np.copyto(own, other, where=own == EVERY_CLASS)
+        return own, own == other
+
+    @property
+    def same_class(self) -> np.ndarray:
+        return self._classes[1]
+
+    def _paired_boxes(self, rows: np.ndarray) -> np.ndarray:
+        return self._boxes.take(self.order.take(self.pairs.det.take(rows)), axis=0)
+
+    def _shares(self, rows: np.ndarray) -> np.ndarray:
+        """The share of the detection's area that lies on the object. A point has 0 or 1."""
+        boxes, iou = self._paired_boxes(rows), self.pairs.fit.take(rows)
+        own = shapes.areas(boxes)
+        shared = iou * (own + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
+        shares, flat = shared / np.maximum(own, 1e-300), np.flatnonzero(own == 0)
+        if len(flat) and self.data.detections.point is not None:
+            shares[flat] = self._holds(rows[flat], shapes.centres(boxes[flat]))
+        return shares
+
+    def _holds(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return polygons.holds(self._quads, self.pairs.obj.take(rows), points, _ON_EDGE)
+
+    def _measure(self, kind: str, rows: np.ndarray) -> np.ndarray:
+        """How well some pairs fit under one kind of criterion. Higher is better."""
+        if kind == 'cover':
+            return self._shares(rows)
+        points = shapes.centres(self._paired_boxes(rows))
+        offsets = points - shapes.centres(self._quads).take(self.pairs.obj.take(rows), axis=0)
+        closeness = -np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
+        return (
+            np.where(self._holds(rows, points), closeness, -np.inf)
+            if kind == 'centre'
+            else closeness
+        )
+
+    @cached_property
+    def fits(self) -> np.ndarray:
+        """How well each pair fits under its criterion."""
+        fits = self.pairs.fit
+        for kind in sorted(set(self._kinds.tolist()) - {'iou'}):
+            rows = np.flatnonzero((self._kinds == kind).take(self._classes[0]))
+            fits = fits.copy()
+            fits[rows] = self._measure(kind, rows)
+        return fits
+
+    def fitting(self, rule: Rule) -> np.ndarray:
+        """Which pairs fit, whatever the detection's class."""
+        is_one = (rule.iou_thr == rule.iou_thr[0]).all()
+        return self.fits >= (rule.iou_thr[0] if is_one else rule.iou_thr.take(self._classes[0]))
+
+    def near(self) -> np.ndarray:
+        """Which pairs are near enough that the detection was aimed at the object."""
+        near = self.pairs.fit >= POOR_IOU - TOLERANCE
+        if 'distance' in self._kinds:
+            reach = np.where(self._kinds == 'distance', -2 * self._amounts, np.inf)
+            near |= self.fits > reach.take(self._classes[0])
+        rows = np.flatnonzero(~near)
+        rows = rows[~self.objects.flags('crowd').take(self.pairs.obj.take(rows))]
+        near[rows] = self._shares(rows) >= 1 - TOLERANCE  # It lies wholly inside.
+        return near
+
+    # ---- Verdicts
+
+    @cached_property
+    def _overlaps(self) -> Overlaps:
+        """The pairs of one class, with each crowd measured by what lies on it."""
+        fits = self.fits
+        if self.crowd.any():
+            fits, kinds = fits.copy(), self._classes[0]
+            on_crowd = self.same_class & self.crowd.take(self.pairs.obj)
+            rows = np.flatnonzero(on_crowd & (self._kinds == 'iou').take(kinds))
+            fits[rows] = self._shares(rows)
+            on_crowd &= self.objects.flags('crowd').take(self.pairs.obj)
+            rows = np.flatnonzero(on_crowd & (self._kinds == 'distance').take(kinds))
+            fits[rows[np.isfinite(self._measure('centre', rows))]] = 0
+        candidates = Pairs(self.pairs.det, self.pairs.obj, fits).take(self.same_class)
+        return best_overlaps(candidates, len(self.order), self.crowd)
+
+    def rule(self, iou_thr: float) -> Rule:
+        """The rule's settings at one of ``iou_thrs``."""
+        options = self.options
+        ious = by_class('class_iou_thrs', options.class_iou_thrs, self.data.classes, iou_thr)
+        needed = {
+            'iou': np.array(ious) + _IOU_OFFSETS[options.protocol],
+            'centre': -np.finfo(float).max,  # Any distance will do, once the centre is inside.
+            'distance': -self._amounts * (1 - 1e-9),  # "Less than", whatever the rounding.
+            'cover': np.maximum(self._amounts - TOLERANCE, _ROUNDING),
+        }
+        chosen = np.select([self._kinds == kind for kind in needed], list(needed.values()))
+        return Rule(chosen, self.looks_further, options.ignore_duplicates)
+
+    def match(self, rule: Rule, also_ignored: np.ndarray | bool = False) -> Match:
+        return match(self._overlaps, self.label, self.ignored | also_ignored, self.crowd, rule)

@@ -1,0 +1,125 @@
+"""Whole images, with their hits, false alarms and misses drawn on them."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from tqdm import tqdm
+
+from ..data.names import stem_of
+from ..files.outputs import MARK, PathLike, check_output, output, safe_stems
+from ..files.pictures import read_image
+from ..geometry.shapes import corners
+from ..matching.causes import CAUSES, NO_ERROR
+from ..messages import InputError, Note, note, some, warning
+from ..stats.figures import Figures
+from ..tpfp import FP, TP
+from . import kinds
+
+# Okabe and Ito's yellow, vermilion and sky blue, which colour-blind readers can tell apart.
+COLOURS = {'hit': '#F0E442', 'false_alarm': '#D55E00', 'miss': '#56B4E9'}
+LONGEST_SIDE = 8192  # Pixels. A larger image is shrunk to this.
+
+
+class Outlines:
+    """The boxes of each image, by what became of them."""
+
+    def __init__(self, result: Figures) -> None:
+        self._result = result
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        order = self._result.neighbours.order
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        return ranks
+
+    def object_rows(self, image: int) -> np.ndarray:
+        return np.arange(
+            *self._result.data.objects.image.searchsorted(np.int32([image, image + 1]))
+        )
+
+    def kept_ranks(self, image: int) -> np.ndarray:
+        start, stop = self._result.data.detections.image.searchsorted(np.int32([image, image + 1]))
+        ranks = self._ranks[start:stop]
+        return ranks[self._result.whole.rows.kept[ranks]]
+
+    def objects(self, rows: np.ndarray) -> np.ndarray:
+        return corners(self._result.neighbours.objects.coords[rows])
+
+    def detections(self, ranks: np.ndarray) -> np.ndarray:
+        return corners(self._result.data.detections.coords[self._result.neighbours.order[ranks]])
+
+    def outcomes(self, image: int) -> dict[str, np.ndarray]:
+        rows, ranks = self.object_rows(image), self.kept_ranks(image)
+        verdict = self._result.whole.rows.verdict[ranks]
+        return {
+            'hit': self.detections(ranks[verdict == TP]),
+            'false_alarm': self.detections(ranks[verdict == FP]),
+            'miss': self.objects(rows[self._result.blames['miss'].cause[rows] != NO_ERROR]),
+        }
+
+
+def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """In RGB. It is shrunk first, because a scene in RGB may take gigabytes."""
+    return (image if image.size == size else image.resize(size, reducing_gap=2)).convert('RGB')
+
+
+def drawn(
+    image: Image.Image, outcomes: dict[str, np.ndarray], longest: int, shortest: int = 0
+) -> Image.Image:
+    """A copy with the boxes on it, whose longer side lies between two lengths."""
+    scale = min(max(shortest / max(image.size), 1), longest / max(image.size))
+    picture = shrunk(
+        image, (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+    )
+    pen = ImageDraw.Draw(picture)
+    for name, quads in outcomes.items():
+        width = 1 if name == 'hit' else 2
+        for quad in (quads * scale).clip(-1e5, 1e5).reshape(-1, 4, 2):
+            if (
+                np.ptp(quad, axis=0).max() < 3
+            ):  # A point, or a box too small to see, gets a diamond.
+                quad = quad.mean(axis=0) + (2 + width) * np.array(
+                    [[-1, 0], [0, -1], [1, 0], [0, 1]]
+                )
+            points = [tuple(point) for point in quad[[0, 1, 2, 3, 0]].tolist()]
+            if np.ptp(quad, axis=0).max() > 12:
+                pen.line(points, 'black', width + 2)
+            pen.line(points, COLOURS[name], width)
+    return picture
+
+
+def images_with_errors(result: Figures) -> dict[int, str]:
+    """The number of each, with a stem for a file about it."""
+    numbers = np.flatnonzero(sum(map(result.errors_by_image, CAUSES))).tolist()
+    return dict(zip(numbers, safe_stems([stem_of(result.data.images.name(k)) for k in numbers])))
+
+
+def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> list[Note]:
+    """Write a JPEG of every image with an error, and return what the user should be told."""
+    images, boxes = result.data.images, Outlines(result)
+    paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(result).items()}
+    at_hand = [k for k in paths if images.paths[k] and os.path.isfile(images.paths[k])]
+    if paths and not at_hand:
+        raise InputError(
+            'there are no images to draw on: give their folder with --images, or img_path'
+        )
+    for number in at_hand:
+        check_output(paths[number], kinds.DRAWING)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number in tqdm(at_hand, 'Drawing', unit='image', disable=not progress, leave=False):
+        try:
+            picture = drawn(read_image(images.paths[number]), boxes.outcomes(number), LONGEST_SIDE)
+        except InputError:
+            continue
+        with output(paths.pop(number), kinds.DRAWING) as stream:
+            picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
+    unopened = [
+        warning('not_drawn', count=len(paths), ids=some([images.name(k) for k in paths], 3))
+    ]
+    return [note('drawing_colours'), *unopened[: len(paths)]]

@@ -1,0 +1,26 @@
+"""The kinds of file that we write, and how an earlier one is told from a file of the user's."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..files.outputs import MARK, Kind, PathLike
+
+_CSV_START = rb'\A(\xef\xbb\xbf)?'
+
+JSON = Kind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
+ERRORS = Kind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,')
+MATCHES = Kind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,')
+TABLE = Kind(
+    ('.md', '.tex', '.csv'),
+    _CSV_START + rb'(class,ground_truths,|figure,a,b,|(<!--|%) ' + MARK.encode() + b')',
+)
+PAGE = Kind(('.html', '.htm'))
+PLOT = Kind(('.png', '.pdf'))
+DRAWING = Kind(('.jpg',))
+
+PLOT_NAMES = ('miss_rate_fppi', 'miss_rate_false_alarm_rate', 'rates_threshold', 'precision_recall')
+
+
+def plot_files(folder: PathLike) -> list[Path]:
+    return [Path(folder, name + suffix) for name in PLOT_NAMES for suffix in PLOT.suffixes]

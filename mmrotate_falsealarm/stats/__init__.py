@@ -1,0 +1,1 @@
+"""Figures, all counted from rows of the table of outcomes."""

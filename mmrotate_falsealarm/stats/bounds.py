@@ -1,0 +1,171 @@
+"""Confidence bounds on rates, with the source scene as the independent unit.
+
+Each rate is errors / trials, summed over scenes. A leave-one-scene-out variance says how many
+independent trials the data is worth (Korn and Graubard's effective sample size), and the bound is
+Clopper and Pearson's on that many. ``docs/thresholds.md`` has the assumptions and a simulation.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import kernel
+from .counts import RATES, Counts, ratio
+
+_LARGER = _HARDER = 1.5  # The imagined scene's size and rate, over those of the worst one seen.
+
+
+class Evidence(NamedTuple):
+    """What the scenes say about one rate: arrays with an entry for each score threshold."""
+
+    errors: np.ndarray
+    trials: np.ndarray
+    scenes: np.ndarray  # Those with a trial.
+    squares: np.ndarray  # The sum of each scene's trials, squared.
+    ee: np.ndarray  # Weighted sums of errors x errors, errors x trials and trials x trials.
+    et: np.ndarray
+    tt: np.ndarray
+    worst_errors: np.ndarray  # Of the scene with the most errors.
+    worst_trials: np.ndarray
+
+    def take(self, points: np.ndarray | list[int]) -> Evidence:
+        return Evidence(*(column[points] for column in self))
+
+
+def gather_evidence(
+    name: str, by_scene: Counts, steps: Counts | None = None, scene: np.ndarray | None = None
+) -> Evidence:
+    """The evidence in each scene's counts, and then after each further detection.
+
+    Args:
+        steps, scene: What each further detection adds to the counts, and its scene.
+    """
+    rate, scene = RATES[name], np.empty(0, np.int32) if scene is None else scene
+    errors, trials, more_errors, more_trials = (
+        np.zeros(length) + part(counts or Counts())
+        for counts, length in ((by_scene, len(by_scene.objects)), (steps, len(scene)))
+        for part in (rate.errors, rate.trials)
+    )
+    # Leaving a scene out moves the rate by its residual / (1 - its share of the trials). A scene's
+    # share of the alarms changes with the threshold, so its share of the objects stands in for it:
+    # the sums can then be carried along the curve in one pass.
+    size = by_scene.objects if name == 'false_alarm_rate' else trials
+    share = np.nan_to_num(ratio(size, size.sum()))
+    weight = 1 / np.maximum(1 - share, 1 / (np.count_nonzero(size) + size.sum() + 1)) ** 2
+    if not rate.falls:
+        return Evidence(*_carry(errors, trials, weight, scene, more_errors, more_trials).T)
+    # The worst scene is easy to follow while errors only grow, so these run from the far end.
+    errors += np.bincount(scene, more_errors, len(errors))
+    backwards = scene[::-1].copy(), -more_errors[::-1], -more_trials[::-1]
+    return Evidence(*_carry(errors, trials, weight, *backwards)[::-1].T)
+
+
+@kernel
+def _carry(
+    errors: np.ndarray,
+    trials: np.ndarray,
+    weight: np.ndarray,
+    scene: np.ndarray,
+    more_errors: np.ndarray,
+    more_trials: np.ndarray,
+) -> np.ndarray:
+    """The columns of Evidence, updated detection by detection."""
+
+    def terms(s: int) -> tuple[float, ...]:
+        e, t, w = errors[s], trials[s], weight[s]
+        return e, t, 1.0 if t > 0 else 0.0, t * t, w * e * e, w * e * t, w * t * t
+
+    def worse(s: int, other: int) -> int:
+        """The scene with more errors or, on a tie, the smaller one."""
+        return s if (errors[s], -weight[s], -s) > (errors[other], -weight[other], -other) else other
+
+    sums, worst = np.zeros((len(scene) + 1, 9)), 0
+    for s in range(len(errors)):
+        for k, term in enumerate(terms(s)):
+            sums[0, k] += term
+        worst = worse(s, worst)
+    sums[0, 7], sums[0, 8] = errors[worst], trials[worst]
+    for det in range(len(scene)):
+        s = np.int64(scene[det])
+        before = terms(s)
+        errors[s] += more_errors[det]
+        trials[s] += more_trials[det]
+        for k, term in enumerate(terms(s)):
+            sums[det + 1, k] = sums[det, k] + (term - before[k])
+        worst = worse(s, worst)
+        sums[det + 1, 7], sums[det + 1, 8] = errors[worst], trials[worst]
+    return sums
+
+
+def upper_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:
+    """The one-sided upper bound at each point; NaN with fewer than two scenes."""
+    is_share = RATES[name].is_share
+    bound = np.maximum(
+        *(
+            _bound(own, confidence, is_share)
+            for own in (evidence, _with_imagined_scene(evidence, is_share))
+        )
+    )
+    # However well these scenes went, a kind of scene that fails outright may not have been drawn.
+    unseen = 1 - (1 - confidence) ** (1 / np.maximum(evidence.scenes, 1))
+    return np.where(evidence.scenes >= 2, np.maximum(bound, unseen * is_share), np.nan)
+
+
+def _with_imagined_scene(evidence: Evidence, is_share: bool) -> Evidence:
+    """With one more scene, which is like the worst one seen, but larger and harder.
+
+    A few large, hard scenes hold many of the errors, and most sets of scenes lack the largest and
+    hardest. The factors are those that kept the limits in ``tools/simulate_confidence.py``.
+    """
+    # The exact bounds already allow for one more error, so a lone error adds nothing.
+    times = _LARGER * np.nan_to_num(ratio(evidence.worst_errors - 1, evidence.worst_errors)).clip(0)
+    e, t = times * evidence.worst_errors, times * evidence.worst_trials
+    if is_share:
+        e = np.minimum(e * _HARDER, t)
+    else:  # A count has no ceiling, and the fewer the scenes, the less the worst of them shows.
+        e *= 1 + 6 / np.sqrt(np.maximum(evidence.scenes, 1))
+    added = (e, t, times > 0, t * t, e * e, e * t, t * t, 0, 0)
+    return Evidence(*(column + more for column, more in zip(evidence, added)))
+
+
+def _bound(evidence: Evidence, confidence: float, is_share: bool) -> np.ndarray:
+    from scipy import special  # Slow to import, and `evaluate` alone does not need it.
+
+    errors, trials, scenes, squares, ee, et, tt = evidence[:7]
+    rate = ratio(errors, trials)
+    residuals = np.maximum(ee - 2 * rate * et + rate**2 * tt, 0)
+    variance = ratio(residuals * (scenes - 1), scenes * trials**2)
+    if_independent = ratio(rate * (1 - rate) if is_share else rate, trials)
+    inflation = np.where(if_independent > 0, np.maximum(ratio(variance, if_independent), 1), 1)
+    # The variance is itself estimated, and a few large scenes estimate it worse than their number
+    # suggests, so the degrees of freedom count scenes of equal size.
+    t_trials, t_scenes = (
+        special.stdtrit(np.fmax(n - 1, 1), confidence)
+        for n in (trials if is_share else scenes, ratio(trials**2, squares))
+    )
+    n = trials / inflation * (t_trials / t_scenes) ** 2
+    if is_share:
+        return np.where(rate < 1, special.betaincinv(rate * n + 1, n - rate * n, confidence), 1)
+    return ratio(special.gammaincinv(rate * n + 1, confidence), n)  # Poisson's exact bound.
+
+
+def lower_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:
+    """The one-sided lower bound of a share: what the upper bound of the successes leaves."""
+    errors, trials, scenes, squares, ee, et, tt = evidence[:7]
+    none = np.zeros(len(errors))
+    successes = trials - errors, trials, scenes, squares, tt - 2 * et + ee, tt - et, tt, none, none
+    return 1 - upper_bound(name, Evidence(*successes), confidence)
+
+
+def scenes_needed(limit: float, confidence: float) -> float:
+    """The fewest scenes that can show a share within ``limit``, even without one error.
+
+    >>> scenes_needed(0.05, 0.95)
+    59
+    """
+    if limit >= 1:
+        return 2
+    return max(2, math.ceil(math.log1p(-confidence) / math.log1p(-limit))) if limit else math.inf

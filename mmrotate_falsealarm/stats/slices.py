@@ -1,0 +1,155 @@
+"""Breakdowns: the table of outcomes, cut by a property of the images or of the boxes."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any, Callable, NamedTuple, Sequence
+
+import numpy as np
+
+from ..compiled import run_all, thread_count
+from ..geometry import shapes
+from ..matching.criteria import Neighbours
+from ..matching.outcomes import Outcomes
+from ..messages import InputError, decimal
+from ..tpfp import Match, counted_as, is_within
+from .parts import Part
+
+MAX_SLICES = 1000  # Of one breakdown.
+UNKNOWN = 'unknown'
+_EDGES = {
+    'size': (0, 16, 32, 64, 128, math.inf),
+    'aspect': (1, 2, 3, 5, math.inf),
+    'angle': (0, 30, 60, 90, 120, 150, 180),
+    'density': (0, 1, 10, 100, math.inf),
+}
+
+
+class Slice(NamedTuple):
+    value: str | tuple[float, float] | None  # A word, a range, or None where there is no value.
+    by_iou: list[Part]
+
+    @property
+    def part(self) -> Part:
+        return self.by_iou[0]
+
+    @property
+    def mean_ap(self) -> float:
+        return float(np.mean([part.tally.mean_ap for part in self.by_iou]))
+
+
+class Breakdown(NamedTuple):
+    name: str
+    of_images: bool  # Otherwise it is by a property of the boxes.
+    slices: list[Slice]
+
+    def key(self, own: Slice) -> str:
+        """Such as ``shore_inshore`` or ``aspect_3_5``."""
+        words = map(decimal, own.value) if isinstance(own.value, tuple) else [own.value or UNKNOWN]
+        return '_'.join([self.name, *words])
+
+
+class Slicer:
+    """Cuts the whole table, which is given at each IoU threshold with its matches."""
+
+    def __init__(
+        self, neighbours: Neighbours, matches: Sequence[Match], by_iou: Sequence[Part]
+    ) -> None:
+        self._neighbours, self._matches, self._by_iou = neighbours, matches, by_iou
+
+    def by_each(self, names: Sequence[str]) -> list[Breakdown]:
+        jobs = [partial(self._by, name) for name in names]
+        return run_all(jobs, thread_count(len(self._neighbours.order)))
+
+    def _by(self, name: str) -> Breakdown:
+        rows = self._by_iou[0].rows
+        if name in rows.survey.attributes:
+            return self._of_images(name, *_group(name, rows.survey.attributes[name]))
+        ranges = list(zip(_EDGES[name], _EDGES[name][1:]))
+        if name == 'density':
+            objects = np.bincount(
+                rows.object_image[~rows.ignored], minlength=len(rows.image_weight)
+            )
+            return self._of_images(name, ranges, _bins(objects, ranges))
+        of_detections, of_objects = (_bins(own, ranges) for own in self._measures(name))
+        return Breakdown(name, False, self._of_boxes(ranges, of_detections, of_objects))
+
+    def by_scale(self, ranges: Sequence[tuple[float, float]]) -> Breakdown:
+        """The user's own ranges may overlap, so each is cut out by itself."""
+        sizes = self._measures('size')
+        slices = [
+            self._of_boxes([own], *(_bins(side, [own]) for side in sizes))[0] for own in ranges
+        ]
+        return Breakdown('scale', False, slices)
+
+    def _measures(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A property of each detection, by rank, and of each object."""
+        neighbours = self._neighbours
+        if name == 'size':
+            return np.sqrt(neighbours.areas), np.sqrt(neighbours.object_areas)
+        measure = {'aspect': shapes.aspects, 'angle': shapes.angles}[name]
+        own = measure(neighbours.data.detections.coords).take(neighbours.order)
+        return own, measure(neighbours.objects.coords)
+
+    def _of_boxes(self, ranges: list[Any], own: np.ndarray, of_objects: np.ndarray) -> list[Slice]:
+        def cut(rows: Outcomes, result: Match) -> list[Outcomes]:
+            return rows.split(counted_as(result, own, of_objects), of_objects, len(ranges))
+
+        return self._slices(ranges, cut)
+
+    def _of_images(self, name: str, values: list[Any], groups: np.ndarray) -> Breakdown:
+        slices = self._slices(values, lambda rows, _: rows.by_image(groups, len(values)))
+        return Breakdown(name, True, slices)
+
+    def _slices(
+        self, values: list[Any], cut: Callable[[Outcomes, Match], list[Outcomes]]
+    ) -> list[Slice]:
+        tables = zip(*(cut(part.rows, result) for part, result in zip(self._by_iou, self._matches)))
+        eval_mode = self._by_iou[0].eval_mode
+        return [
+            Slice(value, [Part(rows, eval_mode) for rows in own])
+            for value, own in zip(values, tables)
+        ]
+
+
+def _bins(values: np.ndarray, ranges: Sequence[tuple[float, float]]) -> np.ndarray:
+    """The range that each value lies in, or -1."""
+    bins = np.full(len(values), -1, np.int8)
+    for number, (low, high) in enumerate(ranges):
+        bins += is_within(values, low, high) * np.int8(number + 1)
+    return bins
+
+
+def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
+    """The values that a column is cut into, and each image's place among them."""
+    known = [value for value in column if value is not None]
+    if known and isinstance(known[0], float):
+        edges = np.unique(np.percentile(known, [0, 25, 50, 75, 100])).tolist()
+        if len(set(known)) <= 4:  # Such as 0 and 1 for day and night, which quartiles could fuse.
+            column = [None if value is None else decimal(value) for value in column]
+        else:  # The last range includes its upper end.
+            ranges = list(zip(edges, edges[1:])) or [(edges[0], edges[0])]
+            places = np.searchsorted(edges[1:-1], np.array(column, float), side='right').tolist()
+            shown = _rounded(edges)
+            ranges = [(shown[low], shown[high]) for low, high in ranges]
+            column = [None if value is None else ranges[k] for value, k in zip(column, places)]
+    else:  # Typed by hand, one word comes in several letter cases.
+        spelled: dict[str, str | None] = {UNKNOWN: None}
+        column = [value and spelled.setdefault(value.casefold(), value) for value in column]
+    values = sorted(set(column), key=lambda value: (value is None, value))
+    if len(values) > MAX_SLICES:
+        raise InputError(
+            f'by: {name!r} has {len(values):,} values, and the limit is {MAX_SLICES:,}'
+        )
+    number = {value: k for k, value in enumerate(values)}
+    return values, np.array([number[value] for value in column], np.int16)
+
+
+def _rounded(edges: list[float]) -> dict[float, float]:
+    """Each edge with as few digits as keep the edges apart, but at least six."""
+    for digits in range(6, 18):
+        shown = {edge: float(f'{edge:.{digits}g}') for edge in edges}
+        if len(set(shown.values())) == len(edges):
+            break
+    return shown

@@ -1,0 +1,92 @@
+"""Each class's counts and average precision."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import kernel
+from ..matching.outcomes import Outcomes
+from ..tpfp import FP, TP
+from .counts import Counts, defined_mean, ratio
+
+_RECALL_LEVELS = {
+    # Not linspace: the levels 0.3, 0.6 and 0.7 come out a hair high, as in the DOTA devkit and
+    # DOTAMetric, and AP has to stay comparable with published figures.
+    '11points': np.arange(0, 1.001, 0.1),
+    '101points': np.linspace(0, 1, 101),
+    'area': np.empty(0),  # Every recall that occurs.
+}
+
+
+class Tally(NamedTuple):
+    """Arrays with an entry for each class."""
+
+    counts: Counts  # Among the kept detections.
+    detections: np.ndarray  # Those kept, whatever their verdict.
+    ap: np.ndarray  # Over all detections, kept or not.
+    recall: np.ndarray  # Over the same.
+
+    @property
+    def mean_ap(self) -> float:
+        """The mean over the classes that have objects."""
+        return defined_mean(self.ap)
+
+
+def tally(rows: Outcomes, eval_mode: str) -> Tally:
+    ordinary = ~rows.ignored
+    weights = rows.image_weight.take(rows.object_image[ordinary])
+    objects = np.bincount(rows.object_label[ordinary], weights, rows.classes).astype(np.int64)
+    starts = np.append(0, np.cumsum(objects))
+    kept, hits, precisions = _count(
+        rows.verdict, rows.label, rows.kept, rows.in_ap, rows.weight, starts
+    )
+    images = int(rows.image_weight.sum()) if rows.survey.complete else np.nan
+    counts = Counts(kept[:, TP], kept[:, FP], objects, images)
+    ap = _average_precisions(precisions, starts, _RECALL_LEVELS[eval_mode])
+    return Tally(counts, kept.sum(axis=1), ap, ratio(hits, objects))
+
+
+@kernel
+def _count(
+    verdict: np.ndarray,
+    label: np.ndarray,
+    kept: np.ndarray,
+    in_ap: np.ndarray,
+    weight: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count each class's verdicts, and note its precision at the 1st, 2nd, … object found."""
+    seen, seen_kept = (
+        np.zeros((len(starts) - 1, 3), np.int64),
+        np.zeros((len(starts) - 1, 3), np.int64),
+    )
+    precisions = np.zeros(starts[-1])
+    for det in range(len(verdict)):
+        own, times = label[det], weight[det] * in_ap[det]
+        seen_kept[own, verdict[det]] += weight[det] * kept[det]
+        if verdict[det] == TP:
+            for hits in range(seen[own, TP] + 1, seen[own, TP] + times + 1):
+                precisions[starts[own] + hits - 1] = hits / (hits + seen[own, FP])
+        seen[own, verdict[det]] += times
+    return seen_kept, seen[:, TP], precisions
+
+
+@kernel
+def _average_precisions(
+    precisions: np.ndarray, starts: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """AP is the mean, over recall levels, of the best precision at that recall or beyond."""
+    ap = np.full(len(starts) - 1, np.nan)
+    for own in range(len(ap)):
+        objects, level = starts[own + 1] - starts[own], len(levels) - 1
+        best = total = 0.0
+        for hits in range(objects, 0, -1):
+            best = max(best, precisions[starts[own] + hits - 1])
+            total += best * (len(levels) == 0)
+            while level >= 0 and (hits == 1 or (hits - 1) / objects < levels[level]):
+                total, level = total + best, level - 1  # One hit fewer would not reach this level.
+        if objects:
+            ap[own] = total / (len(levels) or objects)
+    return ap

@@ -1,0 +1,232 @@
+import json
+import logging
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import (
+    CLASSES,
+    as_samples,
+    assert_figures,
+    counts,
+    found,
+    needs,
+    quad,
+    random_set,
+    run_metric,
+    ship,
+    truth,
+    write,
+    write_dota,
+)
+
+from mmrotate_falsealarm import InputError, evaluate
+
+MMLogger = needs('mmengine.logging').MMLogger
+METRICS = needs('mmengine.registry').METRICS
+FalseAlarmMetric = needs('mmrotate_falsealarm.metric').FalseAlarmMetric
+
+pytestmark = pytest.mark.usefixtures('here')
+DATA = random_set(7, images=15, ties=True)
+DEVICES = ['cpu', *['cuda'] * torch.cuda.is_available()]
+
+
+def figures(samples, classes=CLASSES, batch=1, **options):
+    metrics = run_metric(FalseAlarmMetric(**options), samples, classes, batch)
+    return {key[len('falsealarm/') :]: value for key, value in metrics.items()}
+
+
+@pytest.fixture
+def log(caplog, here):
+    logger = MMLogger.get_instance(here.name, log_file=str(here / 'run.log'))
+    logger.addHandler(caplog.handler)
+    caplog.handler.setLevel(logging.INFO)
+    return caplog
+
+
+def patches():
+    """Two patches of one scene, which both see its ship."""
+    predictions = [
+        found([ship(900), ship(300)], np.float32([0.9, 0.50000006]), img_id='S__1024__0___0'),
+        found([ship(76), ship(500)], np.float32([0.8, 0.5]), img_id='S__1024__824___0'),
+    ]
+    samples = as_samples(predictions, [truth([], img_id=own['img_id']) for own in predictions])
+    return [{**sample, 'gt_instances': {}} for sample in samples]
+
+
+@pytest.mark.parametrize('batch', [1, 4, 15])
+@pytest.mark.parametrize('step', [1, -1])
+def test_order_and_batch_size_change_nothing(batch, step, log):
+    options = dict(score_thr={'ship': 0.7}, iou_thrs=[0.5, 0.75], classwise=True)
+    result = evaluate(*DATA, CLASSES, **options)
+    assert figures(as_samples(*DATA)[::step], batch=batch, **options) == result.metrics
+    assert str(result) in log.text
+
+
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize('dtype', [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_tensors_of_any_precision_on_any_device(dtype, device):
+    samples = as_samples(*DATA, dtype, device)
+    samples[0]['pred_instances']['scores'].requires_grad_()
+    sides = [
+        [
+            {
+                'img_id': own['img_id'],
+                **{k + s: v.tolist() for p, s in parts for k, v in own[p].items()},
+            }
+            for own in samples
+        ]
+        for parts in (
+            [('pred_instances', '')],
+            [('gt_instances', ''), ('ignored_instances', '_ignore')],
+        )
+    ]
+    expected = evaluate(*sides, CLASSES).metrics
+    del expected['best_f1_score_thr']  # Lists are float64, where another decimal is shortest.
+    assert_figures(figures(samples), expected, 0)
+
+
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize('dtype', [torch.float16, torch.bfloat16, torch.float32])
+def test_a_score_passes_its_own_decimal(dtype, device):
+    samples = as_samples([found([ship(50)], [0.7])], [truth([ship(50)])], dtype, device)
+    assert figures(samples, score_thr=0.7)['tp'] == 1
+
+
+@pytest.mark.parametrize('ids', [[None] * 15, [3] * 15, [0, 'a', *range(13)], range(15)])
+def test_absent_or_repeated_ids_fall_back_on_the_order(ids):
+    samples = [{**sample, 'img_id': img_id} for sample, img_id in zip(as_samples(*DATA), ids)]
+    assert figures(samples) == evaluate(*DATA, CLASSES).metrics
+
+
+def test_a_tensor_changed_later_changes_no_figure():
+    metric, samples = FalseAlarmMetric(prefix='dota'), as_samples(*DATA)
+    metric.dataset_meta = dict(classes=CLASSES)
+    metric.process(None, samples)
+    for sample in samples:
+        sample['pred_instances']['bboxes'].zero_()
+    assert metric.evaluate(15)['dota/mAP'] == evaluate(*DATA, CLASSES).metrics['mAP']
+
+
+@pytest.mark.parametrize('name', ['FalseAlarmMetric', 'mmrotate_falsealarm.FalseAlarmMetric'])
+def test_both_names_build(name):
+    assert isinstance(METRICS.build(dict(type=name)), FalseAlarmMetric)
+
+
+@pytest.mark.parametrize(
+    ('options', 'message'),
+    [
+        (dict(eval_mode='voc07'), 'eval_mode'),
+        (dict(iou_thr=0.5), 'iou_thrs'),
+        (dict(metric='segm'), 'metric'),
+        (dict(predict_box_type='obb'), 'predict_box_type'),
+        (dict(outfile='x'), "did you mean 'outfile_prefix'"),
+        (dict(ann_file='val.json', matching='voc'), "contradicts protocol='coco'"),
+        (dict(format_only=True), 'needs outfile_prefix'),
+        (dict(merge_patches=True, outfile_prefix='.'), 'exists already'),
+        (dict(merge_patches=True, scene_ann_dir='nowhere'), 'does not exist'),
+        (dict(scene_ann_dir='.'), 'merge_patches=True'),
+        (dict(ignore_difficult=True), 'diff_thr'),
+    ],
+)
+def test_a_wrong_option_fails_when_the_metric_is_built(options, message):
+    with pytest.raises(InputError, match=message):
+        FalseAlarmMetric(**options)
+
+
+def test_a_wrong_class_name_fails_before_any_inference():
+    with pytest.raises(InputError, match="did you mean 'ship'"):
+        FalseAlarmMetric(score_thr={'ships': 0.3}).dataset_meta = dict(classes=CLASSES)
+
+
+@pytest.mark.parametrize(
+    ('field', 'value', 'message'),
+    [
+        ('gt_instances', {}, "'P000' has no annotations.*LoadAnnotations"),
+        ('gt_instances', dict(bboxes=torch.ones(1, 5), labels=torch.tensor([3])), 'P000.*labels'),
+        ('pred_instances', dict(bboxes=torch.ones(1, 6)), 'P000.*bboxes'),
+    ],
+)
+def test_bad_data_fails_on_the_first_batch(field, value, message):
+    metric = FalseAlarmMetric()
+    metric.dataset_meta = dict(classes=CLASSES)
+    with pytest.raises(InputError, match=message):
+        metric.process(None, [{**as_samples(*DATA)[0], field: value}])
+
+
+@pytest.mark.parametrize('resized', [True, False])
+def test_resized_ground_truth_is_pointed_out(log, resized):
+    samples = [{**sample, 'scale_factor': (2.0, 2.0)} for sample in as_samples(*DATA)]
+    for sample in samples:  # Otherwise, a model that is merely bad.
+        sample['gt_instances']['bboxes'][:, :4] *= 2 if resized else 5
+    assert figures(samples)['recall'] < 0.1
+    assert ('seems to be resized' in log.text) == resized
+
+
+def test_whole_scenes(log):
+    write('labels/S.txt', '890 45 910 45 910 55 890 55 plane 0\n0 0 9 0 9 9 0 9 plane 1\n')
+    options = dict(merge_patches=True, scene_ann_dir='labels')
+    assert counts(figures(patches(), **options)) == (1, 2, 1)
+    assert counts(figures(patches(), ignore_difficult=True, **options)) == (1, 2, 0)
+    assert 'never name' not in log.text
+    write('labels/T.txt', '0 0 9 0 9 9 0 9 ship 0\n')
+    assert figures(patches(), **options)['fn'] == 2
+    assert 'never name 1 labelled image (T)' in log.text
+
+
+def test_a_submission_keeps_scores_apart_and_is_never_overwritten(log):
+    metric = FalseAlarmMetric(merge_patches=True, outfile_prefix='out/Task1')
+    assert run_metric(metric, patches()) == run_metric(metric, patches()[:1]) == {}
+    assert 'set scene_ann_dir' in log.text
+    assert sorted(os.listdir('out')) == ['Task1', 'Task1_2']
+    with zipfile.ZipFile('out/Task1/Task1.zip') as archive:
+        assert archive.namelist() == [f'Task1_{name}.txt' for name in CLASSES]
+        text = archive.read('Task1_plane.txt').decode()
+    assert text == Path('out/Task1/Task1_plane.txt').read_text()
+    rows = [line.split() for line in text.splitlines()]
+    assert [(*row[:2], *map(float, row[2:])) for row in rows] == [
+        ('S', '0.9', *quad(ship(900))),
+        ('S', '0.50000006', *quad(ship(300))),
+        ('S', '0.5', *quad(ship(1324))),
+    ]
+
+
+@pytest.mark.parametrize('width', [4, 5, 8])
+def test_bbox_json_gives_the_same_figures_through_the_command(command, width):
+    data = random_set(8, width=width)
+    write_dota(*data)
+    expected = figures(as_samples(*data), outfile_prefix='out/r', score_thr=0.3)
+    words = '--classes', ','.join(CLASSES), '--ignore-difficult', '--score-thr', 0.3
+    assert command.json('labels', 'out/r.bbox.json', *words)['metrics'] == expected
+
+
+def test_files_are_dotametrics():
+    theirs = needs('mmrotate.evaluation').DOTAMetric
+    samples = [{**sample, 'ignored_instances': {}} for sample in patches()]
+    for name, kind in (('ours', FalseAlarmMetric), ('theirs', theirs)):
+        assert run_metric(kind(format_only=True, outfile_prefix=name), samples) == {}
+        run_metric(kind(format_only=True, outfile_prefix=name, merge_patches=True), samples)
+    ours, expected = (json.loads(Path(f'{n}.bbox.json').read_text()) for n in ('ours', 'theirs'))
+    assert ours == expected
+    columns = range(1, 10)
+    ours, expected = (
+        np.loadtxt(f'{n}/Task1_plane.txt', usecols=columns) for n in ('ours', 'theirs')
+    )
+    np.testing.assert_allclose(ours[:, 0], expected[:, 0], atol=0.01)
+    corners = [
+        [sorted(map(tuple, row.reshape(4, 2))) for row in own[:, 1:]] for own in (ours, expected)
+    ]
+    np.testing.assert_allclose(*corners, atol=0.01)
+
+
+def test_a_report_that_cannot_be_written_costs_no_figure(log, here):
+    MMLogger.get_instance('unwritable', log_file=str(write('gone/run.log', ''))).addHandler(
+        log.handler
+    )
+    os.rename('gone', 'moved')
+    write('gone', 'a file where the folder was')
+    assert figures(as_samples(*DATA), report=True) == evaluate(*DATA, CLASSES).metrics
+    assert 'could not be written' in log.text

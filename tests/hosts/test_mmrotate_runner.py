@@ -1,0 +1,129 @@
+"""The tiny detector, really trained and tested through the scripts that users run."""
+
+import json
+import re
+import socket
+from pathlib import Path
+
+import pytest
+from draw_demo_data import draw_split
+from support import ROOT, needs, run_script, write
+
+needs('mmengine')
+mmrotate = needs('mmrotate')
+CLASSES = 'plane', 'maritime-ship', 'vehicle'
+OPTIONS = 'score_thr=0.2, iou_thrs=0.3, classwise=True'
+CONFIG = f"""
+_base_ = {str(ROOT / 'configs/demo/tiny-retinanet.py')!r}
+data = dict(dataset=dict(metainfo=dict(classes={CLASSES})))
+train_dataloader = val_dataloader = test_dataloader = data
+train_cfg = dict(max_epochs=4, val_interval=2)
+val_evaluator = dict(type='mmrotate_falsealarm.FalseAlarmMetric', report=True, {OPTIONS})
+test_evaluator = dict(_delete_=True, type='DOTAMetric', iou_thrs=0.3)
+default_hooks = dict(checkpoint=dict(save_best='falsealarm/miss_rate', rule='less'))
+"""
+BESIDE = f"""
+_base_ = './config.py'
+custom_imports = dict(imports=['mmrotate_falsealarm'])
+test_evaluator = dict(
+    _delete_=True,
+    metrics=[dict(type='DOTAMetric', iou_thrs=0.3), dict(type='FalseAlarmMetric', {OPTIONS})],
+)
+"""
+NO_EDIT = '--cfg-options', 'test_evaluator.type=mmrotate_falsealarm.FalseAlarmMetric'
+
+
+@pytest.fixture(scope='module')
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('runner')
+    draw_split(folder / 'data/demo/train', 160, seed=0)
+    draw_split(folder / 'data/demo/val', 21, seed=1)
+    for path in folder.rglob('*.txt'):
+        path.write_text(path.read_text().replace('ship', 'maritime-ship'))
+    write(folder / 'config.py', CONFIG)
+    write(folder / 'beside.py', BESIDE)
+    return folder
+
+
+@pytest.fixture(scope='module')
+def training_log(folder):
+    return run_script(folder, ROOT / 'tools/train.py', 'config.py', '--work-dir', 'train')
+
+
+@pytest.fixture(scope='module')
+def validations(folder, training_log):
+    (path,) = folder.glob('train/*/vis_data/scalars.json')
+    return [own(json.loads(line)) for line in path.read_text().splitlines() if 'falsealarm' in line]
+
+
+def own(metrics):
+    return {key.split('/', 1)[1]: v for key, v in metrics.items() if key.startswith('falsealarm/')}
+
+
+def run_test(folder, name, *script, config='config.py', flags=NO_EDIT):
+    log = run_script(folder, *script, config, 'train/epoch_4.pth', '--work-dir', name, *flags)
+    (path,) = folder.glob(f'{name}/*/*.json')
+    return log, json.loads(path.read_text())
+
+
+def test_each_validation_logs_its_own_figures(training_log, validations):
+    lines = re.findall(r'Epoch\(val\).*falsealarm/.*', training_log)
+    assert len(lines) == len(validations) == 2
+    assert validations[0]['maritime-ship/fn'] != validations[1]['maritime-ship/fn']
+    for line, metrics in zip(lines, validations):
+        assert metrics['fn'] == sum(metrics[f'{name}/fn'] for name in CLASSES)
+        for key in ('miss_rate', 'false_alarm_rate', 'maritime-ship/fn'):
+            assert f'falsealarm/{key}: {metrics[key]:.4f}' in line
+
+
+def test_the_checkpoint_that_misses_least_is_kept(folder, validations):
+    assert validations[1]['miss_rate'] < validations[0]['miss_rate']
+    kept = [path.name for path in folder.glob('train/best*')]
+    assert kept == ['best_falsealarm_miss_rate_epoch_4.pth']
+
+
+def test_each_epoch_has_its_report(folder, training_log):
+    reports = sorted(folder.glob('train/*/*.html'))
+    assert [path.name for path in reports] == ['falsealarm_epoch_2.html', 'falsealarm_epoch_4.html']
+    assert 'data:image/jpeg' in reports[1].read_text('utf-8')
+
+
+def test_beside_dotametric_and_again_from_the_pickle(folder, validations, command):
+    flags = '--out', 'results.pkl'
+    log, metrics = run_test(folder, 'out', ROOT / 'tools/test.py', config='beside.py', flags=flags)
+    assert 'false alarm rate = FP / (TP + FP)' in log
+    assert own(metrics) == validations[1]
+    assert 0.1 < metrics['dota/mAP'] == pytest.approx(metrics['falsealarm/mAP'], abs=1e-6)
+    words = '--classes', *CLASSES, '--score-thr', 0.2, '--iou-thrs', 0.3, '--classwise'
+    assert command.json(folder / 'results.pkl', *words)['metrics'] == own(metrics)
+
+
+def test_mmrotates_own_script_with_no_edit(folder, validations):
+    script = Path(mmrotate.__file__).parent / '.mim/tools/test.py'
+    alias = 'import collections.abc as a, collections as c, runpy, sys; c.Sequence = a.Sequence'
+    code = f'{alias}; runpy.run_path(sys.argv.pop(1), run_name="__main__")'
+    assert (
+        run_test(folder, 'stock', '-c', code, script)[1]['falsealarm/mAP'] == validations[1]['mAP']
+    )
+
+
+def test_two_processes_with_an_odd_number_of_images(folder, validations):
+    # One image at a time, because a convolution's rounding may depend on its batch.
+    flags = *NO_EDIT, 'test_dataloader.batch_size=1'
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        port = probe.getsockname()[1]
+    launch = '-m', 'torch.distributed.run', '--nproc_per_node=2', '--master_addr=127.0.0.1'
+    script = ROOT / 'tools/test.py'
+    _, alone = run_test(folder, 'one', script, flags=flags)
+    flags = *flags, '--launcher', 'pytorch'
+    log, shared = run_test(folder, 'two', *launch, f'--master_port={port}', script, flags=flags)
+    assert re.search(r'Epoch\(test\) \[11/11\]', log)
+    assert own(shared) == own(alone)
+    assert own(shared)['tp'] > 0
+
+
+def test_training_resumes(folder, training_log):
+    words = '--resume', 'train/epoch_4.pth', '--cfg-options', 'train_cfg.max_epochs=5'
+    log = run_script(folder, ROOT / 'tools/train.py', 'config.py', '--work-dir', 'more', *words)
+    assert re.findall(r'Epoch\(train\) +\[(\d+)\]', log)[0] == '5'

@@ -1,0 +1,175 @@
+import csv
+import json
+import re
+
+import numpy as np
+import pytest
+import simulate_comparison as simulation
+from hypothesis import given
+from support import (
+    CLASSES,
+    found,
+    peak_memory,
+    random_set,
+    seeds,
+    ship,
+    spread_set,
+    truth,
+    write,
+    write_dota,
+)
+
+from mmrotate_falsealarm import InputError, compare, evaluate
+from mmrotate_falsealarm.stats import paired
+from mmrotate_falsealarm.stats.parts import Part
+
+GOOD, TRUTHS = spread_set(1, images=60, recall=0.95)
+
+
+def without(records, chance, seed=0):
+    """A worse model, which overlooks some of what the good one is sure of."""
+    rng = np.random.default_rng(seed)
+    keeps = [(own['scores'] < 0.6) | (rng.random(len(own['scores'])) > chance) for own in records]
+    return [
+        {k: v if k == 'img_id' else v[keep] for k, v in own.items()}
+        for own, keep in zip(records, keeps)
+    ]
+
+
+POOR = without(GOOD, 0.3)
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr(paired, 'RESAMPLES', 200)
+
+
+@pytest.mark.parametrize(
+    'options',
+    [
+        {},
+        dict(score_thr=0.4),
+        dict(score_thr='best_f1'),
+        dict(max_fppi=0.3),
+        dict(max_fppi=0.5, confidence=0.9),
+    ],
+)
+def test_the_better_model_is_named_from_either_side(options):
+    up, down = (
+        compare(POOR, GOOD, TRUTHS, CLASSES, **options),
+        compare(GOOD, POOR, TRUTHS, CLASSES, **options),
+    )
+    for name in ('miss_rate', 'mAP'):
+        own = up.differences[name]
+        assert (own['verdict'], down.differences[name]['verdict']) == ('better', 'worse')
+        assert (own['a'], own['b']) == (up.a.metrics[name], up.b.metrics[name])
+        assert own['low'] < own['difference'] == own['b'] - own['a'] < own['high']
+    assert (
+        len(up.gained['class']) - len(up.lost['class']) == up.a.metrics['fn'] - up.b.metrics['fn']
+    )
+    assert list(up.gained) == list(up.a.objects)
+    assert re.match(
+        r'At .*, B misses [\d.]+ points fewer objects \(95% interval [\d.]+ to [\d.]+\): better\.\n',
+        str(up),
+    )
+
+
+def test_a_stands_at_its_best_f1_and_b_at_as_many_false_alarms():
+    squared = [{**own, 'scores': own['scores'] ** 2} for own in GOOD]
+    comparison = compare(GOOD, squared, TRUTHS, CLASSES)
+    assert comparison.a.metrics['f1'] == comparison.a.metrics['best_f1']
+    assert comparison.b.metrics['score_thr'] < comparison.a.metrics['score_thr']
+    for own in comparison.differences.values():
+        assert (own['difference'], own['low'], own['high'], own['verdict']) == (0, 0, 0, 'unclear')
+
+
+def test_b_may_have_to_keep_nothing():
+    b = [{**own, 'bboxes': own['bboxes'] + 9000} for own in GOOD]
+    exact = [{**own, 'scores': np.ones(len(own['labels']))} for own in TRUTHS]
+    comparison = compare(exact, b, TRUTHS, CLASSES)
+    assert (comparison.b.metrics['fp'], comparison.differences['miss_rate']['difference']) == (0, 1)
+
+
+def test_the_same_inputs_give_the_same_interval():
+    again = compare(POOR[::-1], GOOD[::-1], TRUTHS[::-1], CLASSES)
+    assert compare(POOR, GOOD, TRUTHS, CLASSES).differences == again.differences
+
+
+@given(seeds)
+def test_a_resample_equals_copies_of_its_scenes(seed):
+    data = random_set(seed, images=7)
+    draws = np.bincount(np.random.default_rng(seed).integers(0, 7, 7), minlength=7)
+    copies = [
+        [{**own, 'img_id': f'{own["img_id"]}-{k}'} for own, n in zip(side, draws) for k in range(n)]
+        for side in data
+    ]
+    options = dict(score_thr=0.3, level='image', eval_mode='area')
+    expected = evaluate(*copies, CLASSES, **options)
+    part = Part(evaluate(*data, CLASSES, **options).whole.rows.resampled(draws), 'area')
+    assert vars(part.counts) == vars(expected.whole.counts)
+    np.testing.assert_allclose(part.tally.ap, expected.whole.tally.ap)
+
+
+def test_memory_does_not_grow_with_the_resamples(monkeypatch):
+    peaks, (predictions, truths) = [], spread_set(0, images=1500)
+    for resamples in (10, 10, 200):
+        monkeypatch.setattr(paired, 'RESAMPLES', resamples)
+        with peak_memory() as peak:
+            assert compare(predictions, predictions, truths, CLASSES).differences
+        peaks.append(peak())
+    assert peaks[2] < 1.1 * peaks[1]
+
+
+def test_few_scenes_give_no_verdict():
+    comparison = compare(POOR[:5], GOOD[:5], TRUTHS[:5], CLASSES)
+    assert {own['verdict'] for own in comparison.differences.values()} == {'unclear'}
+    assert 'an interval takes 10 scenes' in str(comparison)
+
+
+def test_models_tested_on_different_images_are_an_error():
+    talkative = [own for own in GOOD if len(own['scores'])]
+    for a, b in ((talkative, talkative[:30]), ([found([], [], img_id='P000'), *GOOD[1:-1]], GOOD)):
+        with pytest.raises(InputError, match='tested on different images'):
+            compare(a, b, TRUTHS, CLASSES)
+    assert compare(talkative, talkative[2:], TRUTHS, CLASSES).b.metrics['tp'] > 0
+
+
+def test_equal_models_are_seldom_told_apart_and_a_hidden_gain_is_found():
+    equal = simulation.simulate(100, gain=0, repeats=40)
+    better = simulation.simulate(100, gain=0.25, repeats=10, squared=True)
+    assert equal.told_apart['miss_rate'] <= 0.1
+    assert better.found >= 0.7 > 0.3 >= better.separate
+
+
+def test_the_command(here, command):
+    missing_label = found([ship(990, 990)], [0.99], img_id='extra')
+    write_dota([*GOOD, missing_label], [*TRUTHS, truth([], img_id='extra')])
+    rows = [
+        ','.join(map(str, [own['img_id'], CLASSES[label], score, *box]))
+        for own in (*POOR, missing_label)
+        for box, score, label in zip(own['bboxes'], own['scores'], own['labels'])
+    ]
+    write('poor.csv', '\n'.join(['image,class,score,cx,cy,w,h,angle', *rows]))
+    outputs = (
+        '--json',
+        'c.json',
+        '--errors',
+        'c.csv',
+        '--table',
+        'c.md',
+        '--plots',
+        'plots',
+        '--by',
+        'size',
+    )
+    assert command.compare('labels', 'poor.csv', 'results', '--fail-if-worse').status == 0
+    assert command.compare('labels', 'results', 'poor.csv').status == 0
+    done = command.compare('labels', 'results', 'poor.csv', '--fail-if-worse', *outputs)
+    assert (done.status, done.out.splitlines()[0][-8:]) == (1, ': worse.')
+    document = json.loads((here / 'c.json').read_text())
+    assert document['differences']['miss_rate']['b'] == document['b']['metrics']['miss_rate']
+    listed = list(csv.DictReader((here / 'c.csv').read_text('utf-8-sig').splitlines()))
+    kinds = [row['kind'] for row in listed]
+    assert (kinds.count('lost'), kinds.count('gained')) == (document['lost'], document['gained'])
+    assert next(row for row in listed if row['kind'] == 'shared_alarm')['img_id'] == 'extra'
+    assert '| size ' in (here / 'c.md').read_text()

@@ -1,0 +1,98 @@
+"""The package's layers, its catalogue of words, and its one declaration of each option."""
+
+import ast
+import re
+import string
+from collections import Counter
+
+import pytest
+from support import ROOT
+
+from mmrotate_falsealarm import catalogue
+from mmrotate_falsealarm.options import DECLARATIONS
+
+PACKAGE = ROOT / 'mmrotate_falsealarm'
+LAYERS = [
+    *('catalogue', 'messages', 'compiled', 'files', 'values', 'options', 'geometry', 'data'),
+    *('tpfp', 'matching', 'stats', 'report', 'evaluation', 'crosscheck', 'formats', 'hosts'),
+    *('metric', 'mmdet2', 'cli', '__main__'),
+]
+MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
+
+
+def parts_of(path):
+    return path.relative_to(PACKAGE).with_suffix('').parts
+
+
+def imports_of(path):
+    """The modules of the package that a file imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(path.read_text('utf-8'))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = (*parts_of(path)[: -node.level], *(node.module or '').split('.'))
+            for alias in node.names:
+                for parts in (filter(None, (*base, alias.name)), filter(None, base)):
+                    target = PACKAGE.joinpath(*parts)
+                    found = [
+                        own
+                        for own in (target.with_suffix('.py'), target / '__init__.py')
+                        if own in MODULES
+                    ]
+                    if found:
+                        yield found[0]
+                        break
+
+
+def test_each_layer_imports_only_those_before_it():
+    for path in MODULES:
+        for target in imports_of(path):
+            assert LAYERS.index(parts_of(target)[0]) <= LAYERS.index(parts_of(path)[0]), (
+                path,
+                target,
+            )
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    left = {path: set(imports_of(path)) for path in MODULES}
+    assert sum(map(len, left.values())) > 100
+    while free := {path for path, needed in left.items() if not needed & left.keys()}:
+        left = {path: needed for path, needed in left.items() if path not in free}
+    assert not left
+
+
+def test_the_layers_are_those_of_the_docs():
+    rows = re.findall(
+        r'^\| (`.+?) \|',
+        (ROOT / 'docs/development.md').read_text('utf-8').split('## Layout')[1],
+        re.M,
+    )
+    assert re.findall(r'`(\w+)(?:\.py|/)`', ' '.join(rows)) == LAYERS[:-1]
+
+
+def test_every_option_is_in_the_docs():
+    text = (ROOT / 'docs/options.md').read_text('utf-8')
+    assert [name for name in DECLARATIONS if f'`{name}`' not in text] == []
+
+
+@pytest.mark.parametrize('lang', catalogue.LANGUAGES[1:])
+def test_the_catalogue_is_complete(lang):
+    def fields(text):
+        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
+
+    for code, texts in catalogue.CATALOGUE.items():
+        english, own = texts[0], texts[catalogue.LANGUAGES.index(lang)]
+        if not code.startswith(
+            'criterion_'
+        ):  # English quotes the option, and Chinese spells it out.
+            assert fields(own) == fields(english), code
+        words = set(re.findall('[a-z]{3,}', re.sub(r'\{.*?\}', '', english)))
+        assert not words or own != english, code
+        assert '#' not in own, code
+
+
+def test_every_code_is_in_the_catalogue_once():
+    groups = [value for name, value in vars(catalogue).items() if re.fullmatch('_[A-Z_]+', name)]
+    assert Counter(code for group in groups for code in group).most_common(1)[0][1] == 1
+    source = ''.join(path.read_text('utf-8') for path in (*MODULES, *PACKAGE.rglob('*.html')))
+    used = set(re.findall(r"\b(?:note|warning|say|t)\(\s*'([\w-]+)'\s*[,)]", source))
+    assert len(used) > 100
+    assert used - set(catalogue.CATALOGUE) == set()
