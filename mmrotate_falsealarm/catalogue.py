@@ -211,7 +211,7 @@ _COMPARISON = {
     'plural': ('{name}s', ' {name} '),
     'at_fppi': ('At {value} false alarms an image', '在每图 {value} 个虚警时'),
     'at_same_false_alarms': ('At {count:#false alarm}', '在 {count} 个虚警时'),
-    'at_threshold': ('At {threshold}', '{threshold} 时'),
+    'at_threshold': ('At {threshold}', '当{threshold} 时'),
     'at_best_f1': ("At each model's best F1", '在各自 F1 最高的阈值下'),
     'at_target': ('At the thresholds that meet the limits', '在各自达标的阈值下'),
     'at_nearest': ('At the thresholds nearest to the limits', '在各自最接近达标的阈值下'),
@@ -354,7 +354,7 @@ _PAGE = {
     ),
     'card_interval': (
         '95% interval at {threshold}: {ends}',
-        '{threshold} 时的 95% 置信区间：{ends}',
+        '95% 置信区间：{ends}，对应{threshold}',
     ),
     'card_fppi': ('{value} false alarms per image (FPPI)', '平均每张图像 {value} 个虚警'),
     'card_lamr': ('Log-average miss rate: {value}', '对数平均漏警率：{value}'),
@@ -646,6 +646,10 @@ _HOSTS = {
     'boxes_only': (
         'Only the boxes are scored. For {names} (masks or proposals), keep CocoMetric beside this metric.',
         '这里只评测检测框。如需 {names}（掩码或候选框），请同时保留 CocoMetric。',
+    ),
+    'coco_recall_levels': (
+        "With a COCO ann_file, AP is COCO's, by 101 points. For eval_mode='11points', set protocol=None.",
+        "给出 COCO 的 ann_file 时，AP 按 COCO 的 101 点计算。如需 eval_mode='11points'，请设置 protocol=None。",
     ),
     'only_submission': (
         'merge_patches alone only writes a submission. For figures, set scene_ann_dir to the labelTxt '

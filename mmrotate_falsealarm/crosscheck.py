@@ -47,11 +47,11 @@ class Doubts:
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
     """What seems to be misread, and how to mend it; None if nothing does."""
-    for name, own, other in (
+    for name, own, rest in (
         ('predictions', data.detections, data.objects),
         ('labels', data.objects, data.detections),
     ):
-        if len(own) and len(other) and _reach(own) <= 2 and _typical_place(other) > 10:
+        if len(own) and len(rest) and _reach(own) <= 2 and _typical_place(rest) > 10:
             return warning('misread_normalised', side=note(name))
     sample = _sample(data)
     if sample is None:
@@ -60,10 +60,10 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     now = _Trial(sample, plain)
     best, best_note = now.found, None
     for reading, remedy in _other_geometries(sample, doubts):
-        found = _Trial(reading, plain).found
-        clearly_more = found - now.found >= max(
-            _FEWEST_GAINED, 0.15 * now.found, 2 * now.found**0.5
-        )
+        other = _Trial(reading, plain)
+        found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
+        # Chance loses about as many objects as it gains. The right reading loses next to none.
+        clearly_more = found - now.found >= max(_FEWEST_GAINED, 0.1 * now.found, 4 * lost)
         if clearly_more and found > max(best, _TRAINED * len(sample.objects)):
             counts = {'now': round(now.found), 'other': round(found)}
             best, best_note = found, warning('misread', remedy=remedy, **counts)
@@ -133,7 +133,10 @@ class _Trial:
         self.matches = [
             self.neighbours.match(self.neighbours.rule(thr)) for thr in options.iou_thrs
         ]
-        self.found = float(np.mean([np.count_nonzero(own.verdict == TP) for own in self.matches]))
+        self.hits = np.zeros((len(self.matches), len(objects)), bool)  # At each IoU threshold.
+        for row, (verdict, matched_gt) in zip(self.hits, self.matches):
+            row[matched_gt[verdict == TP]] = True
+        self.found = float(self.hits.sum(axis=1).mean())
 
 
 def _other_geometries(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, Note]]:
@@ -237,7 +240,7 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
     (own, other), found = np.divmod(keys[order], images), found[order]
     place = turns(own)
     now, first, second = (int(found[rows].sum()) for rows in (own == other, place == 0, place == 1))
-    elsewhere = np.count_nonzero((place == 0) & (own != other))
+    elsewhere = len(np.unique(other[(place == 0) & (own != other)]))
     is_clear = first - now >= _FEWEST_GAINED and first > 2 * now and first >= 3 * second
     if is_clear and elsewhere >= 0.6 * len(np.unique(best.image)):
         return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)

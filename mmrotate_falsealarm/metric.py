@@ -14,7 +14,7 @@ from mmengine.logging import MessageHub, MMLogger
 from .crosscheck import Doubts
 from .data.records import pack_ground_truths, pack_predictions
 from .data.samples import Sample, ensure_ids, images_of, scale_factors_of
-from .data.tables import Dataset
+from .data.tables import Dataset, Images
 from .geometry.shapes import BOX_WIDTHS
 from .hosts.callers import ancestry, find_in_callers
 from .hosts.frames import Frame, frame_of
@@ -83,6 +83,8 @@ class FalseAlarmMetric(BaseMetric):
         self.run.set_classes(
             meta['classes'], *((coco[0].ann_file, coco[0].cat_ids) if coco else ())
         )
+        if datasets:
+            self.run.check_images(lambda: _images_in(datasets))
         if self._needs_truth and self.run.options.protocol == 'dota':
             for dataset in datasets:
                 _check_keeps_difficult(dataset)
@@ -162,6 +164,13 @@ def _leaves(dataset: Any, meta: dict[str, Any]) -> list[Any]:
     if inner:
         return [leaf for own in inner for leaf in _leaves(own, meta)]
     return [dataset] if getattr(dataset, 'metainfo', {}).get('classes') == meta['classes'] else []
+
+
+def _images_in(datasets: list[Any]) -> Images:
+    infos = [own.get_data_info(k) for own in datasets for k in range(len(own))]
+    ids = [info.get('img_id', k) for k, info in enumerate(infos)]
+    sizes = [(info.get('width'), info.get('height')) for info in infos]
+    return Images.of(ids, [info.get('img_path') for info in infos], sizes)
 
 
 def _check_keeps_difficult(dataset: Any) -> None:

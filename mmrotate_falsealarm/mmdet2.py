@@ -51,7 +51,9 @@ class FalseAlarmDataset:
             settings.setdefault('filter_empty_gt', False)  # False alarms on empty images count too.
         self.wrapped = DATASETS.build({'type': dataset_type, **settings})
         if settings.get('test_mode') and (options := _options_to_come()) is not None:
-            self._run(options)  # A wrong option fails now, and not after an epoch.
+            self._run(options).check_images(
+                self._images
+            )  # A wrong option fails now, and not after an epoch.
 
     def __getattr__(self, name: str) -> Any:
         if name == 'wrapped' or name.startswith('__'):  # Unpickling asks before there is one.

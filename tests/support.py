@@ -4,6 +4,7 @@ import importlib
 import json
 import math
 import os
+import socket
 import subprocess
 import sys
 import tracemalloc
@@ -234,3 +235,9 @@ def spread_set(seed, images=40, recall=0.8, clutter=1.0, width=5):
 def write_image(path, size=(120, 120), **how):
     Image.new('RGB', size, 'teal').save(write(path, ''), **how)
     return str(path)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        return probe.getsockname()[1]

@@ -102,7 +102,9 @@ def write_outputs(
         names = [Path(path).resolve().name for path in args.predictions]
         title = args.title or (f'A: {names[0]}, B: {names[1]}' if len(names) > 1 else names[0])
         digests = (
-            {str(own.path): own.sha256() for own in sources} if result.options.limits else None
+            [(own.path.resolve().name, own.sha256()) for own in sources]
+            if result.options.limits
+            else None
         )
         report.write_report(outcome, args.report, title=title, notes=notes, digests=digests)
     if args.plots:

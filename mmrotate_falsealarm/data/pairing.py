@@ -69,6 +69,8 @@ def locate(images: Images, wanted: Sequence[Any]) -> list[int]:
     """Each wanted image's row, or -1. It is found by id or by file name, however it is spelled."""
     if not wanted or images.ids == wanted:
         return list(range(len(wanted)))
+    if not len(images):
+        return [-1] * len(wanted)
     # A COCO image has a number and a file name, and '000007' could be either. All names of one
     # input are read in the same way: the one that finds most or, on a tie, that suits their type.
     ways = [images.ids]

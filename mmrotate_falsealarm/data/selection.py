@@ -59,7 +59,7 @@ def spelled_as(classes: Sequence[str], options: Options) -> Options:
 def select(data: Dataset, options: Options) -> tuple[Dataset, int]:
     """The data set to be matched, and how many detections had a label outside the class list."""
     if options.only_images:
-        data = data.only(_chosen_images(data.images, options.only_images))
+        data = data.only(chosen_images(data.images, options.only_images))
     classes, labels = relabelling(data.classes, options)
     known = (data.detections.label >= 0) & (data.detections.label < len(labels))
     objects, detections = data.objects, data.detections.take(known)
@@ -92,7 +92,7 @@ def as_scored(objects: Boxes, detections: Boxes) -> Boxes:
     )
 
 
-def _chosen_images(images: Images, names: Sequence[str]) -> np.ndarray:
+def chosen_images(images: Images, names: Sequence[str]) -> np.ndarray:
     """The images named, and the patches of the scenes named."""
     as_ids = [
         int(n) if isinstance(images.ids[0], int) and n.isdigit() and n == str(int(n)) else n

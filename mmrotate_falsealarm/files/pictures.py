@@ -47,7 +47,7 @@ def read_image(path: PathLike) -> Image.Image:
         elif source.bitspersample > 8 and (source.samplesperpixel > 1 or source.bitspersample > 32):
             image = Image.fromarray(_stretched(_bands(source)))
         else:  # Pillow reads this TIFF, and has more decoders. Some of its versions turn it too.
-            with Image.open(path) as stored:
+            with open(path, 'rb') as stream, Image.open(stream) as stored:
                 stored.load()
                 image, orientation = ImageOps.exif_transpose(stored) or stored, 1
     if image.mode in ('I', 'F') or image.mode.startswith('I;'):

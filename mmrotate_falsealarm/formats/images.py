@@ -176,4 +176,11 @@ def wrong_folder(images: Images, pictures: Sequence[Path], folder: Any) -> list[
     lacking = [img_id for img_id, path in zip(images.ids, images.paths) if path not in known]
     if not lacking:
         return []
-    return [warning('pictures_lacking', folder=folder, count=len(lacking), ids=some(lacking, 3))]
+    return [
+        warning(
+            'pictures_lacking',
+            folder=Path(folder).resolve().name,
+            count=len(lacking),
+            ids=some(lacking, 3),
+        )
+    ]

@@ -198,7 +198,12 @@ def _read(
     for source in sources:
         if names := [Path(file.name).name for file in source.passed_over]:
             notes.append(
-                note('passed_over', path=source.path, count=len(names), files=some(names, 3))
+                note(
+                    'passed_over',
+                    path=source.path.resolve().name,
+                    count=len(names),
+                    files=some(names, 3),
+                )
             )
     return truth, models, [*notes, *(own for side in (truth, *models) for own in side.notes)]
 

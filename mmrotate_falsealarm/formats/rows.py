@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from itertools import islice
 from typing import Iterable, Iterator
@@ -89,7 +90,11 @@ class Rows:
                 f'{name}, line {line}: found {text[:60]!r} and no rows of data. If this file holds '
                 'neither labels nor results, move it; if it stands for no objects, empty it.'
             )
-        return [note('titles', count=len(self._titles), text=repr(text[:40]), file=name)]
+        return [
+            note(
+                'titles', count=len(self._titles), text=repr(text[:40]), file=os.path.basename(name)
+            )
+        ]
 
 
 def first_rows(source: Source, files: Iterable[File] | None = None) -> list[list[str]]:

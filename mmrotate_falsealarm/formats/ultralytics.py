@@ -65,7 +65,13 @@ def _read(source: Source, reading: Reading) -> Contents:
     boxes = labels.boxes.moved([numbers[stem] for stem in labels.images.ids])
     lone = {p for folder in {p.parent for p in present} for p in folder.glob('[!.]*.txt')}
     lone = {path for path in lone - set(wanted) if path.stem != 'classes'}
-    notes = [warning('labels_without_image', count=len(lone), files=some(sorted(lone), 2))]
+    notes = [
+        warning(
+            'labels_without_image',
+            count=len(lone),
+            files=some(sorted(path.name for path in lone), 3),
+        )
+    ]
     return Contents(
         Images.of(list(by_stem), by_stem.values()),
         boxes,

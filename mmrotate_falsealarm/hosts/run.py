@@ -7,7 +7,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ..crosscheck import Doubts, gaps, other_reading
 from ..data.names import checked_classes
 from ..data.pairing import pair
 from ..data.patches import scenes_of
-from ..data.selection import relabelling
+from ..data.selection import chosen_images, relabelling
+from ..data.survey import survey
 from ..data.tables import Boxes, Dataset, Images, Side
 from ..evaluation import Result, evaluate_dataset
 from ..files.outputs import unused
@@ -72,10 +73,14 @@ class Run:
         self.ignore_difficult, self.report, self.format_only, self.sort_categories = flags
         self.has_coco_file = str(self.ann_file).lower().endswith('.json')
         options = {name: value for name, value in given.items() if name in DECLARATIONS}
-        self.options = parse_options(
-            {'protocol': 'coco' if self.has_coco_file else None, **options}
-        )
         self.notes = _check_metric(given.get('metric'))
+        if self.has_coco_file and 'protocol' not in options:
+            options['protocol'] = 'coco'
+            # One stock config inherits this from a VOCMetric, and it is only our default anyway.
+            if options.get('eval_mode') == '11points':
+                del options['eval_mode']
+                self.notes.append(warning('coco_recall_levels'))
+        self.options = parse_options(options)
         merging = self.options.merge_patches
         self.scores = not self.format_only and bool(self.scene_ann_dir or not merging)
         if not (self.scores or self.format_only):
@@ -148,6 +153,19 @@ class Run:
         if self.scores and self.label_file and not (self.has_coco_file and not self.scene_ann_dir):
             self._file_labels(horizontal=False)
 
+    def check_images(self, list_images: Callable[[], Images]) -> None:
+        """Try the options about images on those of the data set, so that a slip shows at once."""
+        options = self.options
+        if not (options.only_images or options.attributes or options.scene_pattern or options.gsd):
+            return
+        if self.scores:
+            images = list_images()
+            if self.label_file:
+                images = _with_facts(self._file_labels(horizontal=True).images, images)
+            if options.only_images:
+                chosen_images(images, options.only_images)
+            survey(images, options)
+
     @property
     def label_count(self) -> int:
         return len(self._label_names)
@@ -180,7 +198,8 @@ class Run:
             truth = Side(Images.of(ids), nothing)
         elif self.label_file:
             truth = self._file_labels(horizontal)
-            truth = truth if self.options.merge_patches else _with_facts(truth, found.images)
+            if not self.options.merge_patches:
+                truth = replace(truth, images=_with_facts(truth.images, found.images))
         assert truth is not None
         return pair(
             truth if self.label_file else self._named(truth), found, self.classes, self.options
@@ -238,17 +257,15 @@ def _check_metric(metric: Any) -> list[Note]:
     return [warning('boxes_only', names=some(others))] if others else []
 
 
-def _with_facts(truth: Side, seen: Images) -> Side:
+def _with_facts(images: Images, seen: Images) -> Images:
     """With the whole paths and the sizes that the data loader knows."""
     row_of = {img_id: row for row, img_id in enumerate(seen.ids)}
-    rows = np.array([row_of.get(img_id, -1) for img_id in truth.images.ids])
+    rows = np.array([row_of.get(img_id, -1) for img_id in images.ids])
     paths = [
-        (row >= 0 and seen.paths[row]) or path
-        for row, path in zip(rows.tolist(), truth.images.paths)
+        (row >= 0 and seen.paths[row]) or path for row, path in zip(rows.tolist(), images.paths)
     ]
-    unknown = np.isnan(truth.images.sizes) & (rows >= 0)[:, None]
-    sizes = np.where(unknown, seen.sizes[rows], truth.images.sizes)
-    return replace(truth, images=replace(truth.images, paths=paths, sizes=sizes))
+    unknown = np.isnan(images.sizes) & (rows >= 0)[:, None]
+    return replace(images, paths=paths, sizes=np.where(unknown, seen.sizes[rows], images.sizes))
 
 
 def _write_report(result: Result, occasion: Occasion, notes: Sequence[Note]) -> None:

@@ -23,6 +23,7 @@ from ..stats.figures import Figures
 from .drawing import Outlines, drawn, shrunk
 
 _CROPS = 100  # In each gallery.
+_WHOLES = 6
 _CROP_PIXELS = 256
 _WHOLE_PIXELS = (480, 1280)  # The shortest and the longest that the longer side may be.
 _NEIGHBOURS = 12
@@ -98,9 +99,10 @@ class Album:
                 self._jobs[image].append(lambda picture, crop=crop: _cut(crop, picture))  # type: ignore[misc]
         return gallery
 
-    def wholes(self, result: Figures, images: list[int]) -> list[Whole]:
+    def wholes(self, result: Figures, images: np.ndarray) -> list[Whole]:
+        """The first few of these images that are at hand, with every box drawn."""
         boxes, wholes = Outlines(result), []
-        for image in np.array(images, int)[self._at_hand(np.array(images, int))].tolist():
+        for image in images[self._at_hand(images)][:_WHOLES].tolist():
             wholes.append(Whole(self._images.name(image)))
 
             def draw(picture: Image.Image, own: Whole = wholes[-1], image: int = image) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import datetime
 import hashlib
 import math
-from typing import Any, Mapping, Sequence
+import os
+from typing import Any, Sequence
 
 import jinja2
 import numpy as np
@@ -26,7 +27,7 @@ from .gallery import Album, Gallery
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
-_WORST_IMAGES, _WHOLE_IMAGES = 10, 6
+_WORST_IMAGES = 10
 _WORST_SLICES = 6
 _SLIDER_CELLS = 40_000  # Classes x stops.
 
@@ -37,7 +38,7 @@ def write_report(
     *,
     title: str | None = None,
     notes: Sequence[Note | str] = (),
-    digests: Mapping[str, str] | None = None,
+    digests: Sequence[tuple[str, str]] | None = None,
 ) -> None:
     """Write the report of a result or a comparison.
 
@@ -46,7 +47,7 @@ def write_report(
     Args:
         title: What was evaluated, such as the model's name.
         notes: Sentences on how the input was read.
-        digests: The SHA-256 of each input file. By default, that of the boxes is shown.
+        digests: The name and SHA-256 of each input. By default, that of the boxes is shown.
     """
     check_output(path, kinds.PAGE)
     lang = result.options.lang
@@ -127,10 +128,12 @@ def _about_pictures(album: Album, result: Figures) -> list[Note]:
     return [note('pictures_unopened', count=len(names), ids=some(names, 3))]
 
 
-def _of_result(result: Figures, album: Album, digests: Mapping[str, str] | None) -> dict[str, Any]:
+def _of_result(
+    result: Figures, album: Album, digests: Sequence[tuple[str, str]] | None
+) -> dict[str, Any]:
     errors = np.argsort(-(result.counts.fp + result.counts.fn), kind='stable')
     labels = np.sort(errors[:MOST_CLASSES]).tolist()
-    worst, worst_table = tables.worst_images(result, _WORST_IMAGES)
+    worst = tables.worst_images(result)
     names = [
         n
         for n in BUILT_IN_BREAKDOWNS
@@ -153,8 +156,8 @@ def _of_result(result: Figures, album: Album, digests: Mapping[str, str] | None)
         'fewest_objects': FEWEST_OBJECTS,
         'causes': {kind: tables.causes(result, kind, labels) for kind in CAUSES},
         'matrix': _matrix(result, np.sort(errors[:_MATRIX_CLASSES])),
-        'worst': worst_table,
-        'wholes': album.wholes(result, worst[:_WHOLE_IMAGES]),
+        'worst': tables.by_image(result, worst[:_WORST_IMAGES]),
+        'wholes': album.wholes(result, worst),
         'galleries': [album.gallery(f'title_{k}', result, k, result.error_rows(k)) for k in CAUSES],
         'data': {'slider': _slider(result, labels)},
     }
@@ -179,7 +182,9 @@ def _of_comparison(comparison: Paired, album: Album) -> dict[str, Any]:
     }
 
 
-def _acceptance(result: Figures, digests: Mapping[str, str] | None) -> dict[str, Any] | None:
+def _acceptance(
+    result: Figures, digests: Sequence[tuple[str, str]] | None
+) -> dict[str, Any] | None:
     verdict, options = result.acceptance, result.options
     if verdict is None or result.target is None:
         return None
@@ -188,6 +193,8 @@ def _acceptance(result: Figures, digests: Mapping[str, str] | None) -> dict[str,
         threshold = note('score_from', value=decimal(result.target.score_thr))
     defaults = stated(Options())
     given = {k: v for k, v in stated(options).items() if v != defaults[k] and k != 'lang'}
+    if 'attributes' in given:  # The page is handed over, so it names no folder of the user's.
+        given['attributes'] = os.path.basename(given['attributes'])
     return {
         'status': verdict.status,
         'table': tables.verdict(verdict, options.confidence),
@@ -196,9 +203,8 @@ def _acceptance(result: Figures, digests: Mapping[str, str] | None) -> dict[str,
         'shortage': wording.shortage(verdict.findings, options.confidence),
         'date': datetime.date.today().isoformat(),
         'options': [f'{name}={_shortened(value)}' for name, value in given.items()],
-        'digests': list(digests.items())
-        if digests
-        else [
+        'digests': digests
+        or [
             (note('boxes_of', side=note(side)), _digest(boxes))
             for side, boxes in (
                 ('labels', result.data.objects),
@@ -225,12 +231,17 @@ def _clearly_worse(result: Figures, breakdowns: Sequence[Breakdown]) -> list[Not
     for own in breakdowns:
         for piece, rate in ((piece, rate) for piece in own.slices for rate in MAIN_RATES):
             pooled, counts = result.metrics[rate], piece.part.counts
-            if counts.rate(rate) > pooled and piece.part.interval(rate).low > pooled:
+            # Where there is no object, every alarm is false, which says nothing.
+            if (
+                counts.objects
+                and counts.rate(rate) > pooled
+                and piece.part.interval(rate).low > pooled
+            ):
                 trials = counts.objects if rate == 'miss_rate' else counts.tp + counts.fp
                 said = note(
                     'slice_worse',
                     by=tables.breakdown_name(own),
-                    name=tables.slice_name(piece),
+                    name=tables.slice_name(own, piece),
                     rate=note(rate),
                     value=wording.percent(counts.rate(rate)),
                     pooled=wording.percent(pooled),

@@ -149,16 +149,23 @@ def extra_rates(result: Figures) -> Table:
     return Table(note('title_extra'), ['figure', 'measured', 'interval', 'errors', 'trials'], rows)
 
 
-def slice_name(own: Slice) -> Any:
-    if not isinstance(own.value, tuple):
-        return own.value or note('unknown')
-    low, high = own.value
-    return note('range_open' if math.isinf(high) else 'range', low=decimal(low), high=decimal(high))
+def _is_column(own: Breakdown) -> bool:
+    return own.of_images and own.name in own.slices[0].part.rows.survey.attributes
 
 
 def breakdown_name(own: Breakdown) -> Any:
-    is_column = own.name in own.slices[0].part.rows.survey.attributes and own.of_images
-    return own.name if is_column else note(f'by_{own.name}')
+    return own.name if _is_column(own) else note(f'by_{own.name}')
+
+
+def slice_name(own: Breakdown, piece: Slice) -> Any:
+    if not isinstance(piece.value, tuple):
+        return piece.value or note('unknown')
+    low, high = piece.value
+    if own.of_images and not _is_column(own):  # Whole numbers of objects: 0, 1 to 9, 10 to 99.
+        high -= 1
+    if low == high:
+        return decimal(low)
+    return note('range_open' if math.isinf(high) else 'range', low=decimal(low), high=decimal(high))
 
 
 def breakdown(own: Breakdown) -> Table:
@@ -168,7 +175,13 @@ def breakdown(own: Breakdown) -> Table:
         for name in MAIN_RATES:
             rates += [float(counts.rate(name)), _interval(name, piece.part.interval(name))]
         rows.append(
-            [slice_name(piece), int(counts.objects), *_cells(counts)[:3], *rates, piece.mean_ap]
+            [
+                slice_name(own, piece),
+                int(counts.objects),
+                *_cells(counts)[:3],
+                *rates,
+                piece.mean_ap,
+            ]
         )
     rates = [key for name in MAIN_RATES for key in (name, f'{name}_interval')]
     name = breakdown_name(own)
@@ -249,16 +262,17 @@ def causes(result: Figures, kind: str, labels: Sequence[int]) -> Table:
     return Table(note(f'title_{kind}'), ['class', *CAUSES[kind]], rows, totals)
 
 
-def worst_images(result: Figures, most: int) -> tuple[list[int], Table]:
-    """The numbers of the images with the most errors, and their table."""
-    data, rows = result.data, result.whole.rows
-    fp, fn = map(result.errors_by_image, CAUSES)
+def worst_images(result: Figures) -> np.ndarray:
+    """The numbers of the images with errors, those with the most first."""
+    errors = np.add(*map(result.errors_by_image, CAUSES))
+    return np.argsort(-errors, kind='stable')[: np.count_nonzero(errors)]
+
+
+def by_image(result: Figures, numbers: np.ndarray) -> Table:
+    rows, (fp, fn) = result.whole.rows, map(result.errors_by_image, CAUSES)
     objects = np.bincount(rows.object_image[~rows.ignored], minlength=len(fp))
-    worst = [k for k in np.argsort(-(fp + fn), kind='stable')[:most].tolist() if fp[k] + fn[k]]
-    cells = [[data.images.name(k), objects[k], fp[k], fn[k]] for k in worst]
-    return worst, Table(
-        note('title_worst'), ['image', 'ground_truths', 'title_false_alarm', 'title_miss'], cells
-    )
+    cells = [[result.data.images.name(k), objects[k], fp[k], fn[k]] for k in numbers.tolist()]
+    return Table(note('title_worst'), ['image', 'ground_truths', 'fp', 'fn'], cells)
 
 
 # ---- Two models
@@ -306,7 +320,10 @@ def changes(comparison: Paired, most: int | None = None) -> list[Table]:
     for one, other in zip((*a.by_scale, *a.breakdowns), (*b.by_scale, *b.breakdowns)):
         pairs = zip(one.slices, other.slices)
         groups.append(
-            (breakdown_name(one), [(slice_name(x), x.part.counts, y.part.counts) for x, y in pairs])
+            (
+                breakdown_name(one),
+                [(slice_name(one, x), x.part.counts, y.part.counts) for x, y in pairs],
+            )
         )
     tables = []
     for name, entries in groups:

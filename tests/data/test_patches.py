@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mmrotate_falsealarm.data.patches import parse_patch
 from support import counts, found, quad, random_boxes, seeds, shapely_iou, ship, truth
 
 from mmrotate_falsealarm import evaluate
+from mmrotate_falsealarm.data.patches import parse_patch
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, needs, write
+from support import ROOT, assert_figures, needs, write
 
 needs('mmdet.evaluation')
 BOXES = [[8, 8, 40, 40], [24, 40, 56, 72], [50, 10, 90, 50]]  # The last is ignored.
@@ -83,4 +83,4 @@ def test_a_horizontal_detector(here, command, kind):
         labels = 'data/coco/annotations/instances_val2017.json'
         words = '--protocol', 'coco'
         again = command.json(labels, 'results.pkl', *words)['metrics']
-        assert all(metrics[f'falsealarm/{key}'] == value for key, value in again.items())
+        assert_figures(metrics, {f'falsealarm/{key}': value for key, value in again.items()}, 0)

@@ -2,17 +2,18 @@
 
 import json
 import re
-import socket
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from draw_demo_data import draw_split
-from support import ROOT, needs, run_script, write
+from support import ROOT, free_port, needs, run_script, write
 
 needs('mmengine')
 mmrotate = needs('mmrotate')
 CLASSES = 'plane', 'maritime-ship', 'vehicle'
 OPTIONS = 'score_thr=0.2, iou_thrs=0.3, classwise=True'
+BACKENDS = ['LocalVisBackend', *['TensorboardVisBackend'] * bool(find_spec('tensorboard'))]
 CONFIG = f"""
 _base_ = {str(ROOT / 'configs/demo/tiny-retinanet.py')!r}
 data = dict(dataset=dict(metainfo=dict(classes={CLASSES})))
@@ -20,6 +21,7 @@ train_dataloader = val_dataloader = test_dataloader = data
 train_cfg = dict(max_epochs=4, val_interval=2)
 val_evaluator = dict(type='mmrotate_falsealarm.FalseAlarmMetric', report=True, {OPTIONS})
 test_evaluator = dict(_delete_=True, type='DOTAMetric', iou_thrs=0.3)
+visualizer = dict(type='Visualizer', vis_backends=[dict(type=name) for name in {BACKENDS}])
 default_hooks = dict(checkpoint=dict(save_best='falsealarm/miss_rate', rule='less'))
 """
 BESIDE = f"""
@@ -76,6 +78,18 @@ def test_each_validation_logs_its_own_figures(training_log, validations):
             assert f'falsealarm/{key}: {metrics[key]:.4f}' in line
 
 
+def test_the_log_of_a_validation_is_short(training_log):
+    assert len(re.findall(r'Best F1 .* miss rate', training_log)) == 2
+    assert 'FP / (TP + FP)' not in training_log
+
+
+def test_the_rates_reach_tensorboard(folder, validations):
+    reader = needs('tensorboard.backend.event_processing.event_accumulator').EventAccumulator
+    events = reader(str(next(folder.glob('train/*/vis_data')))).Reload()
+    values = [event.value for event in events.Scalars('falsealarm/miss_rate')]
+    assert values == pytest.approx([own['miss_rate'] for own in validations])
+
+
 def test_the_checkpoint_that_misses_least_is_kept(folder, validations):
     assert validations[1]['miss_rate'] < validations[0]['miss_rate']
     kept = [path.name for path in folder.glob('train/best*')]
@@ -110,14 +124,13 @@ def test_mmrotates_own_script_with_no_edit(folder, validations):
 def test_two_processes_with_an_odd_number_of_images(folder, validations):
     # One image at a time, because a convolution's rounding may depend on its batch.
     flags = *NO_EDIT, 'test_dataloader.batch_size=1'
-    with socket.socket() as probe:
-        probe.bind(('127.0.0.1', 0))
-        port = probe.getsockname()[1]
     launch = '-m', 'torch.distributed.run', '--nproc_per_node=2', '--master_addr=127.0.0.1'
     script = ROOT / 'tools/test.py'
     _, alone = run_test(folder, 'one', script, flags=flags)
     flags = *flags, '--launcher', 'pytorch'
-    log, shared = run_test(folder, 'two', *launch, f'--master_port={port}', script, flags=flags)
+    log, shared = run_test(
+        folder, 'two', *launch, f'--master_port={free_port()}', script, flags=flags
+    )
     assert re.search(r'Epoch\(test\) \[11/11\]', log)
     assert own(shared) == own(alone)
     assert own(shared)['tp'] > 0

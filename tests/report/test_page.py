@@ -1,33 +1,42 @@
-import base64
-import csv
-import io
+"""The report, in a real browser."""
+
+import hashlib
+import json
 import re
 import shutil
+import subprocess
+from datetime import date
+from pathlib import Path
 
-import numpy as np
 import pytest
-from matplotlib.figure import Figure
-from PIL import Image
-from support import CLASSES, counts, found, needs, random_set, ship, truth, write, write_dota
-from wcwidth import wcswidth
+from support import (
+    CLASSES,
+    as_samples,
+    found,
+    needs,
+    peak_memory,
+    random_set,
+    run_metric,
+    ship,
+    spread_set,
+    truth,
+    write,
+    write_dota,
+    write_image,
+)
 
-from mmrotate_falsealarm import evaluate, report
+from mmrotate_falsealarm import __version__, compare, evaluate, report
+from mmrotate_falsealarm.messages import say
 
 pytestmark = pytest.mark.usefixtures('here')
-DATA = random_set(9, images=12, ties=True)
-ODD_NAMES = ['</script><u>x', '=1+1', '舰船 $a$']
+DATA = random_set(9, images=12)
+ODD_NAMES = ['</script><u>x', '=1+1', '舰船 {fp} >= $a$']
+KEYS = 'detections', 'tp', 'fp', 'fn', 'miss_rate', 'false_alarm_rate'
+languages = pytest.mark.parametrize('lang', ['en', 'zh'])
 
 
 def with_images(truths):
-    for own in truths:
-        Image.new('RGB', (120, 120), 'teal').save(write(f'images/{own["img_id"]}.png', ''))
-    return [{**own, 'img_path': f'images/{own["img_id"]}.png'} for own in truths]
-
-
-def crops_in(result, here):
-    report.write_report(result, 'report.html')
-    found = re.findall(r'base64,([^"]+)', (here / 'report.html').read_text('utf-8'))
-    return [Image.open(io.BytesIO(base64.b64decode(text))) for text in found]
+    return [{**own, 'img_path': write_image(f'images/{own["img_id"]}.png')} for own in truths]
 
 
 @pytest.fixture(scope='module')
@@ -41,143 +50,346 @@ def browser():
 
 @pytest.fixture
 def open_report(browser, here):
-    """Opens a result's report. Afterwards: no console error, and no request for anything."""
-    page, troubles = browser.new_page(), []
+    """Opens a report. Afterwards: no console error, and no request for anything."""
+    page, troubles = browser.new_page(viewport=dict(width=1280, height=720)), []
     page.on('console', lambda message: troubles.append(message.text))
     page.on('pageerror', lambda error: troubles.append(error))
     page.on('request', lambda request: request.is_navigation_request() or troubles.append(request))
 
     def show(result, **options):
-        report.write_report(result, 'report.html', **options)
-        page.goto((here / 'report.html').as_uri())
+        if not isinstance(result, Path):
+            report.write_report(result, 'report.html', **options)
+        page.goto((here / (result if isinstance(result, Path) else 'report.html')).as_uri())
         return page
 
     yield show
+    page.close()
     assert troubles == []
 
 
-def test_the_table_fits_and_lines_up_with_chinese_names():
-    names = ['舰船', 'plane', '很长的名字' * 7]
-    options = dict(iou_thrs=[0.5, 0.7], scale_ranges=[(0, 32)], max_fppi=2, score_thr=0.3)
-    result = evaluate(*DATA, names, **options)
-    text = str(result)
-    lines = text.splitlines()
-    assert max(map(wcswidth, lines)) <= 100
-    assert len({wcswidth(line) for line in lines[1:6]}) == 1
-    for words in ('IoU >= 0.5', 'score >= 0.3', 'FN / (TP + FN)', 'FP / (TP + FP)', '95% interval'):
-        assert words in text
-    own = result.per_class['舰船']
-    cells = [f'{own[key]:.0f}' for key in ('ground_truths', 'detections', 'tp', 'fp', 'fn')]
-    rates = [f'{own["miss_rate"]:.2%}', f'{own["false_alarm_rate"]:.2%}', f'{own["AP"]:.3f}']
-    assert lines[3].split() == ['舰船', *cells, *rates]
-
-
-def test_the_csv_opens_in_excel_and_holds_no_formula(here):
-    result = evaluate(
-        [found([ship(50)], [0.9], [1], '@a')], [truth([ship(50)], [2], '@a')], ODD_NAMES
+def printed(page):
+    """The text of each page on A4."""
+    if not shutil.which('pdftotext'):
+        pytest.skip('pdftotext is not installed')
+    page.pdf(path='report.pdf', prefer_css_page_size=True)
+    return subprocess.check_output(['pdftotext', '-layout', 'report.pdf', '-'], text=True).split(
+        '\f'
     )
-    report.write_errors(result, 'errors.csv')
-    text = (here / 'errors.csv').read_text('utf-8')
-    header, alarm, miss = csv.reader(text.splitlines())
+
+
+def assert_shows(page, result):
+    """The cards and the class table hold what the text table of this result would."""
+    rows = page.locator('#classes tr[data-label]').all()
+    pooled = {
+        **result.metrics,
+        'detections': sum(own['detections'] for own in result.per_class.values()),
+    }
+    assert len(rows) == len(result.classes) + 1
+    for row, own in zip(rows, [*result.per_class.values(), pooled]):
+        expected = [
+            f'{own[k]:.2%}'.replace('nan%', 'n/a') if 'rate' in k else f'{own[k]:.0f}' for k in KEYS
+        ]
+        assert row.locator('td').all_text_contents()[1:7] == expected
+    assert page.locator('.card .big').all_inner_texts()[:2] == expected[-2:]
+    assert f'{pooled["fppi"]:.3f}' in page.inner_text('.card:last-child')
+
+
+def slide_to(page, thr):
+    page.locator('#threshold').fill(str(page.evaluate(f'data.slider.stops.indexOf({thr})')))
+
+
+@languages
+@pytest.mark.parametrize('start', [None, 0.1983, {'ship': 0.7, '*': 0.2}, 'best_f1'])
+def test_the_slider_starts_at_the_reports_threshold_and_moves_the_figures(open_report, start, lang):
+    result = evaluate(*DATA, CLASSES, score_thr=start, lang=lang)
+    page = open_report(result)
+    label, dot = page.inner_text('#threshold-value'), page.locator('.marks circle').first
+    assert_shows(page, result)
+    assert start != 0.1983 or label.endswith('≥ 0.1983')
+    places = {dot.get_attribute('cy')}
+    for thr in (0.35, 0.701):
+        slide_to(page, thr)
+        assert page.inner_text('#threshold-value').endswith(f'≥ {thr}')
+        assert_shows(page, evaluate(*DATA, CLASSES, score_thr=thr))
+        places.add(dot.get_attribute('cy'))
+    assert len(places) > 1
     assert (
-        ','.join(header)
-        == '\ufeffkind,cause,img_id,class,score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4'
+        label.lower() in page.inner_text('#causes h2').lower()
+    )  # It does not follow, and says so.
+    page.click('#reset')
+    assert_shows(page, result)
+
+
+def test_the_slider_rounds_a_tie_as_the_table_does(open_report):
+    boxes = [ship(50 * k) for k in range(32)]
+    result = evaluate([found(boxes[1:], [0.9] * 31)], [truth(boxes)], ['ship'])
+    assert open_report(result).inner_text('.card.miss .big') == f'{1 / 32:.2%}' == '3.12%'
+
+
+def test_the_dots_lie_on_the_curves(open_report):
+    page = open_report(evaluate(*spread_set(0, clutter=3), CLASSES, score_thr=0.55))
+    gaps = page.evaluate(
+        """[...document.querySelectorAll('.marks circle')].map((dot) => {
+          const lines = [...dot.ownerSVGElement.querySelectorAll('path[clip-path]')]
+            .filter((path) => path.getAttribute('d').split('L').length > 5);
+          return Math.min(...lines.flatMap((line) => Array.from({length: 900}, (_, k) => {
+            const point = line.getPointAtLength(line.getTotalLength() * k / 899);
+            return Math.hypot(point.x - dot.cx.baseVal.value, point.y - dot.cy.baseVal.value);
+          })));
+        })"""
     )
-    assert alarm[:9] == [
-        'false_alarm',
-        'wrong_class',
-        "'@a",
-        "'=1+1",
-        '0.9',
-        '1.0',
-        '舰船 $a$',
-        '40.0',
-        '45.0',
-    ]
-    assert (miss[0], miss[3], miss[6]) == ('miss', '舰船 $a$', "'=1+1")
+    assert len(gaps) == 5
+    assert max(gaps) < 2
 
 
-def test_the_slider_shows_the_counts_of_evaluate(open_report):
-    page = open_report(evaluate(*DATA, CLASSES, score_thr=0.3))
-    slider = page.locator('#threshold')
-    for move in (None, '0.7', 'ArrowRight', '0', '0.35', '1'):
-        if move:
-            slider.press(move) if move == 'ArrowRight' else slider.fill(move)
-        thr = float(page.inner_text('#threshold-value'))
-        assert thr == {None: 0.3, 'ArrowRight': 0.701}.get(move) or thr == float(move)
-        result = evaluate(*DATA, CLASSES, score_thr=thr)
-        rows = page.locator('#live tbody tr').all()
-        assert len(rows) == 4
-        for row, own in zip(rows, [result.metrics, *result.per_class.values()]):
-            cells = row.locator('td').all_inner_texts()
-            assert tuple(map(int, cells[:3])) == counts(own)
-            shown = [float(cell.replace('n/a', 'nan').rstrip('%')) / 100 for cell in cells[3:5]]
-            np.testing.assert_allclose(
-                shown, [own['miss_rate'], own['false_alarm_rate']], atol=6e-5
-            )
+@languages
+def test_the_page_is_in_step_after_back(open_report, here, lang):
+    page = open_report(evaluate(DATA[0], with_images(DATA[1]), CLASSES, score_thr=0.3, lang=lang))
+    slide_to(page, 0.7)
+    page.select_option('#class-filter', label='ship')
+    page.goto((here / write('other.html', '<p>other')).as_uri())
+    page.go_back()
+    page.wait_for_timeout(200)
+    thr = page.evaluate("data.slider.stops[document.getElementById('threshold').value]")
+    assert page.inner_text('#threshold-value').endswith(f'≥ {thr}')
+    assert_shows(page, evaluate(*DATA, CLASSES, score_thr=thr))
+    shown = set(page.locator('.gallery figure:visible b').all_inner_texts())
+    assert shown == ({'ship'} if page.input_value('#class-filter') else set(CLASSES))
 
 
-def test_the_gallery_is_filtered_by_class_and_cause(open_report):
-    result = evaluate(DATA[0], with_images(DATA[1]), CLASSES)
+def test_classes_are_sorted_and_brought_forward(open_report):
+    result = evaluate(*DATA, CLASSES)
+    page = open_report(result)
+    worst_first = sorted(CLASSES, key=lambda name: -result.per_class[name]['miss_rate'])
+    for expected in (worst_first, worst_first[::-1]):
+        page.click('#classes th[data-key=miss_rate] button')
+        assert page.locator('#classes tbody:first-of-type th').all_inner_texts() == expected
+    assert page.locator('.marks polyline').count() == 0
+    page.click('#classes tr[data-label="1"]')
+    assert (page.inner_text('#chosen'), page.locator('.marks polyline').count()) == ('ship', 5)
+
+
+@languages
+def test_the_crops_and_their_counts_follow_the_filters(open_report, lang):
+    result = evaluate(DATA[0], with_images(DATA[1]), CLASSES, lang=lang)
     page = open_report(result)
     shown = page.locator('.gallery figure:visible')
     assert shown.count() == len(result.errors)
-    page.select_option('#class-filter', 'ship')
+    page.select_option('#class-filter', label='ship')
     page.select_option('#cause-filter', 'poor_overlap')
-    wanted = [e for e in result.errors if (e['class'], e['cause']) == ('ship', 'poor_overlap')]
+    wanted = [
+        e['kind'] for e in result.errors if (e['class'], e['cause']) == ('ship', 'poor_overlap')
+    ]
     assert 0 < shown.count() == len(wanted)
+    counts = [
+        say('crops_shown', lang, shown=n, total=n)
+        for n in map(wanted.count, ('false_alarm', 'miss'))
+    ]
+    assert page.locator('.shown').all_inner_texts() == counts
+    cells = page.locator('#causes-false_alarm tr:has-text("ship") td[data-key=poor_overlap]')
+    assert cells.inner_text() == str(wanted.count('false_alarm'))
+
+
+def test_a_crop_says_where_it_is_shows_what_it_quotes_and_enlarges(open_report):
+    objects = truth([ship(50, 70)], img_id=7, img_path=write_image('val/harbour.png'))
+    page = open_report(
+        evaluate([found([ship(52, 70)], [0.2], img_id=7)], [objects], ['ship'], score_thr=0.5)
+    )
+    crop = page.locator('.gallery figure')
+    assert (
+        ' '.join(crop.inner_text().split())
+        == 'ship 0.200 low score, IoU 0.81 harbour.png x 50, y 70'
+    )
+    assert crop.locator('polygon.partner').count() == 1
+    crop.click()
+    assert page.locator('dialog .crop').bounding_box()['width'] > 3 * crop.bounding_box()['width']
+
+
+def test_the_worst_images_and_slices_come_first(open_report):
+    predictions, truths = spread_set(0, images=120, recall=1, clutter=0)
+    for own in predictions[:20]:
+        own['bboxes'] = own['bboxes'] + [0, 5000, 0, 0, 0]
+    attributes = {
+        own['img_id']: {'sea': 'rough' if k < 20 else 'calm'} for k, own in enumerate(truths)
+    }
+    page = open_report(
+        evaluate(predictions, with_images(truths), CLASSES, attributes=attributes, by='sea')
+    )
+    assert page.locator('#worse li').first.text_content().startswith('sea rough: miss rate 100.00%')
+    assert page.locator('#breakdowns h3').all_inner_texts() == [
+        f'By {n}' for n in ('sea', 'size', 'aspect', 'angle', 'density')
+    ]
+    most = sorted((len(own['labels']) for own in truths[:20]), reverse=True)
+    assert page.locator('#worst td:last-child').all_inner_texts() == list(map(str, most[:10]))
+    assert (
+        page.locator('.wholes figcaption').all_inner_texts()
+        == page.locator('#worst tbody th').all_inner_texts()[:6]
+    )
 
 
 def test_names_and_ids_stay_text(open_report):
-    truths = with_images(DATA[1])
-    sides = [[{**own, 'img_id': '"><u>' + own['img_id']} for own in s] for s in (DATA[0], truths)]
-    options = dict(score_thr={ODD_NAMES[0]: 0.2}, max_fppi=1)
+    sides = [[{**own, 'img_id': '"><u>' + own['img_id']} for own in s] for s in (DATA[0], DATA[1])]
+    sides[1] = [{**own, 'img_path': write_image(f'<u>{k}.png')} for k, own in enumerate(sides[1])]
+    attributes = {own['img_id']: {'<u>': '<u>'} for own in sides[1]}
+    options = dict(
+        score_thr={ODD_NAMES[0]: 0.2}, max_fppi={ODD_NAMES[0]: 1}, attributes=attributes, by='<u>'
+    )
     page = open_report(evaluate(*sides, ODD_NAMES, **options), title='<u>', notes=['<u>'])
+    page.click('#classes tr[data-label="0"]')
     assert page.locator('u').count() == 0
-    assert page.locator('#classes tbody th').all_inner_texts() == ODD_NAMES
-    assert set(ODD_NAMES) <= set(page.locator('svg text').all_text_contents())
+    assert page.locator('#classes tbody:first-of-type th').all_inner_texts() == ODD_NAMES
+    assert (
+        open_report(compare(sides[0], *sides, ODD_NAMES, **options), title='<u>')
+        .locator('u')
+        .count()
+        == 0
+    )
 
 
-@pytest.mark.parametrize('objects', [[], [ship(50)]])
-def test_a_report_without_detections(open_report, objects):
-    page = open_report(evaluate([], [truth(objects)], ['ship'], max_miss_rate=0.1))
+@languages
+@pytest.mark.parametrize(('objects', 'code'), [([], 'no_objects'), ([ship(50)], 'no_detections')])
+def test_a_run_with_nothing_in_it_says_what_is_missing(open_report, objects, code, lang):
+    page = open_report(evaluate([], [truth(objects)], ['ship'], max_miss_rate=0.1, lang=lang))
     assert page.inner_text('.card.false_alarm .big') == 'n/a'
+    assert (page.inner_text('.missing'), page.locator('.plots svg').count()) == (say(code, lang), 0)
+    assert say(code, lang) in page.inner_text('.card:last-child')
 
 
-def test_an_image_is_decoded_once_and_a_missing_one_costs_its_crops(here, monkeypatch):
-    truths, opened, real_open = with_images(DATA[1]), [], Image.open
-    (here / 'images/P000.png').unlink()
-    write('images/P001.png', 'damaged')
-    result = evaluate(DATA[0], truths, CLASSES)
-    monkeypatch.setattr(Image, 'open', lambda f: opened.append(f) or real_open(f))
-    crops = crops_in(result, here)
-    assert len(crops) == sum(error['img_id'] > 'P001' for error in result.errors) > 0
-    assert len(opened) == len(set(opened))
+def many_classes(count=15):
+    predictions, truths = spread_set(0, images=150)
+    for k, own in enumerate((*predictions, *truths)):
+        own['labels'] = own['labels'] + 3 * (k % 150 % (count // 3))
+    return predictions, truths, ['x' * 100, *(f'ground-track-field-{k}' for k in range(1, count))]
 
 
-def test_a_scene_of_20000_pixels(here):
-    scene = Image.new('1', (20_000, 20_000))
-    scene.paste(1, (19_000, 19_000, 19_200, 19_200))
-    scene.save('scene.png', compress_level=1)
-    result = evaluate([], [truth([ship(19_100, 19_100)], img_path='scene.png')], ['ship'])
-    (crop,) = crops_in(result, here)
-    assert np.min(crop) > 250
+@languages
+def test_on_a_phone_the_rates_stand_beside_their_class(open_report, lang):
+    page = open_report(
+        evaluate(*many_classes(), score_thr=0.3, max_miss_rate=0.3, confidence=0.95, lang=lang)
+    )
+    page.set_viewport_size(dict(width=390, height=844))
+    assert page.evaluate('document.documentElement.scrollWidth') == 390
+    cells = page.locator('td[data-key$=rate], td[data-key=verdict], #classes tbody th').all()
+    edges = [box['x'] + box['width'] for cell in cells if (box := cell.bounding_box())]
+    assert len(edges) == len(cells) > 80
+    assert max(edges) <= 390
 
 
-def test_a_plot_draws_the_curve_on_the_axis_given():
-    result, axis = evaluate(*DATA, CLASSES), Figure().add_subplot()
-    assert report.plot_precision_recall(result, axis) is axis
-    drawn = np.column_stack([result.curve.recall, result.curve.precision])
-    np.testing.assert_array_equal(axis.lines[-1].get_xydata(), drawn)
-    assert [text.get_text() for text in axis.get_legend().get_texts()] == ['all classes', *CLASSES]
+@languages
+def test_on_a4_nothing_is_cut_off_or_repeated(open_report, lang):
+    result = evaluate(*many_classes(60), max_miss_rate=0.3, lang=lang)
+    page = open_report(result)
+    text = '\n'.join(printed(page))
+    last = rf'{result.target.counts.false_alarm_rate:.2%} +{result.target.counts.fppi:.3f} +{say("met_pass", lang)}'
+    assert re.search(last, text)
+    total = rf'{say("all", lang)} +{result.counts.objects.sum()} +\d+ +{result.metrics["tp"]:.0f} .*{result.metrics["mAP"]:.3f}'
+    assert len(re.findall(total, text)) == 1
+    page.emulate_media(media='print')
+    page.set_viewport_size(dict(width=703, height=1000))  # A4, less its margins.
+    assert (
+        page.evaluate(
+            "Math.max(...[...document.querySelectorAll('table')].map((t) => t.getBoundingClientRect().right))"
+        )
+        <= 704
+    )
 
 
-def test_the_command_writes_every_output(command, here):
-    write_dota(*DATA)
-    with_images(DATA[1])
-    outputs = '--errors', 'e.csv', '--report', 'r.html', '--plots', 'plots', '--images', 'images'
-    _, fp, fn = counts(command.json('labels', 'results', *outputs)['metrics'])
-    assert len((here / 'e.csv').read_text('utf-8').splitlines()) == 1 + fp + fn
-    assert (here / 'r.html').read_text('utf-8').count('data:image/jpeg') == fp + fn
-    starts = [path.read_bytes()[1:4] for path in (here / 'plots').iterdir()]
-    assert sorted(starts) == [b'PDF'] * 4 + [b'PNG'] * 4
+@languages
+def test_the_acceptance_fills_the_first_screen_and_the_first_page(open_report, command, lang):
+    predictions, truths = spread_set(0, images=80, recall=0.95)
+    write_dota(predictions, [*truths, truth([ship(50)], img_id='untested')])
+    results = Path(shutil.make_archive('results', 'zip', 'results')).name
+    words = '--score-thr', 0.45, '--max-miss-rate', 0.15, '--confidence', 0.95, '--lang', lang
+    done = command(
+        'labels', results, *words, '--title', 'Harbour 7', '--report', 'r.html', '--json', '-'
+    )
+    row = json.loads(done.out)['verdict']['requirements'][0]
+    page = open_report(Path('r.html'))
+    assert (
+        page.locator('.warnings').bounding_box()['y']
+        < page.locator('#requirements').bounding_box()['y']
+    )
+    assert page.locator('.signatures').bounding_box()['y'] < 720
+    first, second, *_ = printed(page)
+    assert re.search(
+        rf'15% +{row["measured"]:.2%} +{row["bound"]:.2%} +81 +{say("unproven", lang)}', first
+    )
+    digest = hashlib.sha256(Path(results).read_bytes()).hexdigest()
+    for words in (
+        'Harbour 7',
+        digest,
+        __version__,
+        'score_thr=0.45',
+        date.today().isoformat(),
+        say('accepted_by', lang),
+    ):
+        assert words in first
+    assert say('title_figures', lang) in second
+
+
+def test_a_chinese_page_has_no_english_words(open_report):
+    options = dict(
+        lang='zh',
+        score_thr='target',
+        max_miss_rate=0.9,
+        confidence=0.9,
+        level='image',
+        iou_thrs=[0.5, 0.7],
+    )
+    data = DATA[0], with_images(DATA[1]), ['飞机', '舰船', '车辆']
+    for result in (evaluate(*data, **options), compare(DATA[0], *data, **options)):
+        page = open_report(result)
+        page.evaluate(
+            "document.querySelectorAll('code, style, script').forEach((own) => own.remove())"
+        )
+        words = set(
+            re.findall(
+                '[A-Za-z]{3,}', re.sub('<.*?>|&nbsp;', ' ', page.inner_html('body'), flags=re.S)
+            )
+        )
+        assert words <= {'mAP', 'IoU', 'voc', 'png', 'SHA', 'mmrotate', 'falsealarm'}
+
+
+@languages
+def test_the_report_of_the_metric(open_report, here, lang):
+    needs('mmengine.logging').MMLogger.get_instance(here.name, log_file=str(here / 'run.log'))
+    samples = [
+        {**sample, 'img_path': own['img_path']}
+        for sample, own in zip(as_samples(*DATA), with_images(DATA[1]))
+    ]
+    options = dict(score_thr=0.3, max_miss_rate=0.9, lang=lang)
+    run_metric(
+        needs('mmrotate_falsealarm.metric').FalseAlarmMetric(report=True, **options), samples
+    )
+    page = open_report(next(Path().glob('falsealarm_*.html')))
+    slide_to(page, 0.5)
+    assert_shows(page, evaluate(*DATA, CLASSES, score_thr=0.5))
+    assert page.locator('.gallery figure').count() == len(
+        evaluate(*DATA, CLASSES, **options).errors
+    )
+    assert re.search(r'[0-9a-f]{64}', printed(page)[0])
+
+
+@languages
+def test_a_comparison_shows_both_curves_and_what_was_lost_and_gained(open_report, lang):
+    a, truths = spread_set(0)
+    b = [{**own, 'bboxes': own['bboxes'] + [0, 300 * (k < 3), 0, 0, 0]} for k, own in enumerate(a)]
+    a = [{**own, 'bboxes': own['bboxes'] + [0, 300 * (k > 38), 0, 0, 0]} for k, own in enumerate(a)]
+    comparison = compare(a, b, with_images(truths), CLASSES, score_thr=0.4, lang=lang)
+    page = open_report(comparison)
+    assert {'A', 'B'} <= set(page.locator('.plots svg').first.locator('text').all_text_contents())
+    assert f'{comparison.differences["miss_rate"]["difference"] * 100:+.2f}' in page.inner_text(
+        '#differences'
+    )
+    for name in ('lost', 'gained'):
+        assert (
+            page.locator(f'[data-name=title_{name}] figure').count()
+            == len(getattr(comparison, name)['class'])
+            > 0
+        )
+
+
+def test_a_report_on_very_many_classes_stays_small():
+    with peak_memory() as peak:
+        report.write_report(evaluate(*DATA, [f'class {k}' for k in range(20_000)]), 'report.html')
+    assert (peak() < 200e6, Path('report.html').stat().st_size < 2e6) == (True, True)

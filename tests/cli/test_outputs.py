@@ -1,0 +1,116 @@
+"""Nothing of the user's is lost, and outputs behave as files and streams should."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import as_samples, random_set, write, write_dota, write_image
+
+from mmrotate_falsealarm.files.outputs import whole
+
+DATA = random_set(6, images=5)
+PATHS = 'labels', 'results'
+COMMAND = f'{sys.executable} -m mmrotate_falsealarm eval labels results'
+OUTPUTS = {
+    '--json': 'a.json',
+    '--errors': 'a.csv',
+    '--matches': 'a.csv',
+    '--report': 'a.html',
+    '--table': 'a.tex',
+}
+
+
+@pytest.fixture(autouse=True)
+def files(here):
+    write_dota(*DATA)
+
+
+@pytest.mark.parametrize(
+    ('flag', 'name'), [*OUTPUTS.items(), ('--table', 'a.md'), ('--table', 'a.csv')]
+)
+def test_only_an_empty_file_or_our_own_is_replaced_and_it_keeps_its_mode(command, flag, name):
+    path = write(name, '{"images": []}')
+    assert 'is not replaced' in command.error(*PATHS, flag, name)
+    assert path.read_text() == '{"images": []}'
+    write(name, '').chmod(0o640)
+    assert command(*PATHS, flag, name).status == 0
+    first = path.read_bytes()
+    assert command(*PATHS, flag, name, '--score-thr', 0.5).status == 0
+    assert (path.read_bytes() != first, path.stat().st_mode & 0o777) == (True, 0o640)
+
+
+def test_one_of_our_files_of_another_kind_is_not_replaced(command):
+    assert command(*PATHS, '--errors', 'a.csv').status == 0
+    assert 'is not replaced' in command.error(*PATHS, '--matches', 'a.csv')
+
+
+@pytest.mark.parametrize(
+    'words', ['--report a.pkl', '--json a.csv', '--errors a.json', '--table a.html', '--table a']
+)
+def test_a_suffix_of_another_format_is_refused(command, words):
+    assert 'name a .' in command.error(*PATHS, *words.split())
+
+
+def test_a_forgotten_argument_does_not_cost_the_labels(command):
+    labels = write('labels.json', {'images': [], 'annotations': []})
+    assert 'labels.json' in command.error(
+        '--json', labels, write('r.pkl', pickle.dumps(as_samples(*DATA)))
+    )
+    assert json.loads(labels.read_text()) == {'images': [], 'annotations': []}
+
+
+def test_an_output_never_replaces_a_label_file_even_an_empty_one(command):
+    label = write('labels/empty.txt', '')
+    os.symlink(label, 'link.csv')
+    for path in (label, 'link.csv'):
+        assert 'is one of the inputs' in command.error(*PATHS, '--errors', path)
+
+
+def test_plots_replace_only_our_plots(command):
+    assert [command(*PATHS, '--plots', 'plots').status for _ in range(2)] == [0, 0]
+    assert (
+        sorted(path.read_bytes()[1:4] for path in Path('plots').iterdir())
+        == [b'PDF'] * 4 + [b'PNG'] * 4
+    )
+    write_image('plots/precision_recall.png')
+    assert 'is not replaced' in command.error(*PATHS, '--plots', 'plots')
+
+
+def test_an_interrupted_write_leaves_the_old_file():
+    path = write('out/figures.json', 'old')
+    with pytest.raises(KeyboardInterrupt), whole(path) as draft:
+        draft.write_text('half')
+        raise KeyboardInterrupt
+    assert (os.listdir('out'), path.read_text()) == (['figures.json'], 'old')
+
+
+def test_a_stream_is_written_as_a_stream():
+    log = write('log', 'earlier\n')
+    subprocess.run(f'{COMMAND} --json /dev/stdout >> log', shell=True, check=True)
+    earlier, document = log.read_text().split('\n', 1)
+    assert (earlier, json.loads(document)['format_version']) == ('earlier', 1)
+
+
+def test_files_are_written_when_the_reader_has_gone():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        f'{COMMAND} --json a.json', shell=True, stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert (done.returncode, done.stderr, Path('a.json').exists()) == (0, b'', True)
+
+
+def test_a_damaged_numba_cache_is_named(here):
+    environment = {**os.environ, 'NUMBA_CACHE_DIR': str(here / 'cache')}
+    code = 'from mmrotate_falsealarm.geometry.shapes import *; corners(np.ones((1, 4)))'
+    subprocess.run([sys.executable, '-c', code], env=environment, check=True)
+    for path in here.rglob('*.nbi'):
+        path.write_bytes(path.read_bytes()[:20])
+    done = subprocess.run(COMMAND, shell=True, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count('\n')) == (3, 1)
+    assert f'Delete the .nbi and .nbc files under {here}/cache' in done.stderr
