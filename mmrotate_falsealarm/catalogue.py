@@ -21,7 +21,8 @@ _FIGURES = {
     'formula_false_alarm_rate': ('FP / (TP + FP)', '虚警 /（命中 + 虚警）'),
     'formulas': (
         'miss rate = FN / (TP + FN); false alarm rate = FP / (TP + FP); FPPI = FP / images',
-        '漏警率 = 漏警 /（命中 + 漏警）；虚警率 = 虚警 /（命中 + 虚警）；每图虚警数 = 虚警 / 图像数',
+        '漏警率 = 漏警 /（命中 + 漏警）；虚警率 = 虚警 /（命中 + 虚警）；'
+        '每图虚警数 = 虚警 / 图像数',
     ),
 }
 
@@ -137,7 +138,8 @@ _SETTINGS = {
         '置信区间依据 {miss} 个含目标的场景和 {alarm} 个含检测的场景。',
     ),
     'best_f1_line': (
-        'Best F1 {f1} at score >= {score_thr}: miss rate {miss_rate}, false alarm rate {false_alarm_rate}',
+        'Best F1 {f1} at score >= {score_thr}: miss rate {miss_rate}, '
+        'false alarm rate {false_alarm_rate}',
         '置信度 >= {score_thr} 时 F1 最高，为 {f1}：漏警率 {miss_rate}，虚警率 {false_alarm_rate}',
     ),
 }
@@ -195,7 +197,8 @@ _LIMITS = {
     'too_little_data': (
         'Too little data: showing that the {rate} is within {limit} takes at least {needed} scenes '
         '{kind}, and there are {scenes}.',
-        '数据不足：要证明{rate}不超过 {limit}，至少需要 {needed} 个{kind}的场景，目前只有 {scenes} 个。',
+        '数据不足：要证明{rate}不超过 {limit}，至少需要 {needed} 个{kind}的场景，'
+        '目前只有 {scenes} 个。',
     ),
     'scenes_with_miss_rate': ('with objects', '含目标'),
     'scenes_with_false_alarm_rate': ('with alarms', '含检测'),
@@ -414,8 +417,8 @@ _PAGE = {
     ),
     'crops_shown': ('{shown} of {total} shown', '共 {total} 个，显示 {shown} 个'),
     'check_labels': (
-        'The most confident come first. A confident "background" alarm is often a real object whose '
-        'label is missing, so check these before blaming the model.',
+        'The most confident come first. A confident "background" alarm is often a real object '
+        'whose label is missing, so check these before blaming the model.',
         '按置信度从高到低排列。置信度很高的“背景误检”往往是漏标的真实目标，请先核对标注。',
     ),
     'key_hit': ('hit', '命中'),
@@ -471,7 +474,8 @@ _INPUT = {
         '跳过了 {count} 个文件中的标题行，如 {file} 中的 {text}。',
     ),
     'flagged_shapes': (
-        'Did not count {count:#shape} with the flag false_alarm as labels. Clear the flag to accept one.',
+        'Did not count {count:#shape} with the flag false_alarm as labels. '
+        'Clear the flag to accept one.',
         '有 {count} 个形状带有 false_alarm 标记，未计为标注。取消该标记即可计入。',
     ),
     'lines': (
@@ -533,7 +537,8 @@ _INPUT = {
     'pictures_unlabelled': (
         '{count:#image} in the folder have no label file, and do not count. If they are empty, add '
         '--unlabelled background.',
-        '文件夹中有 {count} 张图像没有标注文件，未计入。如果它们不含目标，请加上 --unlabelled background。',
+        '文件夹中有 {count} 张图像没有标注文件，未计入。如果它们不含目标，'
+        '请加上 --unlabelled background。',
     ),
     'pictures_lacking': (
         'The folder {folder} (--images) lacks {count:#labelled image}: {ids}.',
@@ -545,13 +550,16 @@ _INPUT = {
         '标注不包含空图像，图像总数未知，因此无法计算每图虚警数。请用 --images 给出图像文件夹。',
     ),
     'images_untested': (
-        'The predictions never name {count:#labelled image} ({names}). That explains {misses:#miss}, '
-        '{share:.0%} of all.',
-        '有 {count} 张已标注的图像没有任何预测（{names}），由此产生 {misses} 个漏警，占全部漏警的 {share:.0%}。',
+        'The predictions never name {count:#labelled image} ({names}). That explains '
+        '{misses:#miss}, {share:.0%} of all.',
+        '有 {count} 张已标注的图像没有任何预测（{names}），由此产生 {misses} 个漏警，'
+        '占全部漏警的 {share:.0%}。',
     ),
     'classes_absent': (
-        'There are no results for {count:#class} ({names}). That explains {misses:#miss}, {share:.0%} of all.',
-        '有 {count} 个类别没有任何结果（{names}），由此产生 {misses} 个漏警，占全部漏警的 {share:.0%}。',
+        'There are no results for {count:#class} ({names}). That explains {misses:#miss}, '
+        '{share:.0%} of all.',
+        '有 {count} 个类别没有任何结果（{names}），由此产生 {misses} 个漏警，'
+        '占全部漏警的 {share:.0%}。',
     ),
     'left_out': (
         'Left out {count:#prediction} with a label outside the class list.',
@@ -589,13 +597,15 @@ _INPUT = {
 
 _CROSS_CHECK = {
     'misread': (
-        'Read in another way, a sample of the images has {other} objects found instead of {now}. {remedy}',
+        'Read in another way, a sample of the images has {other} objects found instead of {now}. '
+        '{remedy}',
         '换一种方式读取，抽样图像中检出的目标会从 {now} 个变为 {other} 个。{remedy}',
     ),
     'misread_normalised': (
-        'The {side} seem to have normalised coordinates, and the other side pixels. Add --normalised, '
-        'with --images for the sizes.',
-        '{side}的坐标似乎已归一化，而另一方以像素为单位。请加上 --normalised，并用 --images 提供图像尺寸。',
+        'The {side} seem to have normalised coordinates, and the other side pixels. Add '
+        '--normalised, with --images for the sizes.',
+        '{side}的坐标似乎已归一化，而另一方以像素为单位。请加上 --normalised，'
+        '并用 --images 提供图像尺寸。',
     ),
     'remedy_angles': (
         'The angles seem to be in another unit: add --angles {unit}.',
@@ -610,33 +620,38 @@ _CROSS_CHECK = {
         'bbox 似乎是 {layout}：请改为 COCO 的 x y w h，或改存为带表头的 CSV。',
     ),
     'remedy_resized': (
-        'The ground truth seems to be resized while the predictions are not. Give the label files as '
-        'the ground truth instead, or put LoadAnnotations after Resize in the test pipeline.',
-        '标注似乎经过了缩放，而预测没有。请改用标注文件，或在测试流程中把 LoadAnnotations 放到 Resize 之后。',
+        'The ground truth seems to be resized while the predictions are not. Give the label files '
+        'as the ground truth instead, or put LoadAnnotations after Resize in the test pipeline.',
+        '标注似乎经过了缩放，而预测没有。请改用标注文件，'
+        '或在测试流程中把 LoadAnnotations 放到 Resize 之后。',
     ),
     'remedy_from_1': (
         'The predicted classes seem to count from 1 ({swaps}): add --category-ids from-1, or mend '
         'the order of --classes.',
-        '预测类别似乎从 1 开始编号（{swaps}）：请加上 --category-ids from-1，或调整 --classes 的顺序。',
+        '预测类别似乎从 1 开始编号（{swaps}）：请加上 --category-ids from-1，'
+        '或调整 --classes 的顺序。',
     ),
     'remedy_from_0': (
         "The predicted classes seem to count from 0 ({swaps}): give the model's classes with "
         '--classes, and add --category-ids from-0.',
-        '预测类别似乎从 0 开始编号（{swaps}）：请用 --classes 给出模型的类别，并加上 --category-ids from-0。',
+        '预测类别似乎从 0 开始编号（{swaps}）：请用 --classes 给出模型的类别，'
+        '并加上 --category-ids from-0。',
     ),
     'remedy_class_order': (
         "The classes seem to be in another order ({swaps}): give the model's order with --classes, "
         'and say what its numbers are with --category-ids.',
-        '类别顺序似乎不对（{swaps}）：请用 --classes 给出模型的类别顺序，并用 --category-ids 说明编号方式。',
+        '类别顺序似乎不对（{swaps}）：请用 --classes 给出模型的类别顺序，'
+        '并用 --category-ids 说明编号方式。',
     ),
     'remedy_image_order': (
         'The detections of most images fit the objects of another image. Give --image-list in the '
         'order that was tested, or mend the image ids.',
-        '多数图像的检测与另一张图像的目标吻合。请用 --image-list 给出测试时的图像顺序，或修正图像 id。',
+        '多数图像的检测与另一张图像的目标吻合。请用 --image-list 给出测试时的图像顺序，'
+        '或修正图像 id。',
     ),
     'classes_swapped': (
-        'Most detections of some classes lie on objects of one other class ({swaps}). Check the names '
-        'under which the results were saved.',
+        'Most detections of some classes lie on objects of one other class ({swaps}). Check the '
+        'names under which the results were saved.',
         '某些类别的检测大多落在另一类别的目标上（{swaps}）。请核对保存结果时使用的类别名称。',
     ),
 }
@@ -644,17 +659,21 @@ _CROSS_CHECK = {
 _HOSTS = {
     'doubt_in_run': ('These figures may be wrong. {doubt}', '这些结果可能有误。{doubt}'),
     'boxes_only': (
-        'Only the boxes are scored. For {names} (masks or proposals), keep CocoMetric beside this metric.',
+        'Only the boxes are scored. For {names} (masks or proposals), '
+        'keep CocoMetric beside this metric.',
         '这里只评测检测框。如需 {names}（掩码或候选框），请同时保留 CocoMetric。',
     ),
     'coco_recall_levels': (
-        "With a COCO ann_file, AP is COCO's, by 101 points. For eval_mode='11points', set protocol=None.",
-        "给出 COCO 的 ann_file 时，AP 按 COCO 的 101 点计算。如需 eval_mode='11points'，请设置 protocol=None。",
+        "With a COCO ann_file, AP is COCO's, by 101 points. For eval_mode='11points', "
+        'set protocol=None.',
+        "给出 COCO 的 ann_file 时，AP 按 COCO 的 101 点计算。如需 eval_mode='11points'，"
+        '请设置 protocol=None。',
     ),
     'only_submission': (
-        'merge_patches alone only writes a submission. For figures, set scene_ann_dir to the labelTxt '
-        'folder of the whole scenes.',
-        '只设置 merge_patches 时仅生成提交文件。如需评测，请把 scene_ann_dir 设为整幅场景的 labelTxt 文件夹。',
+        'merge_patches alone only writes a submission. For figures, set scene_ann_dir to the '
+        'labelTxt folder of the whole scenes.',
+        '只设置 merge_patches 时仅生成提交文件。如需评测，'
+        '请把 scene_ann_dir 设为整幅场景的 labelTxt 文件夹。',
     ),
     'empty_counted': (
         '{count} of the {images} images are empty, and false alarms on them count.',
@@ -663,7 +682,8 @@ _HOSTS = {
     'empty_filtered': (
         '{count} of the {images} images are empty. filter_empty_gt=True may have left out others, '
         'with their false alarms.',
-        '{images} 张图像中有 {count} 张不含目标。filter_empty_gt=True 可能已去掉其他空图像及其虚警。',
+        '{images} 张图像中有 {count} 张不含目标。'
+        'filter_empty_gt=True 可能已去掉其他空图像及其虚警。',
     ),
 }
 

@@ -60,7 +60,7 @@ class FalseAlarmMetric(BaseMetric):
 
     @dataset_meta.setter
     def dataset_meta(self, meta: dict[str, Any] | None) -> None:
-        """The loop sets this before any inference, so all that needs the data set is checked now."""
+        """The loop sets this before any inference, so the data set is checked now."""
         self._dataset_meta = meta
         if not meta or meta.get('classes') is None:
             return
@@ -177,6 +177,7 @@ def _check_keeps_difficult(dataset: Any) -> None:
     if getattr(dataset, 'diff_thr', None) != 0 and 'XMLDataset' not in ancestry(dataset):
         own = 'Set diff_thr=0 on the data set, or give' if hasattr(dataset, 'diff_thr') else 'Give'
         raise InputError(
-            f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} does not "
+            f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} does "
+            'not '
             f'mark them. {own} the metric the folder of the label files as ann_file.'
         )

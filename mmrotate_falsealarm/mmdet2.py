@@ -51,9 +51,8 @@ class FalseAlarmDataset:
             settings.setdefault('filter_empty_gt', False)  # False alarms on empty images count too.
         self.wrapped = DATASETS.build({'type': dataset_type, **settings})
         if settings.get('test_mode') and (options := _options_to_come()) is not None:
-            self._run(options).check_images(
-                self._images
-            )  # A wrong option fails now, and not after an epoch.
+            # A wrong option fails now, and not after an epoch.
+            self._run(options).check_images(self._images)
 
     def __getattr__(self, name: str) -> Any:
         if name == 'wrapped' or name.startswith('__'):  # Unpickling asks before there is one.
@@ -120,8 +119,9 @@ class FalseAlarmDataset:
                 )
             if run.options.protocol == 'dota' and not isinstance(self.wrapped, VOCDataset):
                 raise InputError(
-                    f"protocol='dota' ignores difficult objects, and this {type(self.wrapped).__name__} "
-                    'does not mark them. Set ann_file in evaluation to the folder of the label files.'
+                    "protocol='dota' ignores difficult objects, and this "
+                    f'{type(self.wrapped).__name__} does not mark them. Set ann_file in evaluation '
+                    'to the folder of the label files.'
                 )
         return run
 

@@ -1,4 +1,4 @@
-"""Each option of an evaluation, declared once. ``evaluate``, the hosts and the command use these."""
+"""Each option of an evaluation, declared once. The hosts and the command use the same ones."""
 
 from __future__ import annotations
 
@@ -232,7 +232,8 @@ def _check_together(options: Options, given: Mapping[str, Any]) -> None:
         ),
         (
             {'escape_rate', 'overkill_rate'} & set(limits) and not options.level,
-            "max_escape_rate and max_overkill_rate judge whole parts: set level to 'image' or 'scene'",
+            'max_escape_rate and max_overkill_rate judge whole parts: '
+            "set level to 'image' or 'scene'",
         ),
         (
             'fp_per_km2' in limits and not has_gsd,

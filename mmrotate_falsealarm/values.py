@@ -68,7 +68,7 @@ def one_of(*choices: Any) -> Kind:
 
 
 def per_class(kind: Kind, example: str, whole: Kind | None = None) -> Kind:
-    """``{class: value}``, with ``'*'`` for the other classes, or one value of the kind ``whole``."""
+    """``{class: value}``, with ``'*'`` for the rest, or one value of the kind ``whole``."""
 
     def check(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -141,7 +141,8 @@ def _check_ranges(name: str, value: Any) -> tuple[tuple[float, float], ...]:
 
 def _ranges_from_words(words: list[str]) -> list[tuple[float | None, ...]]:
     """
-    >>> _ranges_from_words([',32', '32-96', '96,']) == _ranges_from_words(['[(None,32),(32,96),(96,None)]'])
+    >>> as_list = _ranges_from_words(['[(None,32),(32,96),(96,None)]'])
+    >>> as_list == _ranges_from_words([',32', '32-96', '96,'])
     True
     """
     halves = [re.fullmatch(r'(\w*\.?\w*)[,:-](\w*\.?\w*)', word) for word in words]

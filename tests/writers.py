@@ -74,10 +74,12 @@ def voc_from_cvat(records):
 def cvat(records):
     def shape(box, name):
         (x1, y1, x2, y2), degrees = unturned(box)
-        return f'<box label="{name}" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}" rotation="{degrees}"/>\n'
+        place = f'xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}"'
+        return f'<box label="{name}" {place} rotation="{degrees}"/>\n'
 
     images = ''.join(
-        f'<image name="val/{own["img_id"]}.jpg">\n{"".join(shape(*row) for row in boxes_of(own))}</image>\n'
+        f'<image name="val/{own["img_id"]}.jpg">\n'
+        f'{"".join(shape(*row) for row in boxes_of(own))}</image>\n'
         for own in records
     )
     return write(

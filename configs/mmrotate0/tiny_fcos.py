@@ -1,10 +1,8 @@
-"""For MMRotate 0.3.x: a rotated FCOS small enough for a CPU, on tools/draw_demo_data.py's images."""
+"""For MMRotate 0.3.x: a rotated FCOS small enough for a CPU, on the demo's images."""
 
-# These lines are all that you need to add to a config of your own.
+# These lines are all that a config of your own needs. `with_rates` goes in data.val and data.test.
 custom_imports = dict(imports=['mmrotate_falsealarm.mmdet2'])
-with_rates = dict(
-    type='FalseAlarmDataset', dataset_type='DOTADataset'
-)  # For data.val and data.test.
+with_rates = dict(type='FalseAlarmDataset', dataset_type='DOTADataset')
 evaluation = dict(interval=3, metric='mAP', score_thr='best_f1', save_best='miss_rate', rule='less')
 
 model = dict(

@@ -16,7 +16,7 @@ _FILES = """\
   GT    labels: DOTA labelTxt, a YOLO data.yaml or labels folder, COCO JSON, XML (VOC,
         roLabelImg, DIOR-R, HRSC2016, CVAT), LabelMe JSON or CSV. A results.pkl of
         MMRotate 1.x holds its own, so GT may then be left out.
-  {}  results: Task1_*, Task2_* or comp4_det_* files, a JSON list, a YOLO run or its
+  {results}  results: Task1_*, Task2_* or comp4_det_* files, a JSON list, a YOLO run or its
         text files, CSV, or a results.pkl. A folder may be a zip."""
 _EVAL_EXAMPLES = """\
 examples:
@@ -32,7 +32,7 @@ examples:
   falsealarm compare val/labelTxt old/ new/ --by size --report comparison.html
   falsealarm compare val/labelTxt old/ new/ --fail-if-worse
 
-exit status: 0 done, 1 B is worse or does not meet a limit, 2 bad input or usage, 3 any other failure
+exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
 READING = (
     *('classes', 'category_ids', 'angles', 'normalised', 'images', 'image_list', 'split'),
@@ -48,11 +48,12 @@ class _Parser(argparse.ArgumentParser):
 def _add_command(
     commands: Any, name: str, paths: str, summary: str, examples: str
 ) -> argparse.ArgumentParser:
+    files = _FILES.format(results=', '.join(paths.split()))
     parser = commands.add_parser(
         name,
         usage=f'falsealarm {name} [GT] {paths} [options]',
         help=summary,
-        description=f'{summary[0].upper()}{summary[1:]}.\n\n{_FILES.format(paths.replace(" ", ", "))}',
+        description=f'{summary[0].upper()}{summary[1:]}.\n\n{files}',
         epilog=examples,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # Else --iou-thr could be taken for --iou-thrs.

@@ -95,7 +95,7 @@ def _pairs(values: list[Any]) -> np.ndarray:
 
 
 def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[str, Any]:
-    """One image's result in MMRotate 0.3.x or MMDetection 2.x: rows of a box and a score, by class."""
+    """One image's result in MMRotate 0.3.x or MMDetection 2.x: boxes with scores, by class."""
     if isinstance(entry, dict):
         entry = entry.get('ins_results')
     if isinstance(entry, tuple) and entry and isinstance(entry[0], list):

@@ -41,7 +41,8 @@ def relabelling(classes: Sequence[str], options: Options) -> Relabelling:
     if not scored:
         raise InputError('ignore_classes leaves no class to score')
     spelled_as(scored, options)
-    number = {None: EVERY_CLASS, **{name: label for label, name in enumerate(scored)}}
+    number: dict[str | None, int] = {name: label for label, name in enumerate(scored)}
+    number[None] = EVERY_CLASS
     return Relabelling(tuple(scored), [number.get(name, _DROPPED) for name in names])
 
 

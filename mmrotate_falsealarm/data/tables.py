@@ -112,7 +112,7 @@ class Boxes:
         """Some rows, by their numbers or by a mask."""
         if rows.dtype == bool:
             return self if rows.all() else self.take(np.flatnonzero(rows))
-        return Boxes(**{k: v if v is None else v.take(rows, axis=0) for k, v in vars(self).items()})
+        return Boxes(**{k: v.take(rows, axis=0) for k, v in vars(self).items() if v is not None})
 
     def moved(self, images: Sequence[int] | np.ndarray) -> Boxes:
         """With a new number for each image, less the boxes of those numbered below 0."""

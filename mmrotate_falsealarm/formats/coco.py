@@ -46,14 +46,14 @@ class _Annotation(_Box, gc=False):
 
 def _file_of(annotation: type) -> Any:
     fields = {'images': _Image, 'categories': _Category, 'annotations': annotation}
-    lists = [(name, List[own], []) for name, own in fields.items()]  # type: ignore[valid-type]
+    lists: Any = [(name, List[own], []) for name, own in fields.items()]  # type: ignore[valid-type]
     return msgspec.defstruct('File', lists)
 
 
 def read_coco_labels(
     source: SourceLike, *, horizontal: bool = False, encoding: str = 'utf-8'
 ) -> Contents:
-    """Read an annotation file. ``horizontal`` takes each ``bbox``, even where there is a polygon."""
+    """Read an annotation file. ``horizontal`` takes each ``bbox``, even beside a polygon."""
     return _read(opened(source, encoding), Reading(horizontal=horizontal))
 
 

@@ -210,7 +210,7 @@ class Collector:
         self._lines.setdefault(name, place)
 
     def _line_notes(self) -> list[Note]:
-        """Lines may mark something else, such as an order. Among boxes they would be objects lost."""
+        """Lines may mark something else, such as an order. Among boxes they are lost objects."""
         scored = (
             {class_key(self._classes[label]) for label in set(self._label)} if self._lines else ()
         )

@@ -32,9 +32,8 @@ def decode_json(source: Source, file: File, layout: Any, name: str = '') -> Any:
             return msgspec.json.decode(text, type=layout, strict=False)
         except msgspec.ValidationError:
             raise
-        except (
-            msgspec.DecodeError
-        ):  # Python's parser names the line, and takes NaN, as it writes it.
+        except msgspec.DecodeError:
+            # Python's parser names the line, and it takes NaN, which Python writes.
             return msgspec.convert(json.loads(text), layout, strict=False)
     except json.JSONDecodeError as error:
         raise file.error(error.lineno, f'not valid JSON: {error.msg}') from None

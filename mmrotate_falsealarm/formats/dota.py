@@ -26,7 +26,7 @@ def read_dota_labels(
     ignore_difficult: bool = False,
     encoding: str = 'utf-8',
 ) -> Contents:
-    """Read a folder or zip of labels. By default, the classes are those found, in alphabetical order."""
+    """Read a folder or zip of labels. By default, the classes are those found, sorted."""
     labels = _read(opened(source, encoding), Reading(classes=classes))
     ignored = labels.boxes.difficult if ignore_difficult else None
     return replace(labels, boxes=replace(labels.boxes, ignored=ignored))
@@ -103,9 +103,8 @@ def _name_and_difficulty(
         if last.is_integer() and find(' '.join(tail)) < 0 and (short or last < 10):
             words, difficulty = tail[:-1], last
     name = ' '.join(words)
-    ends_in_model = (
-        len(words) > 1 and words[-1].isdecimal() and float(words[-1]) >= 10
-    )  # Boeing 737
+    # A name may end in a large number, as Boeing 737 does.
+    ends_in_model = len(words) > 1 and words[-1].isdecimal() and float(words[-1]) >= 10
     if find(name) < 0 and any(map(is_number, words[:-1] if ends_in_model else words)):
         hint = 'A class with a number in its name must be in --classes, as it is written here'
         if len(tail) > 6:

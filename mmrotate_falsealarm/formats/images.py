@@ -29,11 +29,8 @@ def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images
         own = nearest.setdefault(picture.stem, [])
         if not own or len(own[0].parts) == len(picture.parts):
             own.append(picture)
-    find_path, find_stem, namesakes = (
-        image_finder(pictures),
-        image_finder(nearest),
-        list(nearest.values()),
-    )
+    find_path, find_stem = image_finder(pictures), image_finder(nearest)
+    namesakes = list(nearest.values())
     paths = []
     for img_id, stated in zip(images.ids, images.paths):
         name = str(stated or img_id)
@@ -81,10 +78,10 @@ def settle_images(
         located = _located(truth, models, merge_patches)
     elif with_boxes and unlabelled is None:
         raise InputError(
-            f'there are predictions on {len(with_boxes)} image(s) without labels: {some(with_boxes)}. '
-            f'The labels are for {len(truth.images)}: {some(truth.images.ids, 3)}. Add --unlabelled '
-            'skip to leave those predictions out, or --unlabelled background to count them as '
-            'false alarms.'
+            f'there are predictions on {len(with_boxes)} image(s) without labels: '
+            f'{some(with_boxes)}. The labels are for {len(truth.images)}: '
+            f'{some(truth.images.ids, 3)}. Add --unlabelled skip to leave those predictions out, '
+            'or --unlabelled background to count them as false alarms.'
         )
     elif with_boxes:
         notes.append(note('skipped', count=len(with_boxes)))

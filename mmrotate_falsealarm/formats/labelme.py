@@ -101,8 +101,8 @@ def _box(shape: _Shape, reading: Reading) -> List[float]:
     if kind in ('polygon', 'rotation', 'quadrilateral', 'oriented_rectangle'):
         return outline(flat, reading)
     raise ValueError(
-        f'a {kind} of {len(points)} points is not read. Draw a rectangle, rotation, polygon, circle '
-        'or point in its place.'
+        f'a {kind} of {len(points)} points is not read. Draw a rectangle, rotation, polygon, '
+        'circle or point in its place.'
     )
 
 

@@ -179,7 +179,8 @@ def _read(
             truth = label_format.read(labels, reading)
     if truth is None:
         raise InputError(
-            f'{results[0].path} holds no ground truth. Give the labels first: falsealarm eval GT PRED'
+            f'{results[0].path} holds no ground truth. Give the labels first: '
+            'falsealarm eval GT PRED'
         )
     if not len(truth.images):
         raise InputError(f'{sources[0].path}: the labels name no image')

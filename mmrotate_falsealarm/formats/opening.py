@@ -6,15 +6,8 @@ from pathlib import Path, PurePath
 
 from ..files.source import File, Source, SourceLike, as_source
 
-_DATA_SUFFIXES = (
-    '.txt',
-    '.xml',
-    '.json',
-    '.csv',
-    '.tsv',
-    '.pkl',
-    '.pickle',
-)  # The first wins a tie.
+# Where a folder has as many files of one kind as of another, the earlier kind is read.
+_DATA_SUFFIXES = ('.txt', '.xml', '.json', '.csv', '.tsv', '.pkl', '.pickle')
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 
 

@@ -11,9 +11,7 @@ from .opening import is_empty_run
 from .rows import first_rows, is_number
 
 _MODULES = (tasks, table, dota, yolo, ultralytics, json_results, labelme, coco, voc, cvat, pickles)
-FORMATS: list[Format] = [
-    module.FORMAT for module in _MODULES
-]  # In the order in which they are tried.
+FORMATS: list[Format] = [module.FORMAT for module in _MODULES]  # They are tried in this order.
 _OTHER_FILES = {
     **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
     **dict.fromkeys(['.pth', '.pt', '.onnx', '.ckpt'], 'a model (run it, and save its results)'),
@@ -45,11 +43,12 @@ def _description(source: Source) -> str:
         return _description_of_rows(source)
     if len(source.files) > 1 and file.suffix in ('.json', '.pkl', '.pickle', '.xml'):
         names = some([own.name for own in source.files], 3)
-        return f'{source.path}: holds several files that are not one for each image ({names}); name one'
+        return f'{source.path}: holds several files, but not one for each image ({names}); name one'
     if file.suffix == '.xml':
         return f'{file.name}: seems to be XML with <{xml_root_name(source)}> at the top'
     if file.suffix == '.json':
-        return f'{file.name}: seems to be JSON of another kind, which begins {first_text(source)[:60]!r}'
+        start = first_text(source)[:60]
+        return f'{file.name}: seems to be JSON of another kind, which begins {start!r}'
     return f'{file.name}: seems to be {_OTHER_FILES.get(file.suffix, "a file of another kind")}'
 
 

@@ -94,7 +94,7 @@ def _layout(source: Source, header: list[str], columns: dict[str, int]) -> list[
     elif len(set(keys)) < len(keys):
         problem = 'two columns have one name'
     elif len(layout) == 2 and 'w' in unused:
-        problem = 'x y could be the corner or the centre of the box. Give xmin ymin xmax ymax, or cx cy w h'
+        problem = 'x y could be the corner or the centre. Give xmin ymin xmax ymax, or cx cy w h'
     elif len(layout) == 4 and unused - {'w'}:
         problem = 'a rotated box needs cx cy w h angle, or all of x1 y1 ... x4 y4'
     if problem:

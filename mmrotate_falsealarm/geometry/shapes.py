@@ -28,7 +28,8 @@ def centres(boxes: np.ndarray) -> np.ndarray:
     """The (n, 2) means of the corners."""
     if boxes.shape[1] == 5:
         return boxes[:, :2].copy()
-    return sum(boxes[:, k : k + 2] for k in range(0, boxes.shape[1], 2)) / (boxes.shape[1] // 2)
+    first, *others = np.hsplit(boxes, boxes.shape[1] // 2)
+    return sum(others, first) / (1 + len(others))
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:

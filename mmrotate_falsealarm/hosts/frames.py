@@ -78,7 +78,8 @@ def frame_of(dataset: Any, needs_truth: bool) -> Frame:
                 and (_MOVING.search(names) or _moves_boxes(dataset, transforms, place))
             ):
                 raise InputError(
-                    f'the test pipeline runs {name} after LoadAnnotations. It moves the ground truth, '
+                    f'the test pipeline runs {name} after LoadAnnotations. It moves the ground '
+                    'truth, '
                     'and that cannot be undone, so the figures would be wrong. Remove it, or put '
                     'LoadAnnotations after it if the model undoes it in its predictions.'
                 )

@@ -175,6 +175,11 @@ class Run:
         if horizontal not in self._labels:
             path = Path(str(self.label_file))
             labels = read_labels(path, Reading(classes=self.classes, horizontal=horizontal))
+            if labels.normalised:
+                raise InputError(
+                    f'{path} holds normalised coordinates, and the model gives pixels. Let the '
+                    'data set bring the ground truth, or score the results with falsealarm eval.'
+                )
             labels, _ = with_difficult(
                 labels.labelled_as(self.classes), self.ignore_difficult, self.options.protocol
             )

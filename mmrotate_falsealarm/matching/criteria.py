@@ -93,7 +93,7 @@ class Neighbours:
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's class, whose criterion applies, and whether the detection is of that class."""
+        """The class whose criterion applies to each pair, and whether the detection has it."""
         own, other = self.objects.label.take(self.pairs.obj), self.label.take(self.pairs.det)
         np.copyto(own, other, where=own == EVERY_CLASS)
         return own, own == other

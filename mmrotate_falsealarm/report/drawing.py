@@ -39,13 +39,10 @@ class Outlines:
         return ranks
 
     def object_rows(self, image: int) -> np.ndarray:
-        return np.arange(
-            *self._result.data.objects.image.searchsorted(np.int32([image, image + 1]))
-        )
+        return _rows_of(image, self._result.data.objects.image)
 
     def kept_ranks(self, image: int) -> np.ndarray:
-        start, stop = self._result.data.detections.image.searchsorted(np.int32([image, image + 1]))
-        ranks = self._ranks[start:stop]
+        ranks = self._ranks[_rows_of(image, self._result.data.detections.image)]
         return ranks[self._result.whole.rows.kept[ranks]]
 
     def objects(self, rows: np.ndarray) -> np.ndarray:
@@ -81,12 +78,9 @@ def drawn(
     for name, quads in outcomes.items():
         width = 1 if name == 'hit' else 2
         for quad in (quads * scale).clip(-1e5, 1e5).reshape(-1, 4, 2):
-            if (
-                np.ptp(quad, axis=0).max() < 3
-            ):  # A point, or a box too small to see, gets a diamond.
-                quad = quad.mean(axis=0) + (2 + width) * np.array(
-                    [[-1, 0], [0, -1], [1, 0], [0, 1]]
-                )
+            if np.ptp(quad, axis=0).max() < 3:  # A point, or a box too small to see.
+                diamond = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])
+                quad = quad.mean(axis=0) + (2 + width) * diamond
             points = [tuple(point) for point in quad[[0, 1, 2, 3, 0]].tolist()]
             if np.ptp(quad, axis=0).max() > 12:
                 pen.line(points, 'black', width + 2)
@@ -123,3 +117,8 @@ def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> li
         warning('not_drawn', count=len(paths), ids=some([images.name(k) for k in paths], 3))
     ]
     return [note('drawing_colours'), *unopened[: len(paths)]]
+
+
+def _rows_of(image: int, images: np.ndarray) -> np.ndarray:
+    """In a sorted column. Bounds of its own type keep NumPy from converting the whole column."""
+    return np.arange(*images.searchsorted(np.array([image, image + 1], images.dtype)))

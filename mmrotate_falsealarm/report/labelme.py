@@ -59,18 +59,18 @@ def _document(result: Figures, boxes: Outlines, image: int, folder: Path) -> dic
                 _shape(result, data.detections, result.neighbours.order[rank], 'false_alarm', cause)
             )
     path, size = data.images.paths[image], data.images.sizes[image].tolist()
-    is_at_hand = bool(path) and os.path.isfile(path)
-    with suppress(InputError):
-        size = image_size(path) if is_at_hand else size
+    image_path = data.images.name(image)
+    if path and os.path.isfile(path):
+        home = os.path.relpath(os.path.realpath(Path(path).parent), folder.resolve())
+        image_path = f'{home}/{Path(path).name}'
+        with suppress(InputError):
+            size = image_size(path)
     width, height = (int(side) if side > 0 else None for side in size)
     return {
         'version': '5.0.1',
         'flags': {},
         'shapes': shapes,
-        'imagePath': os.path.relpath(os.path.realpath(Path(path).parent), folder.resolve())
-        + f'/{Path(path).name}'
-        if is_at_hand
-        else data.images.name(image),
+        'imagePath': image_path,
         'imageData': None,
         'imageHeight': height,
         'imageWidth': width,

@@ -271,8 +271,8 @@ def _slider(result: Figures, labels: list[int]) -> dict[str, Any] | None:
         return [int(now)] * is_apart + at_stops.tolist()
 
     everything, series = result.matched.everything, {}
-    for label in ('all', *labels):
-        part = everything if label == 'all' else everything.classes[label]
+    parts: dict[Any, Any] = {'all': everything, **{k: everything.classes[k] for k in labels}}
+    for label, part in parts.items():
         index = slice(None) if label == 'all' else label
         now, counts = result.whole.tally, part.curve.at(stops)
         kept = np.append(0, part.cuts + 1)[part.curve.points_kept(stops)]

@@ -121,7 +121,7 @@ def _plot(name: str, result: Figures | Paired, ax: Axes | None, with_classes: bo
     ax.spines[['top', 'right']].set_visible(False)
     for axis, figure in ((ax.xaxis, x), (ax.yaxis, y)):
         if figure not in ('fppi', 'scores'):
-            ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})  # type: ignore[attr-defined]
+            ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
     if x == 'scores':
         _draw_rates(ax, result)

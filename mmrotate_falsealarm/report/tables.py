@@ -183,11 +183,11 @@ def breakdown(own: Breakdown) -> Table:
                 piece.mean_ap,
             ]
         )
-    rates = [key for name in MAIN_RATES for key in (name, f'{name}_interval')]
+    keys = [key for name in MAIN_RATES for key in (name, f'{name}_interval')]
     name = breakdown_name(own)
     return Table(
         note('title_by', name=name),
-        ['slice', 'ground_truths', *COUNTS, *rates, 'mAP'],
+        ['slice', 'ground_truths', *COUNTS, *keys, 'mAP'],
         rows,
         heading=name,
     )

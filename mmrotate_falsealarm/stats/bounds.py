@@ -89,7 +89,7 @@ def _carry(
         worst = worse(s, worst)
     sums[0, 7], sums[0, 8] = errors[worst], trials[worst]
     for det in range(len(scene)):
-        s = np.int64(scene[det])
+        s = int(scene[det])
         before = terms(s)
         errors[s] += more_errors[det]
         trials[s] += more_trials[det]

@@ -269,7 +269,7 @@ class Figures:
 
     @property
     def limits_met(self) -> bool:
-        """At ``score_thr`` if there is one, and otherwise at some threshold. True without limits."""
+        """At ``score_thr`` if there is one, or else at some threshold. True without limits."""
         outcome = self.verdict or self.target
         return outcome is None or outcome.status == 'pass'
 

@@ -42,7 +42,7 @@ class Paired:
 
     @cached_property
     def differences(self) -> dict[str, dict[str, Any]]:
-        """For each figure: ``a``, ``b``, ``difference`` (B - A), ``low``, ``high`` and ``verdict``."""
+        """By figure: ``a``, ``b``, ``difference`` (B - A), ``low``, ``high`` and ``verdict``."""
         differences = {}
         for name, resampled in zip((*self.rates, 'mAP'), self._resampled_differences().T):
             a, b = self.a.metrics[name], self.b.metrics[name]

@@ -1,4 +1,4 @@
-"""The figures of some rows of the table of outcomes: all of them, a class, a slice or a resample."""
+"""The figures of some rows of the table of outcomes: all, a class, a slice or a resample."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Part:
 
     @cached_property
     def _wholes(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each image, whether its whole has an ordinary object, and whether it has none at all."""
+        """For each image, whether its whole has an ordinary object, and whether it is empty."""
         rows, unit = self.rows, self.rows.survey.unit
         assert unit is not None
         own = unit.take(rows.object_image)

@@ -42,7 +42,8 @@ torch.nn.Module.cuda = lambda self, *_: self
 if 'RANK' in os.environ:
     torch.cuda.set_device = torch.cuda.current_device = lambda *_: 0
     torch.cuda.device_count = lambda: 1
-    mmcv.parallel.MMDistributedDataParallel = lambda model, **_: mmcv.parallel.MMDataParallel(model, device_ids=[])
+    on_cpu = lambda model, **_: mmcv.parallel.MMDataParallel(model, device_ids=[])
+    mmcv.parallel.MMDistributedDataParallel = on_cpu
 if __name__ == '__main__':
     runpy.run_path(sys.argv.pop(1), run_name='__main__')
 """
@@ -201,15 +202,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope='module')
 def validations(folder):
-    words = (
-        '--work-dir',
-        'train',
-        '--seed',
-        0,
-        '--cfg-options',
-        'data.val_dataloader.workers_per_gpu=2',
-    )
-    run_script(folder, 'cpu.py', TOOLS / 'train.py', 'config.py', *words)
+    words = '--work-dir train --seed 0 --cfg-options data.val_dataloader.workers_per_gpu=2'
+    run_script(folder, 'cpu.py', TOOLS / 'train.py', 'config.py', *words.split())
     (path,) = folder.glob('train/*.log.json')
     return [
         own for own in map(json.loads, path.read_text().splitlines()) if own.get('mode') == 'val'
@@ -238,16 +232,8 @@ def test_training_logs_the_rates_and_keeps_the_best_checkpoint(folder, validatio
 
 def test_testing_with_spawned_workers_gives_the_stock_map(folder, validations):
     spawned = 'mp_start_method=spawn', 'data.test_dataloader.workers_per_gpu=1'
-    metrics = run_test(
-        folder,
-        'test',
-        '--out',
-        'r.pkl',
-        '--eval-options',
-        'score_thr=0.2',
-        '--cfg-options',
-        *spawned,
-    )
+    words = '--out r.pkl --eval-options score_thr=0.2 --cfg-options'
+    metrics = run_test(folder, 'test', *words.split(), *spawned)
     assert 0.1 < metrics['mAP'] == pytest.approx(validations[1]['mAP'], abs=1e-5)
     assert 'score_thr' not in metrics
     assert 'data:image/jpeg' in (folder / 'test/falsealarm_test.html').read_text('utf-8')
@@ -261,57 +247,32 @@ def test_testing_with_spawned_workers_gives_the_stock_map(folder, validations):
             filter_empty_gt=False,
         )
     )[0]
-    expected = stock.evaluate(pickle.loads((folder / 'r.pkl').read_bytes()), iou_thr=0.3, nproc=1)[
-        'mAP'
-    ]
+    results = pickle.loads((folder / 'r.pkl').read_bytes())
+    expected = stock.evaluate(results, iou_thr=0.3, nproc=1)['mAP']
     assert metrics['mAP'] == pytest.approx(expected, abs=1e-6)
 
 
 def test_two_processes(folder, validations):
-    launch = (
-        '-m',
-        'torch.distributed.run',
-        '--nproc_per_node=2',
-        '--master_addr=127.0.0.1',
-        f'--master_port={free_port()}',
-    )
-    words = (
-        '--launcher',
-        'pytorch',
-        '--tmpdir',
-        'parts',
-        '--cfg-options',
-        'dist_params.backend=gloo',
-    )
-    metrics = run_test(folder, 'two', *words, launch=launch)
+    launch = '-m torch.distributed.run --nproc_per_node=2 --master_addr=127.0.0.1 --master_port'
+    words = '--launcher pytorch --tmpdir parts --cfg-options dist_params.backend=gloo'
+    metrics = run_test(folder, 'two', *words.split(), launch=[*launch.split(), free_port()])
     assert_figures(metrics, {key: validations[1][key] for key in ('mAP', 'tp', 'fp', 'fn')}, 1e-5)
 
 
 def test_format_only_is_the_wrapped_data_sets(folder, validations):
     write_image(folder / 'patches/S__128__64___0.png', (128, 128))
     paths = 'data.test.ann_file=patches', 'data.test.img_prefix=patches'
-    words = (
-        '--format-only',
-        '--eval-options',
-        'submission_dir=out',
-        'nproc=1',
-        '--cfg-options',
+    words = [
+        *'--format-only --eval-options submission_dir=out nproc=1 --cfg-options'.split(),
         *paths,
-    )
+    ]
     run_script(folder, 'cpu.py', TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth', *words)
     assert (folder / 'out/Task1_ship.txt').exists()
 
 
 def test_a_wrong_option_fails_before_the_first_epoch(folder):
-    words = (
-        'cpu.py',
-        TOOLS / 'train.py',
-        'config.py',
-        '--work-dir',
-        'wrong',
-        '--cfg-options',
-        'evaluation.score_thresh=0.3',
-    )
-    done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True)
+    words = 'config.py --work-dir wrong --cfg-options evaluation.score_thresh=0.3'
+    command = [sys.executable, 'cpu.py', TOOLS / 'train.py', *words.split()]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert "did you mean 'score_thr'" in done.stderr
     assert not list(folder.glob('wrong/*.pth'))

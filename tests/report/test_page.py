@@ -280,15 +280,18 @@ def test_on_a4_nothing_is_cut_off_or_repeated(open_report, lang):
     result = evaluate(*many_classes(60), max_miss_rate=0.3, lang=lang)
     page = open_report(result)
     text = '\n'.join(printed(page))
-    last = rf'{result.target.counts.false_alarm_rate:.2%} +{result.target.counts.fppi:.3f} +{say("met_pass", lang)}'
+    counts, metrics = result.target.counts, result.metrics
+    last = rf'{counts.false_alarm_rate:.2%} +{counts.fppi:.3f} +{say("met_pass", lang)}'
     assert re.search(last, text)
-    total = rf'{say("all", lang)} +{result.counts.objects.sum()} +\d+ +{result.metrics["tp"]:.0f} .*{result.metrics["mAP"]:.3f}'
+    total = rf'{say("all", lang)} +{result.counts.objects.sum()} +\d+ +{metrics["tp"]:.0f} '
+    total += rf'.*{metrics["mAP"]:.3f}'
     assert len(re.findall(total, text)) == 1
     page.emulate_media(media='print')
     page.set_viewport_size(dict(width=703, height=1000))  # A4, less its margins.
     assert (
         page.evaluate(
-            "Math.max(...[...document.querySelectorAll('table')].map((t) => t.getBoundingClientRect().right))"
+            "Math.max(...[...document.querySelectorAll('table')].map((t) => "
+            't.getBoundingClientRect().right))'
         )
         <= 704
     )

@@ -74,7 +74,7 @@ def plain_bound(errors, trials, confidence):
 
 
 def test_the_lower_end_has_all_three_corrections_for_few_scenes():
-    """They are the weight of a large scene, (n - 1) / n, and Student's t for scenes of equal size."""
+    """They are the weight of a large scene, (n - 1) / n, and Student's t for equal scenes."""
     objects, misses = (
         np.array([60, 25, 20, 12, 9, 8, 8, 5] * 2),
         np.array([48, 9, 15, 2, 7, 1, 5, 2] * 2),
