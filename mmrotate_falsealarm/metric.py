@@ -178,6 +178,5 @@ def _check_keeps_difficult(dataset: Any) -> None:
         own = 'Set diff_thr=0 on the data set, or give' if hasattr(dataset, 'diff_thr') else 'Give'
         raise InputError(
             f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} does "
-            'not '
-            f'mark them. {own} the metric the folder of the label files as ann_file.'
+            f'not mark them. {own} the metric the folder of the label files as ann_file.'
         )

@@ -79,9 +79,8 @@ def frame_of(dataset: Any, needs_truth: bool) -> Frame:
             ):
                 raise InputError(
                     f'the test pipeline runs {name} after LoadAnnotations. It moves the ground '
-                    'truth, '
-                    'and that cannot be undone, so the figures would be wrong. Remove it, or put '
-                    'LoadAnnotations after it if the model undoes it in its predictions.'
+                    'truth, and that cannot be undone, so the figures would be wrong. Remove it, '
+                    'or put LoadAnnotations after it if the model undoes it in its predictions.'
                 )
         elif 'Resize' in names:
             steps.append(_RESIZE)

@@ -263,7 +263,7 @@ def test_format_only_is_the_wrapped_data_sets(folder, validations):
     write_image(folder / 'patches/S__128__64___0.png', (128, 128))
     paths = 'data.test.ann_file=patches', 'data.test.img_prefix=patches'
     words = [
-        *'--format-only --eval-options submission_dir=out nproc=1 --cfg-options'.split(),
+        *['--format-only', '--eval-options', 'submission_dir=out', 'nproc=1', '--cfg-options'],
         *paths,
     ]
     run_script(folder, 'cpu.py', TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth', *words)
