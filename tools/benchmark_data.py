@@ -1,7 +1,8 @@
-"""Seeded data for the benchmark, shaped like DOTA's validation patches and like one huge scene."""
+"""Seeded data for the benchmark, shaped like DOTA's patches, like one huge scene and like COCO."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from mmrotate_falsealarm.geometry.shapes import corners
 
 CLASSES = [f'class-{label:02}' for label in range(15)]
+COCO_CLASSES = [f'class-{label:02}' for label in range(80)]
 Records = List[Dict[str, Any]]
 Data = Tuple[Records, Records]  # predictions, ground truths
 
@@ -136,3 +138,92 @@ def write_text(folder: Path) -> None:
                 lines[label].append(f'{found["img_id"]} {score / (k + 1):.6f} {moved}\n')
     for name, own in zip(CLASSES, lines):
         (folder / 'Task1' / f'Task1_{name}.txt').write_text(''.join(own))
+
+
+def as_points(data: Data) -> Data:
+    predictions, truths = (
+        [{**own, 'bboxes': own['bboxes'][:, :2].copy()} for own in side] for side in data
+    )
+    return predictions, truths
+
+
+def second_model(predictions: Records) -> Records:
+    """The same detections, a little moved and with other scores."""
+    rng = np.random.default_rng(2)
+    return [
+        {
+            **own,
+            'bboxes': own['bboxes'] * rng.normal(1, 0.001, own['bboxes'].shape).astype(np.float32),
+            'scores': own['scores'] ** rng.lognormal(0, 0.2, len(own['scores'])).astype(np.float32),
+        }
+        for own in predictions
+    ]
+
+
+def coco_sized() -> Data:
+    """5,000 images with 100 detections each, and about 37,000 objects, of which 1% are crowds."""
+    rng, predictions, truths = np.random.default_rng(3), [], []
+    shares = 1 / np.arange(1, 81) / (1 / np.arange(1, 81)).sum()
+
+    def boxes(count: int) -> np.ndarray:
+        sides = (rng.lognormal(4, 0.9, (count, 1)) * rng.lognormal(0, 0.3, (count, 2))).clip(2, 470)
+        corner = rng.random((count, 2)) * ((640, 480) - sides)
+        return np.hstack([corner, corner + sides])
+
+    for img_id in range(1, 5001):
+        objects = boxes(min(rng.geometric(1 / 7.4), 60)).round(2)
+        labels = rng.choice(rng.choice(80, 3, p=shares), len(objects))
+        source = np.concatenate([np.arange(len(objects)), rng.integers(0, len(objects), 30)])
+        good = np.arange(len(source)) < len(objects)
+        sides = np.tile(objects[source, 2:] - objects[source, :2], 2)
+        noise = rng.normal(size=sides.shape) * np.where(good, 0.07, 0.16)[:, None]
+        found = np.vstack([objects[source] + sides * noise.clip(-0.45, 0.45), boxes(100)])[:100]
+        guesses, scores = rng.choice(80, 100, p=shares), 0.05 + 0.95 * rng.beta(0.8, 6, 100)
+        right = np.flatnonzero(good | (rng.random(len(source)) < 0.5))
+        guesses[right], scores[: len(objects)] = labels[source[right]], rng.beta(3, 2, len(objects))
+        order = np.argsort(-scores)
+        predictions.append(
+            {
+                'img_id': img_id,
+                'bboxes': found[order].astype(np.float32),
+                'scores': scores[order].astype(np.float32),
+                'labels': guesses[order],
+            }
+        )
+        crowd = rng.random(len(objects)) < 0.01
+        truths.append({'img_id': img_id, 'bboxes': objects, 'labels': labels, 'iscrowd': crowd})
+    return predictions, truths
+
+
+def write_coco(folder: Path) -> None:
+    """``labels.json`` and ``results.json`` for :func:`coco_sized`, as MMDetection writes them."""
+
+    def entries(records: Records, field: str, key: str) -> list[dict[str, Any]]:
+        return [
+            {
+                'image_id': own['img_id'],
+                'bbox': [x1, y1, x2 - x1, y2 - y1],
+                key: +value,
+                'category_id': label + 1,
+            }
+            for own in records
+            for (x1, y1, x2, y2), label, value in zip(
+                own['bboxes'].tolist(), own['labels'].tolist(), own[field].tolist()
+            )
+        ]
+
+    predictions, truths = coco_sized()
+    labels = {
+        'info': {},
+        'images': [
+            {'id': k, 'file_name': f'{k:012}.jpg', 'width': 640, 'height': 480}
+            for k in range(1, len(truths) + 1)
+        ],
+        'categories': [{'id': k, 'name': name} for k, name in enumerate(COCO_CLASSES, 1)],
+        'annotations': [
+            {**own, 'id': k, 'area': own['bbox'][2] * own['bbox'][3]}
+            for k, own in enumerate(entries(truths, 'iscrowd', 'iscrowd'), 1)
+        ],
+    }
+    (folder / 'labels.json').write_text(json.dumps(labels))
+    (folder / 'results.json').write_text(json.dumps(entries(predictions, 'scores', 'score')))

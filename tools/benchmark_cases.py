@@ -1,0 +1,220 @@
+"""What the benchmark times. ``benchmark.py`` runs each case in a process of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import re
+import statistics
+import sys
+import time
+import tracemalloc
+from pathlib import Path
+from typing import Any, Callable, Dict
+
+import benchmark_data as made
+import numpy as np
+from benchmark_data import CLASSES, COCO_CLASSES, Data
+
+import mmrotate_falsealarm as falsealarm
+
+Measured = Dict[str, Any]  # `seconds`, and the `value` that the job gave.
+IOU_THRS = {1: [0.5], 10: [round(0.5 + 0.05 * k, 2) for k in range(10)]}
+
+
+def timed(job: Callable[[], Any], runs: int, warm: bool = True) -> Measured:
+    """The median time, and what the job returned."""
+    seconds = []
+    for _ in range(warm + runs):
+        start = time.perf_counter()
+        value = job()
+        seconds.append(time.perf_counter() - start)
+    return {'seconds': statistics.median(seconds[warm:]), 'value': value}
+
+
+def _ours(data: Data, runs: int, **options: Any) -> Measured:
+    def job() -> float:
+        result = falsealarm.evaluate(*data, CLASSES, **options)
+        str(result)
+        return result.metrics['mAP']
+
+    return timed(job, runs)
+
+
+def evaluate(options: dict[str, Any], times: int = 1) -> Measured:
+    return _ours(made.without_ties(made.patches(times)), 15 if times == 1 else 5, **options)
+
+
+def scene(objects: int, layout: str) -> Measured:
+    if layout == 'merge':
+        return _ours(made.cut(made.scene(objects)), 7, merge_patches=True)
+    if layout == 'points':
+        return _ours(made.as_points(made.scene(objects)), 7, criterion='distance:5')
+    return _ours(made.scene(objects, layout), 7)
+
+
+def compare(resamples: int) -> Measured:
+    """The value is the most memory, in MiB, that one comparison allocates."""
+    from mmrotate_falsealarm.stats import paired
+
+    paired.RESAMPLES = resamples
+    a, truths = made.without_ties(made.patches())
+    b = made.second_model(a)
+
+    def job() -> None:
+        str(falsealarm.compare(a, b, truths, CLASSES))
+
+    measured = timed(job, 1)
+    tracemalloc.start()
+    job()
+    return {**measured, 'value': tracemalloc.get_traced_memory()[1] / 2**20}
+
+
+def _through_mmengine(metric: Any, data: Data, classes: list[str], runs: int) -> Measured:
+    """One DetDataSample at a time, as a Runner does. The value is the metric's first key."""
+    import torch
+    from mmdet.structures import DetDataSample
+    from mmengine.evaluator import Evaluator
+    from mmengine.structures import InstanceData
+
+    def instances(record: dict[str, Any], rows: slice = slice(None)) -> InstanceData:
+        fields = {k: torch.from_numpy(v[rows]) for k, v in record.items() if k != 'img_id'}
+        return InstanceData(**fields)
+
+    samples = [
+        DetDataSample(
+            metainfo=dict(img_id=truth['img_id'], scale_factor=(1.0, 1.0), ori_shape=(1024, 1024)),
+            pred_instances=instances(prediction),
+            gt_instances=instances(truth),
+            ignored_instances=instances(truth, slice(0)),
+        )
+        for prediction, truth in zip(*data)
+    ]
+    evaluator = Evaluator(metric)
+    evaluator.dataset_meta = {'classes': classes}
+
+    def job() -> float:
+        for sample in samples:
+            evaluator.process([sample])
+        return float(next(iter(evaluator.evaluate(len(samples)).values())))
+
+    return timed(job, runs, warm=runs > 1)
+
+
+def metric(thresholds: int, name: str) -> Measured:
+    from mmengine.evaluator import BaseMetric
+    from mmrotate.evaluation import DOTAMetric
+
+    class Idle(BaseMetric):
+        default_prefix = 'idle'
+
+        def process(self, data_batch: Any, data_samples: Any) -> None:
+            self.results.append(None)
+
+        def compute_metrics(self, results: Any) -> dict[str, float]:
+            return {'mAP': 0.0}
+
+    kind = {'dota': DOTAMetric, 'ours': falsealarm.FalseAlarmMetric}.get(name)
+    built = kind(iou_thrs=IOU_THRS[thresholds]) if kind else Idle()
+    runs = 1 if name == 'dota' else 15
+    return _through_mmengine(built, made.without_ties(made.patches()), CLASSES, runs)
+
+
+def hotcoco_rotated(thresholds: int) -> Measured:
+    """``evaluate`` and ``accumulate`` on loaded data, with one area range and no cap."""
+    import hotcoco
+
+    def entries(records: made.Records) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = []
+        for image, record in enumerate(records, 1):
+            scores = record['scores' if 'scores' in record else 'labels'].tolist()
+            for box, label, score in zip(
+                record['bboxes'].tolist(), record['labels'].tolist(), scores
+            ):
+                row = {'id': len(rows) + 1, 'image_id': image, 'category_id': label + 1, 'obb': box}
+                rows.append({**row, 'score': score, 'area': box[2] * box[3], 'iscrowd': 0})
+        return rows
+
+    predictions, truths = made.without_ties(made.patches())
+    labels = hotcoco.COCO(
+        {
+            'images': [{'id': k + 1, 'width': 1024, 'height': 1024} for k in range(len(truths))],
+            'categories': [{'id': k + 1, 'name': name} for k, name in enumerate(CLASSES)],
+            'annotations': entries(truths),
+        }
+    )
+    results = labels.load_res(entries(predictions))
+    runs = []
+    for _ in range(7):
+        run = hotcoco.COCOeval(labels, results, 'obb')
+        run.params.iou_thrs, run.params.max_dets = IOU_THRS[thresholds], [1_000_000]
+        run.params.area_rng, run.params.area_rng_lbl = [[0, 1e10]], ['all']
+        start = time.perf_counter()
+        run.evaluate()
+        run.accumulate()
+        runs.append(time.perf_counter() - start)
+    precision = (run.eval or {})['precision']
+    return {'seconds': statistics.median(runs), 'value': float(np.mean(precision))}
+
+
+def coco_arrays() -> Measured:
+    data = made.coco_sized()
+    return timed(
+        lambda: falsealarm.evaluate(*data, COCO_CLASSES, protocol='coco').metrics['mAP'], 7
+    )
+
+
+def coco_hotcoco(folder: str) -> Measured:
+    import hotcoco
+
+    labels = hotcoco.COCO(f'{folder}/labels.json')
+    results = labels.load_res(f'{folder}/results.json')
+    fresh = [hotcoco.COCOeval(labels, results, 'bbox') for _ in range(8)]
+
+    def job() -> float:
+        run = fresh.pop()
+        run.evaluate()
+        run.accumulate()
+        run.summarize()
+        return float((run.stats or [])[0])
+
+    return timed(job, 7)
+
+
+def coco_metric(folder: str, name: str) -> Measured:
+    from mmdet.evaluation import CocoMetric
+
+    kind, runs = (falsealarm.FalseAlarmMetric, 5) if name == 'ours' else (CocoMetric, 1)
+    built = kind(ann_file=f'{folder}/labels.json', metric='bbox')
+    return _through_mmengine(built, made.coco_sized(), COCO_CLASSES, runs)
+
+
+def files(folder: str, reader: str) -> Measured:
+    from mmrotate_falsealarm import cli
+
+    labels, results = Path(folder, 'labelTxt'), Path(folder, 'Task1')
+    if reader == 'command':
+        return timed(lambda: cli.main(['eval', str(labels), str(results)]), 5)
+    paths = list(results.iterdir())
+    return timed(lambda: sum(len(np.loadtxt(file, usecols=range(1, 10))) for file in paths), 5)
+
+
+def report(folder: str) -> Measured:
+    from mmrotate_falsealarm.report import write_report
+
+    data, path = made.patches(), Path(folder, 'report.html')
+    measured = timed(lambda: write_report(falsealarm.evaluate(*data, CLASSES), path), 1, warm=False)
+    return {**measured, 'value': path.stat().st_size}
+
+
+def main(name: str, *arguments: Any) -> None:
+    with contextlib.redirect_stdout(io.StringIO()):
+        measured = globals()[name](*arguments)
+    # Not getrusage, whose peak is inherited from the parent process.
+    peak = re.findall(r'VmHWM:\s*(\d+)', Path('/proc/self/status').read_text())[0]
+    print(json.dumps({**measured, 'mib': int(peak) // 1024}))
+
+
+if __name__ == '__main__':
+    main(*json.loads(sys.argv[1]))
