@@ -9,7 +9,6 @@ import pytest
 from support import ROOT
 
 from mmrotate_falsealarm import catalogue
-from mmrotate_falsealarm.options import DECLARATIONS
 
 PACKAGE = ROOT / 'mmrotate_falsealarm'
 LAYERS = [
@@ -66,11 +65,6 @@ def test_the_layers_are_those_of_the_docs():
         re.M,
     )
     assert re.findall(r'`(\w+)(?:\.py|/)`', ' '.join(rows)) == LAYERS[:-1]
-
-
-def test_every_option_is_in_the_docs():
-    text = (ROOT / 'docs/options.md').read_text('utf-8')
-    assert [name for name in DECLARATIONS if f'`{name}`' not in text] == []
 
 
 @pytest.mark.parametrize('lang', catalogue.LANGUAGES[1:])

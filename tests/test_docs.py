@@ -1,0 +1,59 @@
+"""The docs' console examples are run, and their links are followed."""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from draw_demo_data import draw_split
+from support import ROOT
+
+from mmrotate_falsealarm.options import DECLARATIONS
+
+PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md')])
+
+
+def without_code(page):
+    return re.sub(r'^```.*?^```', '', page.read_text('utf-8'), flags=re.M | re.S)
+
+
+@pytest.mark.parametrize('name', ['thresholds.md', 'compare.md'])
+def test_the_console_examples_print_what_the_page_shows(name, here):
+    with zipfile.ZipFile(ROOT / 'tests/cases/demo-results.zip') as archive:
+        archive.extractall()  # The pickles of the two trainings that the pages describe.
+    draw_split(here / 'data/demo/val', 200, seed=1)
+    path = f'{Path(sys.executable).parent}{os.pathsep}{os.environ["PATH"]}'
+    text = (ROOT / 'docs' / name).read_text('utf-8')
+    examples = re.findall(r'^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)', text, re.M)
+    assert len(examples) >= 2
+    for line, shown in examples:
+        printed = subprocess.check_output(line, shell=True, env={**os.environ, 'PATH': path})
+        assert doctest.OutputChecker().check_output(shown, printed.decode(), doctest.ELLIPSIS), line
+
+
+@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r'\]\(([^)#]*)#?([^)]*)\)', without_code(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r'^#+ (.+)', without_code(target), re.M)
+            assert anchor in [re.sub(r'[^\w -]', '', h).lower().replace(' ', '-') for h in headings]
+
+
+def test_every_option_is_in_the_docs():
+    text = (ROOT / 'docs/options.md').read_text('utf-8')
+    assert [name for name in DECLARATIONS if f'`{name}`' not in text] == []
+
+
+def test_both_readmes_show_the_same_lines_for_a_config():
+    english, chinese = (
+        re.findall(r'^```(?:python|text)\n.*?^```', (ROOT / name).read_text('utf-8'), re.M | re.S)
+        for name in ('README.md', 'README_zh-CN.md')
+    )
+    assert len(english) >= 3
+    assert english == chinese
