@@ -20,7 +20,7 @@ ENVIRONMENTS = {  # name: (from conda-forge, then from PyPI)
     ),
     'mmrotate0': (
         'python=3.10 mmcv-full=1.7.1=cpu* numpy<1.24 torchvision',
-        'mmdet==2.28.2 mmrotate==0.3.4 setuptools<70 yapf==0.40.1 numpy<1.24',
+        'mmdet==2.28.2 mmrotate==0.3.4 setuptools<70 yapf==0.40.1 numpy<1.24 tensorboard',
     ),
     'onedl': (
         'python=3.11 mmcv=2.2.0=cpu_py311*_10 torchvision',

@@ -27,10 +27,11 @@ model = dict(
         stacked_convs=2,
         strides=[8],
         regress_ranges=((-1, 1e8),),
-        norm_on_bbox=True,
         norm_cfg=dict(type='GN', num_groups=4),
         bbox_coder=dict(type='DistanceAnglePointCoder', angle_version='le90'),
-        loss_bbox=dict(type='GDLoss_v1', loss_type='kld', fun='log1p', tau=1.0, loss_weight=2.0),
+        separate_angle=True,  # The rotated IoU loss needs a GPU.
+        loss_bbox=dict(type='GIoULoss'),
+        loss_angle=dict(type='L1Loss'),
     ),
     train_cfg=None,
     test_cfg=dict(nms_pre=300, score_thr=0.05, nms=dict(iou_thr=0.1), max_per_img=100),

@@ -166,6 +166,12 @@ def test_resized_ground_truth_is_pointed_out(log, resized):
     assert ('seems to be resized' in log.text) == resized
 
 
+def test_normalised_labels_are_refused_as_an_ann_file():
+    write('labels/a.txt', '0 0.5 0.5 0.2 0.1\n')
+    with pytest.raises(InputError, match='holds normalised coordinates'):
+        FalseAlarmMetric(ann_file='labels').dataset_meta = {'classes': ['ship']}
+
+
 def test_whole_scenes(log):
     write('labels/S.txt', '890 45 910 45 910 55 890 55 plane 0\n0 0 9 0 9 9 0 9 plane 1\n')
     options = dict(merge_patches=True, scene_ann_dir='labels')
