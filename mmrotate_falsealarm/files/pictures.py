@@ -38,7 +38,7 @@ def image_size(path: PathLike) -> tuple[int, int]:
 
 def read_image(path: PathLike) -> Image.Image:
     """An image with 8 bits a band. Deeper ones, such as SAR, are stretched so that they show."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     with _opened(path) as (source, _, orientation):
         if isinstance(source, Image.Image):
@@ -46,10 +46,9 @@ def read_image(path: PathLike) -> Image.Image:
             image.load()
         elif source.bitspersample > 8 and (source.samplesperpixel > 1 or source.bitspersample > 32):
             image = Image.fromarray(_stretched(_bands(source)))
-        else:  # Pillow reads this TIFF, and has more decoders. Some of its versions turn it too.
+        else:  # Pillow reads this TIFF, and has more decoders. It turns a TIFF as it loads it.
             with open(path, 'rb') as stream, Image.open(stream) as stored:
-                stored.load()
-                image, orientation = ImageOps.exif_transpose(stored) or stored, 1
+                image, orientation = stored.copy(), 1
     if image.mode in ('I', 'F') or image.mode.startswith('I;'):
         image = Image.fromarray(_stretched(np.asarray(image)))
     turn: Any = _TURNS.get(orientation)
