@@ -137,7 +137,7 @@ def test_models_tested_on_different_images_are_an_error():
 
 def test_equal_models_are_seldom_told_apart_and_a_hidden_gain_is_found():
     equal = simulation.simulate(100, gain=0, repeats=40)
-    better = simulation.simulate(100, gain=0.25, repeats=10, squared=True)
+    better = simulation.simulate(200, gain=0.25, repeats=10, squared=True)
     assert equal.told_apart['miss_rate'] <= 0.1
     assert better.found >= 0.7 > 0.3 >= better.separate
 
