@@ -177,7 +177,7 @@ def coco_hotcoco(folder: str) -> Measured:
         run.evaluate()
         run.accumulate()
         run.summarize()
-        return float((run.stats or [])[0])
+        return float(np.asarray(run.stats)[0])
 
     return timed(job, 7)
 

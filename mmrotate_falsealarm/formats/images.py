@@ -24,6 +24,8 @@ def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images
     Args:
         strict: Refuse where two pictures are equally likely, because a figure depends on it.
     """
+    if not pictures:
+        return images
     nearest: dict[str, list[Path]] = {}
     for picture in pictures:
         own = nearest.setdefault(picture.stem, [])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path, PurePath
+import os
 
 from ..files.source import File, Source, SourceLike, as_source
 
@@ -27,9 +27,12 @@ def opened(path: SourceLike, encoding: str) -> Source:
 
 def _of_a_run(source: Source) -> list[File]:
     """The folder of an Ultralytics run has its results beside plots, settings and logs."""
-    saved = [file for file in source.files if Path(file.name) == source.path / 'predictions.json']
-    labels = source.path / 'labels'
-    in_labels = [file for file in source.files if labels in PurePath(file.name).parents]
+    results, labels = (
+        os.path.normpath(source.path / own) for own in ('predictions.json', 'labels')
+    )
+    named = [(os.path.normpath(file.name), file) for file in source.files]
+    saved = [file for name, file in named if name == results]
+    in_labels = [file for name, file in named if name.startswith(labels + os.sep)]
     return saved or in_labels or source.files
 
 

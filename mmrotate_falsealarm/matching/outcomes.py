@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..compiled import kernel
 from ..data.survey import Survey
 from ..tpfp import Match
 from .criteria import Neighbours
@@ -91,7 +92,16 @@ class Outcomes:
     def resampled(self, draws: np.ndarray) -> Outcomes:
         """With each scene counted as often as it was drawn."""
         image_weight = draws.astype(np.uint8).take(self.survey.scene)
-        return replace(self, image_weight=image_weight, weight=image_weight.take(self.image))
+        return replace(self, image_weight=image_weight, weight=_take(image_weight, self.image))
+
+
+@kernel
+def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """As ``values.take(rows)``, which would be a third of a resample's time."""
+    taken = np.empty(len(rows), values.dtype)
+    for k in range(len(rows)):
+        taken[k] = values[rows[k]]
+    return taken
 
 
 def places_in_image(neighbours: Neighbours) -> np.ndarray:

@@ -73,8 +73,15 @@ class Paired:
 
         if scenes < FEWEST_SCENES:
             return np.full((1, len(self.rates) + 1), np.nan)
-        jobs = [partial(once, seed) for seed in range(RESAMPLES)]
-        return np.array(run_all(jobs, thread_count(len(self.a.data.detections))), float)
+        threads = thread_count(len(self.a.data.detections))
+        differences = np.empty((RESAMPLES, len(self.rates) + 1))
+
+        def fill(first: int) -> None:
+            for seed in range(first, RESAMPLES, threads):
+                differences[seed] = once(seed)
+
+        run_all([partial(fill, first) for first in range(threads)], threads)
+        return differences
 
     @cached_property
     def changed_rows(self) -> dict[str, np.ndarray]:
