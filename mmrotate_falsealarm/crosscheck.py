@@ -15,10 +15,9 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from .data.tables import Boxes, Dataset, Images
-from .geometry.pairs import rank
+from .geometry.pairs import rank, turns
 from .geometry.shapes import centres, from_xywh, scaled
 from .matching.criteria import Neighbours
-from .matching.outcomes import turns
 from .messages import Note, note, some, warning
 from .options import Options
 from .stats.counts import ratio

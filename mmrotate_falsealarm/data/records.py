@@ -162,7 +162,10 @@ def _pack(
     for name, key in OPTIONAL_FIELDS.items():
         if (field := key + suffix) in keys:
             blank = np.nan if name == 'area' else False
-            filled = [{field: r.get(field, np.full(n, blank))} for r, n in zip(records, counts)]
+            filled = [
+                own if field in own else {field: np.full(count, blank)}
+                for own, count in zip(records, counts)
+            ]
             values = np.concatenate([_NOTHING, *_one_per_box(filled, field, counts, where)])
             columns[name] = values if name == 'area' else values != 0
     return Boxes(image, coords, labels.astype(np.int32), **columns), counts
@@ -188,7 +191,7 @@ def _alike(records: Sequence[Record], field: str, **how: Any) -> tuple[np.ndarra
     This is the usual case, and several times faster than looking at each array.
     """
     values: list[Any] = [record.get(field) for record in records]
-    if values and type(values[0]) is np.ndarray and values[0].dtype.kind in 'fiu':
+    if values and type(values[0]) is np.ndarray and values[0].dtype.kind in 'fiub':
         with suppress(TypeError, ValueError, RuntimeError):
             return np.concatenate(values, **how), list(map(len, values))
     return _NOTHING, []

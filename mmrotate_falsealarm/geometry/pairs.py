@@ -50,34 +50,77 @@ def rank(scores: np.ndarray) -> np.ndarray:
     return order
 
 
-def find_pairs(
-    boxes: np.ndarray, image: np.ndarray, order: np.ndarray, tree: polygons.Tree, least: np.ndarray
-) -> Pairs:
+def turns(groups: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+    """For each entry, how many of its group, and of its label there, come before it.
+
+    >>> turns(np.array([7, 3, 7, 7, 3])).tolist()
+    [0, 0, 1, 2, 1]
+    """
+    groups, labels = (
+        np.ascontiguousarray(own, np.int32)
+        for own in (groups, groups * 0 if labels is None else labels)
+    )
+    counts = np.bincount(groups)
+    return _turns(groups, labels, np.cumsum(counts) - counts, int(labels.max(initial=0)) + 1)
+
+
+@kernel
+def _turns(groups: np.ndarray, labels: np.ndarray, ends: np.ndarray, classes: int) -> np.ndarray:
+    by_group, places = np.empty(len(groups), np.int32), np.empty(len(groups), np.int32)
+    for row in range(len(groups)):  # A counting sort. Each group's end begins at its start.
+        by_group[ends[groups[row]]] = row
+        ends[groups[row]] += 1
+    seen, start = np.zeros(classes, np.int32), 0
+    for end in ends:
+        for k in range(start, end):
+            places[by_group[k]] = seen[labels[by_group[k]]]
+            seen[labels[by_group[k]]] += 1
+        for k in range(start, end):
+            seen[labels[by_group[k]]] = 0
+        start = end
+    return places
+
+
+class Partners(NamedTuple):
+    """The objects near each detection, in the order in which the search found them."""
+
+    starts: np.ndarray  # Where the pairs of each place begin.
+    obj: np.ndarray
+    iou: np.ndarray
+    place: np.ndarray | None  # Of each detection, if the search did not take them as stored.
+
+    def ranked(self, order: np.ndarray) -> Pairs:
+        """``order`` says where the detection of each rank is stored."""
+        pairs = Pairs(np.empty_like(self.obj), np.empty_like(self.obj), np.empty_like(self.iou))
+        _sort_pairs(order if self.place is None else self.place.take(order), *self[:3], *pairs)
+        return pairs
+
+
+def find_partners(
+    boxes: np.ndarray, image: np.ndarray, tree: polygons.Tree, least: np.ndarray
+) -> Partners:
     """Pair each detection with its neighbours among the objects of its image, by IoU.
 
     Args:
         boxes, image: Of the detections.
-        order: Where the detection of each rank is stored.
         tree: The objects, with a group for each image.
         least: For each object, the lowest IoU of interest. Dropping the pairs below it keeps time
             and memory small when a poor model covers images with large boxes.
     """
+    place = None
     if np.diff(tree.starts).max() > _LARGE_IMAGE and len(boxes):
         tour = _tour(boxes, image)
         place = np.empty_like(tour)
         place[tour] = np.arange(len(tour))
-        boxes, image, order = boxes.take(tour, axis=0), image.take(tour), place.take(order)
-    starts, partners, ious = _search(tree, least, boxes, image, thread_count(len(boxes)))
-    pairs = Pairs(np.empty_like(partners), np.empty_like(partners), np.empty_like(ious))
-    _sort_pairs(order, starts, partners, ious, *pairs)
-    return pairs
+        boxes, image = boxes.take(tour, axis=0), image.take(tour)
+    return Partners(*_search(tree, least, boxes, image, thread_count(len(boxes))), place)
 
 
 def pairs_in_one_image(boxes: np.ndarray, order: np.ndarray, objects: np.ndarray) -> Pairs:
-    """:func:`find_pairs` for the boxes of a single image, with every overlap."""
+    """Every overlap between the detections and the objects of a single image."""
     zeros = np.zeros(len(objects))
     tree = polygons.build_tree(objects, np.array([0, len(objects)]), zeros)
-    return find_pairs(boxes, np.zeros(len(boxes), np.int32), order, tree, zeros)
+    return find_partners(boxes, np.zeros(len(boxes), np.int32), tree, zeros).ranked(order)
 
 
 def _tour(boxes: np.ndarray, image: np.ndarray) -> np.ndarray:
@@ -89,7 +132,7 @@ def _tour(boxes: np.ndarray, image: np.ndarray) -> np.ndarray:
 
 def _search(
     tree: polygons.Tree, least: np.ndarray, boxes: np.ndarray, image: np.ndarray, threads: int
-) -> tuple[np.ndarray, ...]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each box's pairs start, their objects, and their IoUs."""
     counts = np.zeros(len(boxes) + 1, np.int32)
     step = max(len(boxes) if threads == 1 else -(-len(boxes) // (4 * threads)), 1)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import run_all, thread_count
+from ..compiled import kernel, run_all, thread_count
 from ..data.names import by_class
 from ..data.selection import as_scored
 from ..data.tables import EVERY_CLASS, Dataset
 from ..geometry import polygons, shapes
-from ..geometry.pairs import Pairs, find_pairs, rank
+from ..geometry.pairs import Pairs, Partners, find_partners, rank, turns
 from ..options import Options
-from ..tpfp import TOLERANCE, Match, Overlaps, Rule, best_overlaps, match
+from ..tpfp import FP, NOBODY, TOLERANCE, Match, Overlaps, Rule, best_overlaps, match
 from ..values import split_criterion
 
 POOR_IOU = 0.1  # From here on, a detection that fits nothing is still near an object.
@@ -23,6 +23,14 @@ _ON_EDGE = 1e-6  # Pixels.
 # What is added to an IoU threshold. The devkit asks for more than the threshold, and pycocotools
 # for at least as much, both without any tolerance.
 _IOU_OFFSETS = {None: -TOLERANCE, 'dota': _ROUNDING, 'coco': -_ROUNDING}
+
+
+class Contenders(NamedTuple):
+    """The detections that may fit an object. All others are false alarms, and need no walk."""
+
+    ranks: np.ndarray
+    labels: np.ndarray
+    overlaps: Overlaps
 
 
 class Neighbours:
@@ -61,12 +69,17 @@ class Neighbours:
             order, columns = rank(detections.scores), (detections.scores, detections.label)
             return [order, *(column.take(order) for column in (*columns, detections.image))]
 
-        jobs: list[Any] = [ranked, partial(polygons.build_tree, objects, starts, self._margins())]
-        (self.order, self.score, self.label, self.image), tree = run_all(
+        def searched() -> tuple[polygons.Tree, Partners]:
+            tree = polygons.build_tree(objects, starts, self._margins())
+            return tree, find_partners(self._boxes, detections.image, tree, self._least_ious())
+
+        jobs: list[Any] = [ranked, searched]
+        (self.order, self.score, self.label, self.image), (tree, partners) = run_all(
             jobs, thread_count(len(detections))
         )
         self._quads, self.object_areas = tree.quads, tree.areas
-        self.pairs = find_pairs(self._boxes, detections.image, self.order, tree, self._least_ious())
+        self.pairs = partners.ranked(self.order)
+        self._contenders: dict[float, Contenders] = {}
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
         """Each object's value by its class. A region for every class gets the highest."""
@@ -90,6 +103,11 @@ class Neighbours:
     def areas(self) -> np.ndarray:
         """Each detection's area, by rank."""
         return shapes.areas(self._boxes).take(self.order)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """For each detection, how many of its image and class have a better rank."""
+        return turns(self.image, self.label)
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -160,7 +178,7 @@ class Neighbours:
     # ---- Verdicts
 
     @cached_property
-    def _overlaps(self) -> Overlaps:
+    def _candidates(self) -> Pairs:
         """The pairs of one class, with each crowd measured by what lies on it."""
         fits = self.fits
         if self.crowd.any():
@@ -171,8 +189,7 @@ class Neighbours:
             on_crowd &= self.objects.flags('crowd').take(self.pairs.obj)
             rows = np.flatnonzero(on_crowd & (self._kinds == 'distance').take(kinds))
             fits[rows[np.isfinite(self._measure('centre', rows))]] = 0
-        candidates = Pairs(self.pairs.det, self.pairs.obj, fits).take(self.same_class)
-        return best_overlaps(candidates, len(self.order), self.crowd)
+        return Pairs(self.pairs.det, self.pairs.obj, fits).take(self.same_class)
 
     def rule(self, iou_thr: float) -> Rule:
         """The rule's settings at one of ``iou_thrs``."""
@@ -187,5 +204,36 @@ class Neighbours:
         chosen = np.select([self._kinds == kind for kind in needed], list(needed.values()))
         return Rule(chosen, self.looks_further, options.ignore_duplicates)
 
-    def match(self, rule: Rule, also_ignored: np.ndarray | bool = False) -> Match:
-        return match(self._overlaps, self.label, self.ignored | also_ignored, self.crowd, rule)
+    def contenders(self, rule: Rule) -> Contenders:
+        least = float(rule.iou_thr.min())
+        if least not in self._contenders:
+            ranks, *cells = _at_least(*self._candidates, least)
+            overlaps = best_overlaps(Pairs(*cells), len(ranks), self.crowd)
+            self._contenders[least] = Contenders(ranks, self.label.take(ranks), overlaps)
+        return self._contenders[least]
+
+    def match(self, rule: Rule) -> Match:
+        (ranks, labels, overlaps), count = self.contenders(rule), len(self.order)
+        result = Match(np.full(count, FP, np.int8), np.full(count, NOBODY, np.int32))
+        own = match(overlaps, labels, self.ignored, self.crowd, rule)
+        result.verdict[ranks], result.matched_gt[ranks] = own
+        return result
+
+
+@kernel
+def _at_least(
+    det: np.ndarray, obj: np.ndarray, fit: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The detections with a pair that fits this well, and those pairs, with them numbered anew."""
+    rows, size = np.empty(len(det) + 1, np.int32), 0
+    for k in range(len(det)):
+        rows[size] = k
+        size += fit[k] >= least
+    ranks, count, last = np.empty(size, np.int64), 0, -1
+    numbers, objects, fits = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
+    for k in range(size):
+        row = rows[k]
+        count += det[row] != last
+        ranks[count - 1] = last = det[row]
+        numbers[k], objects[k], fits[k] = count - 1, obj[row], fit[row]
+    return ranks[:count], numbers, objects, fits

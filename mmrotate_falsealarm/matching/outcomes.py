@@ -51,7 +51,7 @@ class Outcomes:
             neighbours.score,
             result.verdict,
             everything,
-            places_in_image(neighbours) < COCO_CAP if capped else everything,
+            neighbours.places < COCO_CAP if capped else everything,
             everything.view(np.uint8),
             neighbours.objects.image,
             neighbours.objects.label,
@@ -102,25 +102,3 @@ def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     for k in range(len(rows)):
         taken[k] = values[rows[k]]
     return taken
-
-
-def places_in_image(neighbours: Neighbours) -> np.ndarray:
-    """For each detection, how many of its image and class have a better rank."""
-    return turns(
-        neighbours.image.astype(np.int64) * len(neighbours.data.classes) + neighbours.label
-    )
-
-
-def turns(groups: np.ndarray) -> np.ndarray:
-    """For each entry, how many of its group come before it.
-
-    >>> turns(np.array([7, 3, 7, 7, 3])).tolist()
-    [0, 0, 1, 2, 1]
-    """
-    places = np.arange(len(groups))
-    bits = len(groups).bit_length()
-    keys = np.sort(groups.astype(np.int64) << bits | places)  # As a stable sort, but faster.
-    is_first = np.diff(keys >> bits, prepend=-1) != 0
-    result = np.empty(len(groups), np.int32)
-    result[keys & (1 << bits) - 1] = places - np.maximum.accumulate(places * is_first)
-    return result

@@ -14,10 +14,10 @@ import numpy as np
 from PIL import Image
 
 from ..files.pictures import any_size, read_image
+from ..geometry.pairs import turns
 from ..geometry.shapes import enclosing
 from ..matching.causes import CAUSES, NO_PAIR
 from ..matching.listing import CORNERS
-from ..matching.outcomes import turns
 from ..messages import InputError
 from ..stats.figures import Figures
 from .drawing import Outlines, drawn, shrunk
@@ -128,7 +128,7 @@ def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray)
     """The most confident false alarms, then a turn for each class and cause."""
     if kind == 'miss':  # Misses have no confidence, and should not all come from one image.
         rows = np.random.RandomState(0).permutation(rows)
-    turn = turns(labels[rows].astype(np.int64) * len(CAUSES[kind]) + causes[rows])
+    turn = turns(labels[rows], causes[rows])
     if kind == 'false_alarm':
         turn[: _CROPS // 2] = -1
     return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]])

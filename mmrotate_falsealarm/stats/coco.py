@@ -1,67 +1,104 @@
-"""COCO's twelve figures, as pycocotools defines them."""
+"""COCO's twelve figures, as pycocotools defines them.
+
+They take forty tables: four size ranges at ten IoU thresholds. Most detections are near no object
+and are false alarms in all of them, so those are counted once, and a table visits only the others.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Sequence
+from functools import partial
+from typing import Any, Sequence
 
 import numpy as np
 
-from ..compiled import run_all, thread_count
+from ..compiled import kernel, run_all, thread_count
 from ..matching.criteria import Neighbours
-from ..matching.outcomes import Outcomes, places_in_image
-from ..tpfp import FP, NEITHER
-from .counts import defined_mean
-from .parts import Part
-from .tally import Tally, tally
+from ..matching.outcomes import COCO_CAP
+from ..tpfp import FP, TP, Rule, match
+from .counts import defined_mean, ratio
+from .tally import average_precisions
 
-_SIZES = {'s': (0, 32**2), 'm': (32**2, 96**2), 'l': (96**2, 1e10)}  # Both ends are included.
+# Both ends are included.
+_SIZES = {'': (0, 1e10), 's': (0, 32**2), 'm': (32**2, 96**2), 'l': (96**2, 1e10)}
+_CAPS = (1, 10, COCO_CAP)
 
 
-def twelve_figures(neighbours: Neighbours, by_iou: Sequence[Part]) -> dict[str, float]:
-    """``by_iou`` is the whole table at each of COCO's ten IoU thresholds."""
-    rules = [neighbours.rule(thr) for thr in neighbours.options.iou_thrs]
-    stated = neighbours.objects.area
-    object_areas = neighbours.object_areas
+def twelve_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> dict[str, float]:
+    """``rules`` are those of COCO's ten IoU thresholds."""
+    threads = thread_count(len(neighbours.order))
+    shared: list[Any] = [lambda: neighbours.areas, lambda: list(map(neighbours.contenders, rules))]
+    areas, _ = run_all(shared, threads)
+    jobs = [partial(_of_size, neighbours, rules, areas, *ends) for ends in _SIZES.values()]
+    ap, recall = (dict(zip(_SIZES, own)) for own in zip(*run_all(jobs, threads)))
+    at_iou = dict(zip(neighbours.options.iou_thrs, ap['']))
+    return {
+        'mAP': defined_mean(ap['']),
+        'AP50': defined_mean(at_iou[0.5]),
+        'AP75': defined_mean(at_iou[0.75]),
+        **{f'AP{size}': defined_mean(ap[size]) for size in 'sml'},
+        **{f'AR{cap}': defined_mean(recall[''][:, k]) for k, cap in enumerate(_CAPS)},
+        **{f'AR{size}': defined_mean(recall[size][:, -1]) for size in 'sml'},
+    }
+
+
+def _of_size(
+    neighbours: Neighbours, rules: Sequence[Rule], areas: np.ndarray, low: float, high: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """AP by rule and class, and recall by rule, cap and class.
+
+    Unlike in our size ranges, objects of other sizes are ignored before the matching is done.
+    """
+
+    def is_inside(values: np.ndarray) -> np.ndarray:
+        return (values >= low * (1 - 1e-12)) & (values <= high * (1 + 1e-12))
+
+    stated, object_areas = neighbours.objects.area, neighbours.object_areas
     if stated is not None:
         object_areas = np.where(np.isnan(stated), object_areas, stated)
-    areas, places = neighbours.areas, places_in_image(neighbours)
-
-    def of_size(size: str) -> list[Tally]:
-        """Unlike in our size ranges, other objects are ignored before the matching is done."""
-        others, other_detections = (~_is_of_size(own, size) for own in (object_areas, areas))
-        tallies = []
-        for rule, part in zip(rules, by_iou):
-            verdict = neighbours.match(rule, others).verdict
-            verdict += (other_detections & (verdict == FP)) * np.int8(NEITHER - FP)
-            rows = replace(part.rows, verdict=verdict, ignored=part.rows.ignored | others)
-            tallies.append(tally(rows, part.eval_mode))
-        return tallies
-
-    def capped(cap: int) -> list[Tally]:
-        in_ap = places < cap
-        tables: list[Outcomes] = [replace(part.rows, in_ap=in_ap) for part in by_iou]
-        return [tally(rows, by_iou[0].eval_mode) for rows in tables]
-
-    jobs = {
-        **{size: lambda size=size: of_size(size) for size in _SIZES},
-        **{str(cap): lambda cap=cap: capped(cap) for cap in (1, 10)},
-        '100': lambda: [part.tally for part in by_iou],
-    }
-    tallies = dict(zip(jobs, run_all(list(jobs.values()), thread_count(len(places)))))
-    at_iou = dict(zip(neighbours.options.iou_thrs, tallies['100']))
-    return {
-        'mAP': defined_mean([own.ap for own in tallies['100']]),
-        'AP50': at_iou[0.5].mean_ap,
-        'AP75': at_iou[0.75].mean_ap,
-        **{f'AP{size}': defined_mean([own.ap for own in tallies[size]]) for size in _SIZES},
-        **{
-            f'AR{key}': defined_mean([own.recall for own in tallies[key]])
-            for key in ('1', '10', '100', *_SIZES)
-        },
-    }
+    ignored, classes = neighbours.ignored | ~is_inside(object_areas), len(neighbours.data.classes)
+    objects = np.bincount(neighbours.objects.label[~ignored], minlength=classes)
+    starts = np.append(0, np.cumsum(objects))
+    counted = _counted(neighbours.label, neighbours.places, is_inside(areas), classes)
+    ap, hits = [], []
+    for rule in rules:
+        ranks, labels, overlaps = neighbours.contenders(rule)
+        verdict = match(overlaps, labels, ignored, neighbours.crowd, rule).verdict
+        precisions, found = _precisions(verdict, labels, ranks, counted, starts)
+        ap.append(average_precisions(precisions, starts, neighbours.options.eval_mode))
+        hits.append(found)
+    return np.array(ap), ratio(np.array(hits), objects)
 
 
-def _is_of_size(areas: np.ndarray, size: str) -> np.ndarray:
-    low, high = _SIZES[size]
-    return (areas >= low * (1 - 1e-12)) & (areas <= high * (1 + 1e-12))
+@kernel
+def _counted(label: np.ndarray, places: np.ndarray, inside: np.ndarray, classes: int) -> np.ndarray:
+    """For each detection: its place in its image and class, whether it is a false alarm unless it
+    is matched, and how many such detections of its class have a better rank."""
+    counted, seen = np.empty((len(label), 3), np.int32), np.zeros(classes, np.int32)
+    for det in range(len(label)):
+        is_alarm = inside[det] & (places[det] < COCO_CAP)
+        counted[det, 0], counted[det, 1], counted[det, 2] = places[det], is_alarm, seen[label[det]]
+        seen[label[det]] += is_alarm
+    return counted
+
+
+@kernel
+def _precisions(
+    verdict: np.ndarray,
+    labels: np.ndarray,
+    ranks: np.ndarray,
+    counted: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's precision at the 1st, 2nd, … object found, and its hits under each cap."""
+    precisions, hits = np.zeros(starts[-1]), np.zeros((len(_CAPS), len(starts) - 1), np.int64)
+    matched = np.zeros(len(starts) - 1, np.int64)  # These turned out to be no false alarms.
+    for k in range(len(ranks)):
+        det, own = ranks[k], labels[k]
+        place, is_alarm, alarms_before = counted[det, 0], counted[det, 1], counted[det, 2]
+        if verdict[k] == TP and place < COCO_CAP:
+            for row, cap in enumerate(_CAPS):
+                hits[row, own] += place < cap
+            found = hits[-1, own]
+            precisions[starts[own] + found - 1] = found / (found + alarms_before - matched[own])
+        matched[own] += is_alarm * (verdict[k] != FP)
+    return precisions, hits

@@ -44,10 +44,15 @@ class Matched:
         self.survey = survey(self.data.images, options)
         self.neighbours = Neighbours(self.data, options)
         self.rules = [self.neighbours.rule(thr) for thr in options.iou_thrs]
-        self.matches: list[Match] = [self.neighbours.match(rule) for rule in self.rules]
+        self.match = self.neighbours.match(self.rules[0])
         self.everything = Part(
-            Outcomes.of(self.neighbours, self.matches[0], self.survey), options.eval_mode
+            Outcomes.of(self.neighbours, self.match, self.survey), options.eval_mode
         )
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        """At each IoU threshold. ``match`` is the first."""
+        return [self.match, *map(self.neighbours.match, self.rules[1:])]
 
 
 class Figures:
@@ -92,15 +97,14 @@ class Figures:
         return Part(rows, self.options.eval_mode)
 
     @cached_property
+    def whole(self) -> Part:
+        return self.at(self.score_thr)
+
+    @cached_property
     def by_iou(self) -> list[Part]:
         """The whole table, at each IoU threshold."""
-        rows = self.at(self.score_thr).rows
-        tables = (replace(rows, verdict=result.verdict) for result in self.matched.matches)
-        return [Part(own, self.options.eval_mode) for own in tables]
-
-    @property
-    def whole(self) -> Part:
-        return self.by_iou[0]
+        tables = (replace(self.whole.rows, verdict=own.verdict) for own in self.matched.matches[1:])
+        return [self.whole, *(Part(own, self.options.eval_mode) for own in tables)]
 
     @property
     def counts(self) -> Counts:
@@ -131,7 +135,7 @@ class Figures:
     @cached_property
     def coco(self) -> dict[str, float]:
         is_coco = self.options.protocol == 'coco'
-        return twelve_figures(self.neighbours, self.by_iou) if is_coco else {}
+        return twelve_figures(self.neighbours, self.matched.rules) if is_coco else {}
 
     # ---- The keys
 
@@ -150,7 +154,7 @@ class Figures:
         )
         if isinstance(self.options.score_thr, str) and isinstance(self.score_thr, float):
             metrics['score_thr'] = self.score_thr
-        for name, part in zip(() if self.coco else further, self.by_iou[1:]):
+        for name, part in () if self.coco else zip(further, self.by_iou[1:]):
             metrics[f'AP{name}'] = part.tally.mean_ap
             metrics.update(_keyed(part.counts.figures(*MAIN_RATES), suffix=f'_{name}'))
         for label, name in enumerate(self.classes if self.options.classwise else ()):
@@ -186,7 +190,7 @@ class Figures:
             'detections': self.whole.tally.detections,
             **{name: getattr(self.counts, name) for name in FIGURES},
             'AP': self.whole.tally.ap,
-            **(self.class_aps if len(self.by_iou) > 1 else {}),
+            **(self.class_aps if len(self.options.iou_thrs) > 1 else {}),
         }
         rows = np.column_stack(list(columns.values())).tolist()
         return {name: dict(zip(columns, row)) for name, row in zip(self.classes, rows)}
@@ -278,9 +282,7 @@ class Figures:
     @cached_property
     def blames(self) -> dict[str, Blame]:
         matched = self.matched
-        return find_causes(
-            self.neighbours, matched.rules[0], matched.matches[0], self.whole.rows.kept
-        )
+        return find_causes(self.neighbours, matched.rules[0], matched.match, self.whole.rows.kept)
 
     @cached_property
     def causes(self) -> dict[str, dict[str, int]]:
@@ -311,7 +313,7 @@ class Figures:
 
     def listing(self, kind: str, rows: np.ndarray) -> Listing:
         """Some detections by rank (for ``'false_alarm'``), or some objects (for ``'miss'``)."""
-        result, blame = self.matched.matches[0], self.blames[kind]
+        result, blame = self.matched.match, self.blames[kind]
         if kind == 'miss':
             return list_objects(self.neighbours, result, blame, rows)
         return list_detections(self.neighbours, result, self.whole.rows.kept, blame, rows)

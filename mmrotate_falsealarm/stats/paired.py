@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled import run_all, thread_count
-from ..geometry.pairs import find_pairs
+from ..geometry.pairs import find_partners
 from ..geometry.polygons import build_tree
 from ..matching.causes import CAUSES, NO_ERROR
 from ..matching.listing import Listing
@@ -113,7 +113,7 @@ class Paired:
         # Points have no IoU, so two of them are in one place when they are a few pixels apart.
         tree = build_tree(a.coords, starts, a.flags('point') * 3.0)
         least = np.full(len(a), _SAME_PLACE / 2)
-        pairs = find_pairs(b.coords, b.image, np.arange(len(b)), tree, least)
+        pairs = find_partners(b.coords, b.image, tree, least).ranked(np.arange(len(b)))
         by_place = a.flags('point')[pairs.obj] | b.flags('point')[pairs.det]
         shared = pairs.det[(pairs.fit >= _SAME_PLACE) | by_place]
         return self.b.listing('false_alarm', np.unique(ranks[shared]))

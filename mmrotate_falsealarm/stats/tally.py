@@ -44,8 +44,13 @@ def tally(rows: Outcomes, eval_mode: str) -> Tally:
     )
     images = int(rows.image_weight.sum()) if rows.survey.complete else np.nan
     counts = Counts(kept[:, TP], kept[:, FP], objects, images)
-    ap = _average_precisions(precisions, starts, _RECALL_LEVELS[eval_mode])
+    ap = average_precisions(precisions, starts, eval_mode)
     return Tally(counts, kept.sum(axis=1), ap, ratio(hits, objects))
+
+
+def average_precisions(precisions: np.ndarray, starts: np.ndarray, eval_mode: str) -> np.ndarray:
+    """Each class's AP, from its precision at each object found, which begin at its start."""
+    return _average_precisions(precisions, starts, _RECALL_LEVELS[eval_mode])
 
 
 @kernel
