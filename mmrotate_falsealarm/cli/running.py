@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,6 +21,9 @@ DONE, NOT_MET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Python's own for a crash would be NOT_MET."""
+    # Loading Numba and the files makes many objects and little garbage, so look for it seldom.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a class name's characters.
         sys.stdout.reconfigure(errors='backslashreplace')
     try:

@@ -4,7 +4,7 @@
 import json
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import msgspec
 import numpy as np
@@ -28,9 +28,10 @@ class _Detection(msgspec.Struct, gc=False):
     image_id: Id
     category_id: int
     score: float
-    bbox: Optional[Sequence[float]] = None
-    poly: Optional[Sequence[float]] = None
-    rbox: Optional[Sequence[float]] = None
+    # Tuples, because Python's garbage collector would go through a million lists again and again.
+    bbox: Optional[Tuple[float, ...]] = None
+    poly: Optional[Tuple[float, ...]] = None
+    rbox: Optional[Tuple[float, ...]] = None
     file_name: Optional[str] = None
     category_name: Optional[str] = None
     attributes: Optional[_Attributes] = None
@@ -111,11 +112,11 @@ def _shape(entry: _Detection, place: str) -> Sequence[float]:
     """The most exact shape that an entry states."""
     with at(place):
         if entry.poly or entry.rbox:
-            shape, length = (entry.poly, 8) if entry.poly else (entry.rbox or [], 5)
+            shape, length = (entry.poly, 8) if entry.poly else (entry.rbox or (), 5)
             if len(shape) != length:
                 raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
             return shape
-        polygons, bbox = entry.segmentation, entry.bbox or []
+        polygons, bbox = entry.segmentation, entry.bbox or ()
         if (
             len(bbox) in (0, 4)
             and isinstance(polygons, list)
