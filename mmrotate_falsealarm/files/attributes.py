@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from numbers import Real
 from typing import Any, Callable, Mapping, NamedTuple
 
@@ -12,7 +13,8 @@ from .sheets import column_key, read_sheet
 from .source import single_file
 
 MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
-_NO_VALUE = ('', 'na', 'n/a', '#n/a', 'nan', 'null', '-')
+_NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|-', re.IGNORECASE)  # Such as #DIV/0!.
+_IMAGE_COLUMNS = ('image', 'imageid', 'imgid', 'filename')
 
 
 class Attributes(NamedTuple):
@@ -32,7 +34,7 @@ def attributes_from_dict(given: Mapping[Any, Any]) -> Attributes:
 
 
 def read_attributes(path: PathLike, encoding: str) -> Attributes:
-    """A table whose first column is the image."""
+    """A table with a column for the image: the one that is named so, or else the first."""
     source, file = single_file(path, encoding)
     if file.suffix in ('.xls', '.xlsx', '.ods'):
         raise InputError(f'{path}: save this spreadsheet as CSV')
@@ -49,9 +51,10 @@ def read_attributes(path: PathLike, encoding: str) -> Attributes:
     if len(set(map(column_key, named.values()))) < len(named):
         raise InputError(f'{path}: two columns have one name in {", ".join(named.values())}')
     # pandas leaves the name of its index empty; a spreadsheet may leave a whole column so.
-    first = next((k for k in range(len(sheet.header)) if any(row[k] for row in rows)), 0)
-    columns = {name: [row[k] for row in rows] for k, name in named.items() if k > first}
-    return Attributes(str(path), [row[first] for row in rows], _typed(columns, lines, sheet.number))
+    filled = [k for k in range(len(sheet.header)) if any(row[k] for row in rows)] or [0]
+    image = min(filled, key=lambda k: column_key(sheet.header[k]) not in _IMAGE_COLUMNS)
+    columns = {name: [row[k] for row in rows] for k, name in named.items() if k != image}
+    return Attributes(str(path), [row[image] for row in rows], _typed(columns, lines, sheet.number))
 
 
 def _columns_in(cells: list[str]) -> int:
@@ -71,7 +74,7 @@ def _typed(
     columns = {}
     for name, texts in cells.items():
         name = column_key(name) if column_key(name) in (*MEASURES, 'scene') else name
-        values: list[Any] = [None if text.lower() in _NO_VALUE else text for text in texts]
+        values: list[Any] = [None if _NO_VALUE.fullmatch(text) else text for text in texts]
         numbers = [None if value is None else _as_number(value, number) for value in values]
         words = [k for k, value in enumerate(values) if value is not None and numbers[k] is None]
         if words and name in MEASURES:

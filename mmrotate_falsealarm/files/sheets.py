@@ -15,6 +15,7 @@ from .source import File, Source
 _SEPARATORS = ',;\t|，'
 _MAX_TITLES = 20
 _GROUPED = re.compile(r'[-+]?[1-9]\d{0,2}([ \xa0\u202f\'’]\d{3})+([.,]\d+)?')
+_BOTH_MARKS = re.compile(r'[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+')  # As in 1,200.5.
 
 
 class Sheet(NamedTuple):
@@ -28,6 +29,8 @@ class Sheet(NamedTuple):
             return float(cell)
         except ValueError:
             cell = unicodedata.normalize('NFKC', cell).replace('\u2212', '-')
+        if both := _BOTH_MARKS.fullmatch(cell):
+            return float(cell.replace(both[1], '').replace(',', '.'))
         if _GROUPED.fullmatch(cell):
             cell = re.sub(r'[^\d.,+-]', '', cell)
         if self.separator == ',' and re.fullmatch(r'-?[1-9]\d{0,2},\d{3}', cell):
@@ -72,7 +75,7 @@ def _rows(
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if not any(cells) or cells == header or cells[0].startswith('# '):
+            if not any(cells) or cells == header or cells[0].startswith(('# ', '```')):
                 continue
             if any(cells[len(header) :]):
                 raise file.error(

@@ -177,6 +177,7 @@ class Source:
         try:
             for text in codecs.iterdecode(self._bytes(file), self.encoding):
                 if '\0' in text:  # UTF-16 passes for UTF-8 with a zero after each letter.
+                    line += text.partition('\0')[0].count('\n')
                     raise UnicodeError
                 yield text
                 line += text.count('\n')

@@ -39,11 +39,16 @@ def _description(source: Source) -> str:
         others = some([file.name for file in source.passed_over] + source.images, 2)
         return f'{source.path}: holds no labels or results, only {others or "hidden files"}'
     file = source.files[0]
+    if file.size == 0 and (source.is_single or file.suffix != '.txt'):
+        return f'{file.name}: is empty'
     if file.suffix in ('.txt', '.csv', '.tsv'):
         return _description_of_rows(source)
     if len(source.files) > 1 and file.suffix in ('.json', '.pkl', '.pickle', '.xml'):
         names = some([own.name for own in source.files], 3)
-        return f'{source.path}: holds several files, but not one for each image ({names}); name one'
+        return (
+            f'{source.path}: holds several files ({names}), and the first is not the labels of one '
+            'image. Name one file, or mend that one'
+        )
     if file.suffix == '.xml':
         return f'{file.name}: seems to be XML with <{xml_root_name(source)}> at the top'
     if file.suffix == '.json':

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from functools import partial
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -134,9 +135,9 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
             shown = _rounded(edges)
             ranges = [(shown[low], shown[high]) for low, high in ranges]
             column = [None if value is None else ranges[k] for value, k in zip(column, places)]
-    else:  # Typed by hand, one word comes in several letter cases.
+    else:  # Typed by hand, one word comes in several spellings.
         spelled: dict[str, str | None] = {UNKNOWN: None}
-        column = [value and spelled.setdefault(value.casefold(), value) for value in column]
+        column = [value and spelled.setdefault(_word(value), value) for value in column]
     values = sorted(set(column), key=lambda value: (value is None, value))
     if len(values) > MAX_SLICES:
         raise InputError(
@@ -144,6 +145,10 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
         )
     number = {value: k for k, value in enumerate(values)}
     return values, np.array([number[value] for value in column], np.int16)
+
+
+def _word(value: str) -> str:
+    return unicodedata.normalize('NFKC', value).casefold().rstrip('.。')
 
 
 def _rounded(edges: list[float]) -> dict[float, float]:

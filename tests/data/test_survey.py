@@ -121,3 +121,18 @@ def test_an_area_comes_from_the_labels_the_file_or_the_attributes():
     assert (by_labels['fp_per_km2'], by_labels['limits_met']) == (pytest.approx(3 / 53), 0)
     assert (by_number['fp_per_km2'], by_number['limits_met']) == (pytest.approx(4 / 153), 1)
     assert not math.isnan(by_labels['fppi'])
+
+
+@pytest.mark.parametrize(
+    'sheet',
+    [
+        'shore,image,depth\nin,a,1200.5\nin,b,\n',
+        'image,shore,depth\na,in,"1,200.5"\nb,IN.,#DIV/0!\n',
+        '```csv\nimage;shore;depth\na;in;1.200,5\nb;ｉｎ;n/a\n```\n',
+    ],
+)
+def test_values_as_people_type_them(sheet):
+    truths = [truth([ship(50, 50)], img_id=name) for name in 'ab']
+    result = evaluate([], truths, ['ship'], attributes=write('a.csv', sheet), by=['shore', 'depth'])
+    misses = {key: value for key, value in result.metrics.items() if key.endswith('/fn')}
+    assert misses == {'shore_in/fn': 2, 'depth_1200.5/fn': 1, 'depth_unknown/fn': 1}

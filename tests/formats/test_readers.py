@@ -141,6 +141,20 @@ def test_points_in_tables(command):
     assert (*counts(metrics), metrics['fppi']) == (1, 1, 1, 0.5)
 
 
+def test_the_fence_around_a_pasted_table_is_no_image(command):
+    write('gt.csv', '```csv\nimage,class,x1,y1,x2,y2\na,pit,0,0,9,9\n```\n')
+    write('p.csv', 'image,class,score,x1,y1,x2,y2\na,pit,1,50,50,59,59\n')
+    assert command.json('gt.csv', 'p.csv')['metrics']['fppi'] == 1
+
+
+@pytest.mark.parametrize('name', ['a.xml', 'a.json'])
+def test_an_empty_file_among_the_labels_is_named(name, command):
+    write(f'gt/{name}', '')
+    write(f'gt/b{name}', '')
+    write('p.csv', 'image,class,score,x,y\n')
+    assert f'{name}: is empty' in command.error('gt', 'p.csv')
+
+
 def shapes(*kinds):
     return dict(
         shapes=[dict(label='a', points=[[0, 0], [9, 9]], shape_type=kind) for kind in kinds]
