@@ -8,7 +8,7 @@ export PYTHONNOUSERSITE = 1
 .PHONY: test demo lint benchmark
 
 test: $(READY)
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest $(TESTS)
 
 demo: $(READY)
 	$(PYTHON) tools/draw_demo_data.py data/demo

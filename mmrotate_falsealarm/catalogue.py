@@ -250,8 +250,8 @@ _COMPARISON = {
         '新增：只有 B 检出的目标有 {count} 个。',
     ),
     'moved_how': (
-        "The other model's misses are {causes}; most are in {images}.",
-        '另一模型漏警的原因：{causes}；多在 {images}。',
+        'Why the other model misses them: {causes}. The images: {images}.',
+        '另一模型漏警的原因：{causes}。所在图像：{images}。',
     ),
 }
 
@@ -518,6 +518,11 @@ _INPUT = {
         '--ignore-difficult has no effect: these labels mark no difficulty.',
         '这些标注没有困难标记，--ignore-difficult 不起作用。',
     ),
+    'horizontal_objects': (
+        'The labels are horizontal and the predictions are not, so a box that is turned to fit its '
+        'object well may still have a low IoU.',
+        '标注是水平框而预测结果不是，因此即使旋转框与目标贴合，IoU 也可能偏低。',
+    ),
     'horizontal': (
         'The predictions are horizontal, so each object is the horizontal box around it.',
         '预测结果是水平框，因此每个目标都取其外接水平框。',
@@ -589,8 +594,12 @@ _INPUT = {
         'In the pictures, hits are yellow, false alarms are red-orange and misses are blue.',
         '图中黄色为命中，橙红色为虚警，蓝色为漏警。',
     ),
+    'drawn_before': (
+        'The folder also holds {count:#picture} that this run did not draw.',
+        '文件夹中还有 {count} 张图片不是本次绘制的。',
+    ),
     'labelme_kept': (
-        'Kept {count:#LabelMe file} that was already there.',
+        'Kept {count:#LabelMe file} that the folder already had.',
         '已存在的 {count} 个 LabelMe 文件保持不变。',
     ),
 }

@@ -27,7 +27,7 @@ from .tpfp import TP
 ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
 
 _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
-_ORDER_IMAGES, _ORDER_DETECTIONS = 40, 5
+_ORDER_IMAGES, _ORDER_DETECTIONS, _DEALS = 40, 5, 5
 _ORDER_PAIRS = 20_000_000  # Detections x objects, should every box overlap every other.
 _FEWEST_GAINED = 4  # Objects. Fewer could be chance.
 _TRAINED = 0.1  # The share of the objects that a reading must find to be taken seriously.
@@ -218,7 +218,7 @@ def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
 
 
 def _other_order(data: Dataset, plain: Options) -> Note | None:
-    """Whether the detections of most images fit the objects of one other image, and of no third."""
+    """Whether the detections of most images fit the objects of one other image, beyond chance."""
     images = len(data.images)
     best = _best(data.detections, np.full(images, _ORDER_DETECTIONS))
     confident = best.image[rank(best.scores)]
@@ -232,15 +232,27 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
         Dataset(('',), Images.of(['']), pooled[0], pooled[1], chosen[:1]), plain
     )
     det, obj, _ = neighbours.pairs.take(neighbours.fitting(neighbours.rule(0.6)))
-    own = best.image[neighbours.order[det]].astype(np.int64)
-    own, obj = np.divmod(np.unique(own * len(objects) + obj), max(len(objects), 1))
-    keys, found = np.unique(own * images + objects.image[obj], return_counts=True)
-    order = np.argsort(-found, kind='stable')
-    (own, other), found = np.divmod(keys[order], images), found[order]
-    place = turns(own)
+
+    def fits(image_of: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For pairs of images: the one of the detections, the one of the objects, how many objects
+        are found, and how many other images the same detections fit better."""
+        own = image_of[neighbours.order[det]].astype(np.int64)
+        own, hit = np.divmod(np.unique(own * len(objects) + obj), max(len(objects), 1))
+        keys, found = np.unique(own * images + objects.image[hit], return_counts=True)
+        order = np.argsort(-found, kind='stable')
+        own, other = np.divmod(keys[order], images)
+        return own, other, found[order], turns(own)
+
+    own, other, found, place = fits(best.image)
     now, first, second = (int(found[rows].sum()) for rows in (own == other, place == 0, place == 1))
     elsewhere = len(np.unique(other[(place == 0) & (own != other)]))
-    is_clear = first - now >= _FEWEST_GAINED and first > 2 * now and first >= 3 * second
+    # Among small or crowded images, any box fits some object. Then only the boxes of one image,
+    # and not the same boxes dealt out at random, fit several objects of one other image.
+    rng = np.random.default_rng(0)
+    dealt = (fits(rng.permutation(best.image))[2:] for _ in range(_DEALS))
+    by_chance = max(int(counts[places == 0].sum()) for counts, places in dealt)
+    stands_out = first >= 3 * second or first >= max(1.3 * by_chance, by_chance + 8)
+    is_clear = stands_out and first - now >= _FEWEST_GAINED and first > 2 * now
     if is_clear and elsewhere >= 0.6 * len(np.unique(best.image)):
         return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
     return None

@@ -95,6 +95,15 @@ def test_another_order_of_the_images(command):
     assert '--image-list' in command.error(*paths, write('wrong.txt', '\n'.join(shuffled)))
 
 
+@pytest.mark.parametrize('order', ['sorted', 'shifted'])
+def test_another_order_of_small_images_on_which_any_box_fits_something(real_data, command, order):
+    folder = real_data / 'mmrotate-pickles'
+    ids = (folder / '0.x/image-order.txt').read_text().split()
+    wrong = write('wrong.txt', '\n'.join(sorted(ids) if order == 'sorted' else ids[1:] + ids[:1]))
+    words = '--classes', 'plane,ship,small-vehicle', '--image-list', wrong
+    assert 'order' in command.error(folder / 'labelTxt', folder / '0.x/results.pkl', *words)
+
+
 @pytest.mark.parametrize('factor', [1.024, 1.005, 0.5])
 def test_a_pickle_with_resized_ground_truth_gives_no_figures(command, factor):
     write_dota(*DATA)

@@ -62,6 +62,13 @@ def check_outputs(args: Namespace, options: Options) -> None:
     for name in _FOLDERS:
         if getattr(args, name):
             check_folder(getattr(args, name))
+    if args.draw and args.images:
+        drawings = Path(args.draw).resolve()
+        if Path(args.images).resolve() in (drawings, *drawings.parents):
+            raise InputError(
+                f'{args.draw}: is in the folder of the images, where a later run would take the '
+                'pictures for images. Draw into another folder.'
+            )
     if args.table:
         from ..report.documents import check_table_path
 

@@ -83,6 +83,8 @@ def select(data: Dataset, options: Options) -> tuple[Dataset, int]:
     _check_suitable(data, options)
     if detections.is_horizontal and objects.coords.shape[1] != 4:
         notes.append(note('horizontal'))
+    elif objects.is_horizontal and detections.coords.shape[1] != 4 and 'iou' in options.criteria:
+        notes.append(note('horizontal_objects'))
     return data, left_out
 
 

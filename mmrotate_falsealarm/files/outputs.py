@@ -39,9 +39,8 @@ def check_output(path: PathLike, kind: Kind) -> None:
     if path.is_dir():
         raise InputError(f'{path}: is a folder; name a file to write')
     if path.suffix.lower() in _FORMATS and path.suffix.lower() not in kind.suffixes:
-        raise InputError(
-            f'{path}: this output is no {path.suffix} file; name a {kind.suffixes[0]} file'
-        )
+        allowed = ' or '.join(kind.suffixes)
+        raise InputError(f'{path}: this output is no {path.suffix} file; name a {allowed} file')
     check_folder(Path(os.path.realpath(path)).parent)
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f'{path}: cannot be written, as it is read-only')

@@ -140,7 +140,7 @@ def _with_strays(truth: Contents, names: list[Any], pictures: Sequence[Path]) ->
         spelled.setdefault(id_key(str(name)), name)
     more = with_files(Images.of(list(spelled.values())), pictures, strict=False)
     # If the tool left out these empty images, it left out those without any detection too.
-    complete = bool(pictures) or not truth.omits_empty
+    complete = bool(pictures) or not (truth.omits_empty or truth.may_omit_empty)
     return replace(truth, images=replace(truth.images.extended(more), complete=complete))
 
 

@@ -98,11 +98,14 @@ def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> li
     """Write a JPEG of every image with an error, and return what the user should be told."""
     images, boxes = result.data.images, Outlines(result)
     paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(result).items()}
+    wanted = len(paths)
     at_hand = [k for k in paths if images.paths[k] and os.path.isfile(images.paths[k])]
     if paths and not at_hand:
         raise InputError(
             'there are no images to draw on: give their folder with --images, or img_path'
         )
+    if Path(folder).resolve() in {Path(images.paths[k]).parent.resolve() for k in at_hand}:
+        raise InputError(f'{folder}: holds the images themselves; draw into another folder')
     for number in at_hand:
         check_output(paths[number], kinds.DRAWING)
     Path(folder).mkdir(parents=True, exist_ok=True)
@@ -113,10 +116,13 @@ def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> li
             continue
         with output(paths.pop(number), kinds.DRAWING) as stream:
             picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
-    unopened = [
-        warning('not_drawn', count=len(paths), ids=some([images.name(k) for k in paths], 3))
-    ]
-    return [note('drawing_colours'), *unopened[: len(paths)]]
+    notes = [note('drawing_colours')]
+    if paths:
+        names = [images.name(k) for k in paths]
+        notes.append(warning('not_drawn', count=len(paths), ids=some(names, 3)))
+    if others := len(list(Path(folder).glob('*.jpg'))) - (wanted - len(paths)):
+        notes.append(warning('drawn_before', count=others))
+    return notes
 
 
 def _rows_of(image: int, images: np.ndarray) -> np.ndarray:

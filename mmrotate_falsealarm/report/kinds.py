@@ -7,10 +7,12 @@ from pathlib import Path
 from ..files.outputs import MARK, Kind, PathLike
 
 _CSV_START = rb'\A(\xef\xbb\xbf)?'
+# With a column more or less, the file holds someone's work.
+_LAST_COLUMNS = rb'score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4\r?\n'
 
 JSON = Kind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
-ERRORS = Kind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,')
-MATCHES = Kind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,')
+ERRORS = Kind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS)
+MATCHES = Kind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,cause,' + _LAST_COLUMNS)
 TABLE = Kind(
     ('.md', '.tex', '.csv'),
     _CSV_START + rb'(class,ground_truths,|figure,a,b,|(<!--|%) ' + MARK.encode() + b')',

@@ -43,6 +43,13 @@ def test_only_an_empty_file_or_our_own_is_replaced_and_it_keeps_its_mode(command
     assert (path.read_bytes() != first, path.stat().st_mode & 0o777) == (True, 0o640)
 
 
+@pytest.mark.parametrize('flag', ['--errors', '--matches'])
+def test_a_list_with_a_column_of_the_users_is_not_replaced(command, flag):
+    command(*PATHS, flag, 'a.csv')
+    write('a.csv', Path('a.csv').read_text('utf-8').replace('y4', 'y4,comment'))
+    assert 'is not replaced' in command.error(*PATHS, flag, 'a.csv')
+
+
 def test_one_of_our_files_of_another_kind_is_not_replaced(command):
     assert command(*PATHS, '--errors', 'a.csv').status == 0
     assert 'is not replaced' in command.error(*PATHS, '--matches', 'a.csv')

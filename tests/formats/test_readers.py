@@ -155,6 +155,22 @@ def test_an_empty_file_among_the_labels_is_named(name, command):
     assert f'{name}: is empty' in command.error('gt', 'p.csv')
 
 
+def test_fppi_needs_the_images_where_xml_leaves_out_the_empty_ones(command):
+    box = writers.tags(xmin=0, ymin=0, xmax=9, ymax=9)
+    write(
+        'gt/a.xml',
+        writers.tags(annotation=writers.tags(object=writers.tags(name='pit', bndbox=box))),
+    )
+    write('p.csv', 'image,class,score,cx,cy,w,h,angle\nb,pit,1,5,5,9,9,1\n')
+    words = 'gt', 'p.csv', '--unlabelled', 'background'
+    figures = command.json(*words)
+    assert figures['metrics']['fppi'] is None
+    assert 'The labels are horizontal' in str(figures['notes'])
+    for name in 'abcd':
+        write_image(f'images/{name}.png')
+    assert command.json(*words, '--images', 'images')['metrics']['fppi'] == 0.25
+
+
 def shapes(*kinds):
     return dict(
         shapes=[dict(label='a', points=[[0, 0], [9, 9]], shape_type=kind) for kind in kinds]

@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image, ImageColor
 from support import CLASSES, counts, found, random_set, ship, truth, write, write_dota, write_image
 
-from mmrotate_falsealarm import evaluate, report
+from mmrotate_falsealarm import InputError, evaluate, report
 from mmrotate_falsealarm.files.pictures import image_size, read_image
 from mmrotate_falsealarm.report.drawing import COLOURS
 
@@ -100,6 +100,18 @@ def test_draw_never_replaces_the_users_images(command):
     done = command('labels', 'results', '--images', 'images', '--draw', 'images')
     assert (done.status, Path('images/a.jpg').read_bytes()) == (2, before)
     assert '--images' in command('labels', 'results', '--draw', 'out').err
+
+
+def test_drawings_never_lie_among_the_images_and_old_ones_are_counted(command):
+    write_dota(*zip(three_outcomes()), ['ship'])
+    prediction, objects = three_outcomes(img_path=write_image('images/a.png'))
+    words = 'labels', 'results', '--images', 'images', '--draw'
+    assert 'another folder' in command.error(*words, 'images/errors')
+    with pytest.raises(InputError, match='another folder'):
+        report.draw_errors(evaluate([prediction], [objects], ['ship']), 'images')
+    assert 'did not draw' not in command(*words, 'out').out
+    write_image('out/b.jpg')
+    assert '1 picture that this run did not draw' in command(*words, 'out').out
 
 
 def test_file_names_stay_inside_their_folder(here):
