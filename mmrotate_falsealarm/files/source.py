@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, Callable, Iterator, NamedTuple, Sequence, Union
+from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Union
 
 from ..messages import InputError, printable
 from .outputs import PathLike
@@ -158,40 +158,45 @@ class Source:
                 )
         return sorted(files, key=lambda file: file.name)
 
-    def _bytes(self, file: File) -> Iterator[bytes]:
+    def _bytes(self, file: File, block: int | None = None) -> Iterator[bytes]:
+        size = min(block or _BLOCK, file.size + 1)
         try:
             with file.open() as stream:
-                yield from iter(partial(stream.read, min(_BLOCK, file.size + 1)), b'')
+                yield from iter(partial(stream.read, size), b'')
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f'{file.name}: cannot be unpacked ({error})') from None
 
     def data(self, file: File) -> bytes:
         """A whole file, as it is."""
         self.on_read(file.size)
-        return b''.join(self._bytes(file))
+        return b''.join(self._bytes(file, MAX_BYTES))
 
     def pieces(self, file: File) -> Iterator[str]:
         """A file's text, a piece at a time, so that a large one is never held whole."""
         self.on_read(file.size)
-        line = 1
+        return self._decoded(file, self._bytes(file))
+
+    def text(self, file: File) -> str:
+        """A whole file's text."""
+        return ''.join(self._decoded(file, [self.data(file)])).lstrip('\ufeff')
+
+    def _decoded(self, file: File, blocks: Iterable[bytes]) -> Iterator[str]:
+        line, before = 1, ''
         try:
-            for text in codecs.iterdecode(self._bytes(file), self.encoding):
+            for text in codecs.iterdecode(blocks, self.encoding):
+                line, before = line + before.count('\n'), text
                 if '\0' in text:  # UTF-16 passes for UTF-8 with a zero after each letter.
-                    line += text.partition('\0')[0].count('\n')
+                    before = text.partition('\0')[0]
                     raise UnicodeError
                 yield text
-                line += text.count('\n')
         except UnicodeError as error:
+            line += before.count('\n')
             line += getattr(error, 'object', b'')[: getattr(error, 'start', 0)].count(b'\n')
             raise file.error(
                 line,
                 f'this is not {self.encoding} text. Save it as UTF-8, or name its encoding with '
                 '--encoding, such as --encoding gbk or --encoding utf-16',
             ) from None
-
-    def text(self, file: File) -> str:
-        """A whole file's text."""
-        return ''.join(self.pieces(file)).lstrip('\ufeff')
 
 
 SourceLike = Union[PathLike, Source]

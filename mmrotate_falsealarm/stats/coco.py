@@ -7,7 +7,7 @@ and are false alarms in all of them, so those are counted once, and a table visi
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -23,7 +23,12 @@ _SIZES = {'': (0, 1e10), 's': (0, 32**2), 'm': (32**2, 96**2), 'l': (96**2, 1e10
 _CAPS = (1, 10, COCO_CAP)
 
 
-def twelve_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> dict[str, float]:
+class Coco(NamedTuple):
+    figures: dict[str, float]  # The twelve.
+    ap: np.ndarray  # By IoU threshold and class.
+
+
+def coco_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> Coco:
     """``rules`` are those of COCO's ten IoU thresholds."""
     threads = thread_count(len(neighbours.order))
     shared: list[Any] = [lambda: neighbours.areas, lambda: list(map(neighbours.contenders, rules))]
@@ -31,7 +36,7 @@ def twelve_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> dict[str, f
     jobs = [partial(_of_size, neighbours, rules, areas, *ends) for ends in _SIZES.values()]
     ap, recall = (dict(zip(_SIZES, own)) for own in zip(*run_all(jobs, threads)))
     at_iou = dict(zip(neighbours.options.iou_thrs, ap['']))
-    return {
+    figures = {
         'mAP': defined_mean(ap['']),
         'AP50': defined_mean(at_iou[0.5]),
         'AP75': defined_mean(at_iou[0.75]),
@@ -39,6 +44,7 @@ def twelve_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> dict[str, f
         **{f'AR{cap}': defined_mean(recall[''][:, k]) for k, cap in enumerate(_CAPS)},
         **{f'AR{size}': defined_mean(recall[size][:, -1]) for size in 'sml'},
     }
+    return Coco(figures, ap[''])
 
 
 def _of_size(

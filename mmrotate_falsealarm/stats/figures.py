@@ -21,7 +21,7 @@ from ..messages import InputError, Note, warning
 from ..options import Options
 from ..tpfp import Match
 from ..values import percent_name
-from .coco import twelve_figures
+from .coco import Coco, coco_figures
 from .counts import RATES, Counts
 from .curves import Curve, in_precision
 from .parts import Interval, Part
@@ -133,9 +133,13 @@ class Figures:
         return [self.slicer.by_scale(ranges)] if ranges else []
 
     @cached_property
-    def coco(self) -> dict[str, float]:
+    def _coco(self) -> Coco | None:
         is_coco = self.options.protocol == 'coco'
-        return twelve_figures(self.neighbours, self.matched.rules) if is_coco else {}
+        return coco_figures(self.neighbours, self.matched.rules) if is_coco else None
+
+    @property
+    def coco(self) -> dict[str, float]:
+        return self._coco.figures if self._coco else {}
 
     # ---- The keys
 
@@ -179,7 +183,9 @@ class Figures:
     def class_aps(self) -> dict[str, np.ndarray]:
         """Each class's AP at every IoU threshold and, with several, their mean."""
         names = (f'AP{percent_name(thr)}' for thr in self.options.iou_thrs)
-        aps = {name: part.tally.ap for name, part in zip(names, self.by_iou)}
+        aps = dict(
+            zip(names, self._coco.ap if self._coco else (own.tally.ap for own in self.by_iou))
+        )
         return {**aps, 'mAP': np.mean(list(aps.values()), axis=0)} if len(aps) > 1 else aps
 
     @cached_property
