@@ -137,7 +137,8 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
             column = [None if value is None else ranges[k] for value, k in zip(column, places)]
     else:  # Typed by hand, one word comes in several spellings.
         spelled: dict[str, str | None] = {UNKNOWN: None}
-        column = [value and spelled.setdefault(_word(value), value) for value in column]
+        words = [value and unicodedata.normalize('NFKC', value) for value in column]
+        column = [own and spelled.setdefault(own.casefold().rstrip('.。'), own) for own in words]
     values = sorted(set(column), key=lambda value: (value is None, value))
     if len(values) > MAX_SLICES:
         raise InputError(
@@ -145,10 +146,6 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
         )
     number = {value: k for k, value in enumerate(values)}
     return values, np.array([number[value] for value in column], np.int16)
-
-
-def _word(value: str) -> str:
-    return unicodedata.normalize('NFKC', value).casefold().rstrip('.。')
 
 
 def _rounded(edges: list[float]) -> dict[float, float]:

@@ -128,7 +128,7 @@ def test_an_area_comes_from_the_labels_the_file_or_the_attributes():
     [
         'shore,image,depth\nin,a,1200.5\nin,b,\n',
         'image,shore,depth\na,in,"1,200.5"\nb,IN.,#DIV/0!\n',
-        '```csv\nimage;shore;depth\na;in;1.200,5\nb;ｉｎ;n/a\n```\n',
+        '```csv\nimage;shore;depth\na;ｉｎ;1.200,5\nb;in;n/a\n```\n',
     ],
 )
 def test_values_as_people_type_them(sheet):

@@ -58,7 +58,7 @@ def test_a_shipped_config_gives_the_keys_that_it_relies_on(path, here):
 
 
 def test_every_stock_coco_evaluator_builds_with_only_its_type_changed():
-    """Parsing all the configs takes minutes, so FALSEALARM_ALL_CONFIGS=1 asks for that. Otherwise
+    """Parsing all the configs is slow, so FALSEALARM_ALL_CONFIGS=1 asks for that. Otherwise
     only those that set an evaluator themselves are parsed; the others inherit one of these."""
     stock = Path(needs('mmdet').__file__).parent / '.mim/configs'
     pattern = '' if os.environ.get('FALSEALARM_ALL_CONFIGS') else r'_evaluator\b'
