@@ -147,6 +147,20 @@ def test_map_equals_the_stock_data_sets(here, settings, width, classes, key):
     )
 
 
+def test_the_readmes_lines_change_nothing_else_in_a_stock_config(here):
+    path = TOOLS.parent / 'configs/oriented_rcnn/oriented_rcnn_r50_fpn_1x_dota_le90.py'
+    (lines,) = re.findall(
+        r'```python\n(_base_.*?)```', (ROOT / 'README.md').read_text('utf-8'), re.S
+    )
+    new = write('new.py', lines.replace('./your_config.py', str(path)))
+    stock, ours = (needs('mmcv').Config.fromfile(str(own)).data for own in (path, new))
+    assert ours.train == stock.train
+    for split in ('val', 'test'):
+        assert ours[split] == dict(
+            stock[split], type='FalseAlarmDataset', dataset_type='DOTADataset'
+        )
+
+
 def test_the_options_are_the_metrics(here):
     predictions, truths = spread_set(0)
     options = dict(
