@@ -246,16 +246,18 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
     own, other, found, place = fits(best.image)
     now, first, second = (int(found[rows].sum()) for rows in (own == other, place == 0, place == 1))
     elsewhere = len(np.unique(other[(place == 0) & (own != other)]))
-    # Among small or crowded images, any box fits some object. Then only the boxes of one image,
-    # and not the same boxes dealt out at random, fit several objects of one other image.
-    rng = np.random.default_rng(0)
-    dealt = (fits(rng.permutation(best.image))[2:] for _ in range(_DEALS))
-    by_chance = max(int(counts[places == 0].sum()) for counts, places in dealt)
-    stands_out = first >= 3 * second or first >= max(1.3 * by_chance, by_chance + 8)
-    is_clear = stands_out and first - now >= _FEWEST_GAINED and first > 2 * now
-    if is_clear and elsewhere >= 0.6 * len(np.unique(best.image)):
-        return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
-    return None
+    is_gain = first - now >= _FEWEST_GAINED and first > 2 * now
+    if not (is_gain and elsewhere >= 0.6 * len(np.unique(best.image))):
+        return None
+    if first < 3 * second:
+        # Among small or crowded images, any box fits some object. Then only the boxes of one image,
+        # and not the same boxes dealt out at random, fit several objects of one other image.
+        rng = np.random.default_rng(0)
+        dealt = (fits(rng.permutation(best.image))[2:] for _ in range(_DEALS))
+        by_chance = max(int(counts[places == 0].sum()) for counts, places in dealt)
+        if first < max(1.3 * by_chance, by_chance + 8):
+            return None
+    return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
 
 
 def gaps(result: Figures, absent_classes: Sequence[str] = ()) -> list[Note]:

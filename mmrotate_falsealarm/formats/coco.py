@@ -125,7 +125,7 @@ def _numbered(entries: Sequence[Any]) -> Dict[str, int]:
 
 
 def _listed(numbers: Dict[str, int], value: Id, key: str, where: str) -> int:
-    wanted = str(plain_id(value) if isinstance(value, float) else value)
+    wanted = str(plain_id(value))
     if wanted not in numbers:
         raise ValueError(f'{key} {wanted} is not in {where} ({some(list(numbers))})')
     return numbers[wanted]

@@ -9,7 +9,7 @@ import numpy as np
 from ..compiled import kernel
 from ..matching.outcomes import Outcomes
 from ..tpfp import FP, TP
-from .counts import Counts, defined_mean, ratio
+from .counts import Counts, defined_mean
 
 _RECALL_LEVELS = {
     # Not linspace: the levels 0.3, 0.6 and 0.7 come out a hair high, as in the DOTA devkit and
@@ -26,7 +26,6 @@ class Tally(NamedTuple):
     counts: Counts  # Among the kept detections.
     detections: np.ndarray  # Those kept, whatever their verdict.
     ap: np.ndarray  # Over all detections, kept or not.
-    recall: np.ndarray  # Over the same.
 
     @property
     def mean_ap(self) -> float:
@@ -39,13 +38,11 @@ def tally(rows: Outcomes, eval_mode: str) -> Tally:
     weights = rows.image_weight.take(rows.object_image[ordinary])
     objects = np.bincount(rows.object_label[ordinary], weights, rows.classes).astype(np.int64)
     starts = np.append(0, np.cumsum(objects))
-    kept, hits, precisions = _count(
-        rows.verdict, rows.label, rows.kept, rows.in_ap, rows.weight, starts
-    )
+    kept, precisions = _count(rows.verdict, rows.label, rows.kept, rows.in_ap, rows.weight, starts)
     images = int(rows.image_weight.sum()) if rows.survey.complete else np.nan
     counts = Counts(kept[:, TP], kept[:, FP], objects, images)
     ap = average_precisions(precisions, starts, eval_mode)
-    return Tally(counts, kept.sum(axis=1), ap, ratio(hits, objects))
+    return Tally(counts, kept.sum(axis=1), ap)
 
 
 def average_precisions(precisions: np.ndarray, starts: np.ndarray, eval_mode: str) -> np.ndarray:
@@ -61,7 +58,7 @@ def _count(
     in_ap: np.ndarray,
     weight: np.ndarray,
     starts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Count each class's verdicts, and note its precision at the 1st, 2nd, … object found."""
     seen, seen_kept = (
         np.zeros((len(starts) - 1, 3), np.int64),
@@ -75,7 +72,7 @@ def _count(
             for hits in range(seen[own, TP] + 1, seen[own, TP] + times + 1):
                 precisions[starts[own] + hits - 1] = hits / (hits + seen[own, FP])
         seen[own, verdict[det]] += times
-    return seen_kept, seen[:, TP], precisions
+    return seen_kept, precisions
 
 
 @kernel
