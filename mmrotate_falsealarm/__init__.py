@@ -5,14 +5,12 @@ Public names load on first use, so importing the package loads neither torch nor
 
 from __future__ import annotations
 
-import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .evaluation import Comparison, Result, box_iou, compare, evaluate
+    from .api import Comparison, Result, box_iou, compare, evaluate
     from .messages import InputError
     from .metric import FalseAlarmMetric as FalseAlarmMetric
     from .tpfp import tpfp_default, tpfpfn
@@ -31,7 +29,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(['Comparison', 'Result', 'box_iou', 'compare', 'evaluate'], 'evaluation'),
+    **dict.fromkeys(['Comparison', 'Result', 'box_iou', 'compare', 'evaluate'], 'api'),
     **dict.fromkeys(['tpfp_default', 'tpfpfn'], 'tpfp'),
     'FalseAlarmMetric': 'metric',
     'InputError': 'messages',
@@ -53,14 +51,9 @@ def _build_metric(**options: Any) -> FalseAlarmMetric:
     return __getattr__('FalseAlarmMetric')(**options)
 
 
-def _is_the_command() -> bool:
-    as_module = getattr(sys, 'orig_argv', [])[1:3] == ['-m', __name__]
-    return as_module or os.path.basename(''.join(sys.argv[:1])) == 'falsealarm'
+# mmengine imports this package for a config's `custom_imports`, so it is loaded by then. Loading it
+# for anyone else would double their start-up time. `metric.py` registers the class itself too.
+if 'mmengine' in sys.modules:
+    from mmengine.registry import METRICS
 
-
-if not _is_the_command():  # It builds no config, and mmengine would double its start-up time.
-    with suppress(ImportError):
-        from mmengine.registry import METRICS
-
-        # The root registry resolves under the mmrotate and mmdet scopes alike.
-        METRICS.register_module('FalseAlarmMetric', module=_build_metric, force=True)
+    METRICS.register_module('FalseAlarmMetric', module=_build_metric, force=True)

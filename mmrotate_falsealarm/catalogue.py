@@ -57,7 +57,7 @@ _TABLES = {
     'fp_a': ('FP A', 'A 虚警'),
     'fp_b': ('FP B', 'B 虚警'),
     'all': ('all', '全部'),
-    'all_own': ('all, own thresholds', '全部（各用各的阈值）'),
+    'all_by_class': ('all, own thresholds', '全部（各用各的阈值）'),
     'as_above': ('as above', '同上'),
     'mean': ('mean', '平均'),
     'unknown': ('unknown', '未知'),
@@ -180,8 +180,8 @@ _LIMITS = {
         '没有任何检测，因此无法达标。',
     ),
     'one_threshold': ('One threshold for all classes:', '所有类别共用的阈值：'),
-    'own_thresholds': ("Each class's own threshold:", '各类别自己的阈值：'),
-    'own_or_nearest': (
+    'class_thresholds': ("Each class's own threshold:", '各类别自己的阈值：'),
+    'class_thresholds_or_nearest': (
         "Each class's own threshold (the nearest where unmet):",
         '各类别自己的阈值（未达标的取最接近值）：',
     ),

@@ -14,17 +14,16 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from .data.tables import Boxes, Dataset, Images
-from .geometry.pairs import rank, turns
-from .geometry.shapes import centres, from_xywh, scaled
+from .data.columns import Boxes, Dataset, Images
+from .geometry.pairs import places_in_group, rank
+from .geometry.shapes import centres, from_centres, scaled, to_xywh
 from .matching.criteria import Neighbours
 from .messages import Note, note, some, warning
 from .options import Options
+from .reading_flags import ANGLE_UNITS
 from .stats.counts import ratio
-from .stats.figures import Figures
+from .stats.evaluation import Evaluation
 from .tpfp import TP
-
-ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
 
 _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
 _ORDER_IMAGES, _ORDER_DETECTIONS, _DEALS = 40, 5, 5
@@ -46,11 +45,12 @@ class Doubts:
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
     """What seems to be misread, and how to mend it; None if nothing does."""
-    for name, own, rest in (
-        ('predictions', data.detections, data.objects),
-        ('labels', data.objects, data.detections),
-    ):
-        if len(own) and len(rest) and _reach(own) <= 2 and _typical_place(rest) > 10:
+    sides = {
+        'predictions': (data.detections, data.objects),
+        'labels': (data.objects, data.detections),
+    }
+    for name, (boxes, others) in sides.items():
+        if len(boxes) and len(others) and _reach(boxes) <= 2 and _typical_place(others) > 10:
             return warning('misread_normalised', side=note(name))
     sample = _sample(data)
     if sample is None:
@@ -106,7 +106,7 @@ def _best(detections: Boxes, most: np.ndarray) -> Boxes:
     """The ``most[k]`` best detections of each image ``k``."""
     order = rank(detections.scores)
     image = detections.image[order]
-    return detections.take(np.sort(order[turns(image) < most[image]]))
+    return detections.take(np.sort(order[places_in_group(image) < most[image]]))
 
 
 def _plain_options(sample: Dataset, options: Options) -> Options:
@@ -114,7 +114,7 @@ def _plain_options(sample: Dataset, options: Options) -> Options:
     if sample.objects.flags('point').any() or sample.detections.flags('point').any():
         given = options.criterion
         criteria = [given] if isinstance(given, str) else list(given.values())
-        return Options(criterion=max(criteria, key=lambda own: own.startswith('distance')))
+        return Options(criterion=max(criteria, key=lambda text: text.startswith('distance')))
     return Options(iou_thrs=(0.5, 0.7, 0.9), matching='coco')
 
 
@@ -124,17 +124,14 @@ class _Trial:
     def __init__(self, sample: Dataset, options: Options) -> None:
         self.sample = sample
         objects, detections = (
-            replace(own, label=own.label * 0) for own in (sample.objects, sample.detections)
+            replace(b, label=b.label * 0) for b in (sample.objects, sample.detections)
         )
-        self.neighbours = Neighbours(
-            replace(sample, classes=('',), objects=objects, detections=detections), options
-        )
-        self.matches = [
-            self.neighbours.match(self.neighbours.rule(thr)) for thr in options.iou_thrs
-        ]
+        one_class = replace(sample, classes=('',), objects=objects, detections=detections)
+        self.neighbours = Neighbours(one_class, options)
+        self.matches = list(map(self.neighbours.match, options.iou_thrs))
         self.hits = np.zeros((len(self.matches), len(objects)), bool)  # At each IoU threshold.
-        for row, (verdict, matched_gt) in zip(self.hits, self.matches):
-            row[matched_gt[verdict == TP]] = True
+        for row, (outcome, matched_gt) in zip(self.hits, self.matches):
+            row[matched_gt[outcome == TP]] = True
         self.found = float(self.hits.sum(axis=1).mean())
 
 
@@ -147,72 +144,63 @@ def _other_geometries(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset
             written = boxes.coords[:, 4] / ANGLE_UNITS[doubts.angles[side]]
             # Small angles read as degrees would only straighten every box, which can help a bad
             # model. So only those beyond a full turn are tried in degrees.
-            if unit != doubts.angles[side] and (
-                unit == 'radians' or abs(written).max() > 2 * math.pi
-            ):
-                changed[side] = _with(
-                    boxes, np.column_stack([boxes.coords[:, :4], written * ANGLE_UNITS[unit]])
-                )
+            is_likely = unit == 'radians' or abs(written).max() > 2 * math.pi
+            if unit != doubts.angles[side] and is_likely:
+                changed[side] = np.column_stack([boxes.coords[:, :4], written * ANGLE_UNITS[unit]])
         if changed:
-            yield replace(sample, **changed), note('remedy_angles', unit=unit)  # type: ignore[arg-type]
+            yield _with(sample, **changed), note('remedy_angles', unit=unit)
 
-    found = sample.detections
+    coords = sample.detections.coords
     if doubts.angles.get('detections') == 'radians' and 'detections' in sides:
-        mirrored = _with(found, found.coords * np.array([1, 1, 1, 1, -1]))
-        yield replace(sample, detections=mirrored), note('remedy_counter_clockwise')
-    if doubts.xywh and found.is_horizontal:
-        written = np.hstack([found.coords[:, :2], found.coords[:, 2:] - found.coords[:, :2]])
-        about_centre = from_xywh(written) - np.tile(written[:, 2:] / 2, 2)
-        for layout, coords in (('x1 y1 x2 y2', written), ('cx cy w h', about_centre)):
-            yield (
-                replace(sample, detections=_with(found, coords)),
-                note('remedy_xywh', layout=layout),
-            )
+        mirrored = coords * np.array([1, 1, 1, 1, -1])
+        yield _with(sample, detections=mirrored), note('remedy_counter_clockwise')
+    if doubts.xywh and sample.detections.is_horizontal:
+        written = to_xywh(coords)
+        for layout, meant in (('x1 y1 x2 y2', written), ('cx cy w h', from_centres(written))):
+            yield _with(sample, detections=meant), note('remedy_xywh', layout=layout)
     if doubts.scale_factors:
-        factors = np.array([doubts.scale_factors.get(own, (1, 1)) for own in sample.images.ids])
+        factors = np.array([doubts.scale_factors.get(key, (1, 1)) for key in sample.images.ids])
         restored = scaled(sample.objects.coords, 1 / factors[sample.objects.image])
-        yield replace(sample, objects=_with(sample.objects, restored)), note('remedy_resized')
+        yield _with(sample, objects=restored), note('remedy_resized')
 
 
-def _with(boxes: Boxes, coords: np.ndarray) -> Boxes:
-    return replace(boxes, coords=coords)
+def _with(sample: Dataset, **coords: np.ndarray) -> Dataset:
+    """With other coordinates for the ``objects`` or the ``detections``."""
+    sides = {side: replace(getattr(sample, side), coords=new) for side, new in coords.items()}
+    return replace(sample, **sides)
 
 
 def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
     """Whether classes keep landing on one other class each, as they do in a wrong order."""
-    sample, (verdict, matched_gt) = trial.sample, trial.matches[0]
-    predicted = sample.detections.label[trial.neighbours.order[verdict == TP]]
-    seen = Counter(
-        zip(predicted.tolist(), sample.objects.label[matched_gt[verdict == TP]].tolist())
-    )
+    sample, (outcome, matched_gt) = trial.sample, trial.matches[0]
+    guesses = sample.detections.label[trial.neighbours.order[outcome == TP]].tolist()
+    seen = Counter(zip(guesses, sample.objects.label[matched_gt[outcome == TP]].tolist()))
     meant: dict[int, int] = {}  # The one-to-one reading of the classes that finds the most.
     taken: set[int] = set()
-    for (own, true), _ in sorted(
-        seen.items(), key=lambda item: (-item[1], item[0][0] != item[0][1])
-    ):
-        if own not in meant and true not in taken:
-            meant[own] = true
+    for guess, true in sorted(seen, key=lambda pair: (-seen[pair], pair[0] != pair[1])):
+        if guess not in meant and true not in taken:
+            meant[guess] = true
             taken.add(true)
-    totals = Counter(predicted.tolist())
+    totals = Counter(guesses)
     moved = {
-        own: true
-        for own, true in meant.items()
-        if own != true and seen[own, true] >= max(2, 0.75 * totals[own])
+        guess: true
+        for guess, true in meant.items()
+        if guess != true and seen[guess, true] >= max(2, 0.75 * totals[guess])
     }
-    other, now = sum(seen[pair] for pair in moved.items()), sum(seen[own, own] for own in moved)
-    is_wide = other >= max(_FEWEST_GAINED, len(predicted) / 4) and (len(moved) > 1 or now == 0)
+    other, now = sum(seen[pair] for pair in moved.items()), sum(seen[k, k] for k in moved)
+    is_wide = other >= max(_FEWEST_GAINED, len(guesses) / 4) and (len(moved) > 1 or now == 0)
     if not (is_wide or sum(seen[pair] >= 10 for pair in moved.items()) > 1):
         return None
 
     def name(label: int) -> Any:
         return sample.classes[label] if 0 <= label < len(sample.classes) else '?'
 
-    swaps = some([f'{name(own)} -> {name(true)}' for own, true in sorted(moved.items())], 4)
+    swaps = some([f'{name(guess)} -> {name(true)}' for guess, true in sorted(moved.items())], 4)
     if not doubts.numbered_classes:  # Both sides name them, so there is no other way to read them.
         return Note('classes_swapped', {'swaps': swaps})
-    shifts = {true - own for own, true in moved.items()}
+    shifts = {true - guess for guess, true in moved.items()}
     code = {-1: 'remedy_from_1', 1: 'remedy_from_0'}.get(shifts.pop() if len(shifts) == 1 else 0)
-    right = sum(count for (own, true), count in seen.items() if own == true)
+    right = sum(count for (guess, true), count in seen.items() if guess == true)
     remedy = note(code or 'remedy_class_order', swaps=swaps)
     return warning('misread', remedy=remedy, now=right, other=right - now + other)
 
@@ -223,29 +211,30 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
     best = _best(data.detections, np.full(images, _ORDER_DETECTIONS))
     confident = best.image[rank(best.scores)]
     chosen = np.zeros(images, bool)
-    chosen[confident[turns(confident) == 0][:_ORDER_IMAGES]] = True
+    chosen[confident[places_in_group(confident) == 0][:_ORDER_IMAGES]] = True
     best = best.take(chosen[best.image])
     objects = data.objects.take(~data.objects.flags('ignored'))
     best = best.take(np.arange(min(len(best), _ORDER_PAIRS // len(objects))))
-    pooled = [replace(own, image=own.image * 0, label=own.label * 0) for own in (objects, best)]
-    neighbours = Neighbours(
-        Dataset(('',), Images.of(['']), pooled[0], pooled[1], chosen[:1]), plain
-    )
-    det, obj, _ = neighbours.pairs.take(neighbours.fitting(neighbours.rule(0.6)))
+    pooled = [replace(side, image=side.image * 0, label=side.label * 0) for side in (objects, best)]
+    one_image = Dataset(('',), Images.of(['']), pooled[0], pooled[1], chosen[:1])
+    neighbours = Neighbours(one_image, plain)
+    det, obj, _ = neighbours.pairs.take(neighbours.fitting(0.6))
 
     def fits(image_of: np.ndarray) -> tuple[np.ndarray, ...]:
         """For pairs of images: the one of the detections, the one of the objects, how many objects
         are found, and how many other images the same detections fit better."""
-        own = image_of[neighbours.order[det]].astype(np.int64)
-        own, hit = np.divmod(np.unique(own * len(objects) + obj), max(len(objects), 1))
-        keys, found = np.unique(own * images + objects.image[hit], return_counts=True)
-        order = np.argsort(-found, kind='stable')
-        own, other = np.divmod(keys[order], images)
-        return own, other, found[order], turns(own)
+        named = image_of[neighbours.order[det]].astype(np.int64)
+        named, hit = np.divmod(np.unique(named * len(objects) + obj), max(len(objects), 1))
+        keys, hits = np.unique(named * images + objects.image[hit], return_counts=True)
+        order = np.argsort(-hits, kind='stable')
+        named, fitted = np.divmod(keys[order], images)
+        return named, fitted, hits[order], places_in_group(named)
 
-    own, other, found, place = fits(best.image)
-    now, first, second = (int(found[rows].sum()) for rows in (own == other, place == 0, place == 1))
-    elsewhere = len(np.unique(other[(place == 0) & (own != other)]))
+    named, fitted, hits, place = fits(best.image)
+    now, first, second = (
+        int(hits[rows].sum()) for rows in (named == fitted, place == 0, place == 1)
+    )
+    elsewhere = len(np.unique(fitted[(place == 0) & (named != fitted)]))
     is_gain = first - now >= _FEWEST_GAINED and first > 2 * now
     if not (is_gain and elsewhere >= 0.6 * len(np.unique(best.image))):
         return None
@@ -260,22 +249,21 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
     return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
 
 
-def gaps(result: Figures, absent_classes: Sequence[str] = ()) -> list[Note]:
+def gaps(evaluation: Evaluation, absent_classes: Sequence[str] = ()) -> list[Note]:
     """What share of the misses is on images, or in classes, that the predictions never name."""
-    data, notes = result.data, []
+    data, notes, absent = evaluation.data, [], set(absent_classes)
+
+    def add(code: str, names: list[Any], misses: int) -> None:
+        share = float(ratio(misses, evaluation.kept.counts.fn))
+        notes.append(
+            warning(code, count=len(names), names=some(names, 3), misses=misses, share=share)
+        )
+
     untested = ~data.tested[data.objects.image] & ~data.objects.flags('ignored')
     if untested.any():
         ids = [data.images.ids[k] for k in np.unique(data.objects.image[untested])]
-        notes.append(_gap(result, 'images_untested', ids, int(untested.sum())))
-    absent = set(absent_classes)
-    lacking = {
-        k: n for k, n in zip(data.classes, result.counts.objects.tolist()) if n and k in absent
-    }
-    if lacking:
-        notes.append(_gap(result, 'classes_absent', list(lacking), sum(lacking.values())))
+        add('images_untested', ids, int(untested.sum()))
+    objects = zip(data.classes, evaluation.class_counts.objects.tolist())
+    if lacking := {name: count for name, count in objects if count and name in absent}:
+        add('classes_absent', list(lacking), sum(lacking.values()))
     return notes
-
-
-def _gap(result: Figures, code: str, names: list[Any], misses: int) -> Note:
-    share = float(ratio(misses, result.whole.counts.fn))
-    return warning(code, count=len(names), names=some(names, 3), misses=misses, share=share)

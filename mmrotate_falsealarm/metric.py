@@ -10,21 +10,25 @@ from typing import Any, Sequence
 import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import MessageHub, MMLogger
+from mmengine.registry import METRICS
 
 from .crosscheck import Doubts
+from .data.columns import Dataset, Images
 from .data.records import pack_ground_truths, pack_predictions
 from .data.samples import Sample, ensure_ids, images_of, scale_factors_of
-from .data.tables import Dataset, Images
 from .geometry.shapes import BOX_WIDTHS
 from .hosts.callers import ancestry, find_in_callers
-from .hosts.frames import Frame, frame_of
+from .hosts.pipeline import Pipeline, pipeline_of
 from .hosts.run import Occasion, Run, log_notes
 from .messages import InputError
-from .values import one_of
+from .option_types import one_of
 
 _AVERAGED_BY_THE_LOG = re.compile('loss|time|grad_norm')
 
 
+@METRICS.register_module(
+    force=True
+)  # The root registry serves the mmrotate and mmdet scopes alike.
 class FalseAlarmMetric(BaseMetric):
     """Miss rate and false alarm rate beside mAP, in place of DOTAMetric, CocoMetric or VOCMetric.
 
@@ -52,7 +56,7 @@ class FalseAlarmMetric(BaseMetric):
         self.run = Run(options, ('predict_box_type', 'collect_device', 'collect_dir', 'prefix'))
         log_notes(MMLogger.get_current_instance(), self.run.notes)  # Before the wait, and after it.
         self._needs_truth = self.run.scores and not self.run.label_file
-        self._frame, self._ignored_are_crowds = Frame(), False
+        self._pipeline, self._ignored_are_crowds = Pipeline(), False
 
     @property
     def dataset_meta(self) -> dict[str, Any] | None:
@@ -64,25 +68,19 @@ class FalseAlarmMetric(BaseMetric):
         self._dataset_meta = meta
         if not meta or meta.get('classes') is None:
             return
-        loop = find_in_callers('self', lambda own: 'BaseLoop' in ancestry(own))
+        loop = find_in_callers('self', lambda value: 'BaseLoop' in ancestry(value))
         datasets = _leaves(getattr(getattr(loop, 'dataloader', None), 'dataset', None), meta)
-        frames = {frame_of(dataset, self._needs_truth) for dataset in datasets}
-        if len(frames) > 1:
+        pipelines = {pipeline_of(dataset, self._needs_truth) for dataset in datasets}
+        if len(pipelines) > 1:
             raise InputError(
                 'the joined data sets resize or flip in different orders: give them one pipeline'
             )
-        self._frame = frames.pop() if frames else Frame()
-        coco = [
-            own
-            for own in datasets
-            if getattr(own, 'cat_ids', None) and 'CocoDataset' in ancestry(own)
-        ]
+        self._pipeline = pipelines.pop() if pipelines else Pipeline()
+        coco = [d for d in datasets if getattr(d, 'cat_ids', None) and 'CocoDataset' in ancestry(d)]
         self._ignored_are_crowds = bool(coco)
-        if len({tuple(own.cat_ids) for own in coco}) > 1:
+        if len({tuple(dataset.cat_ids) for dataset in coco}) > 1:
             raise InputError('the joined data sets number their categories differently')
-        self.run.set_classes(
-            meta['classes'], *((coco[0].ann_file, coco[0].cat_ids) if coco else ())
-        )
+        self.run.set_classes(meta['classes'], coco[0] if coco else None)
         if datasets:
             self.run.check_images(lambda: _images_in(datasets))
         if self._needs_truth and self.run.options.protocol == 'dota':
@@ -104,8 +102,8 @@ class FalseAlarmMetric(BaseMetric):
                 'the test pipeline; or, for a test set without labels, set format_only=True and '
                 'outfile_prefix.'
             )
-        if self._frame.steps:
-            self._frame.restore(sample, data)
+        if self._pipeline.steps:
+            self._pipeline.restore(sample, data)
         return sample
 
     def _dataset(self, samples: list[Sample]) -> Dataset:
@@ -114,15 +112,15 @@ class FalseAlarmMetric(BaseMetric):
         if not (self.run.options.merge_patches or self.run.label_file):
             ensure_ids(samples)
         images, truth = images_of(samples), None
-        found = replace(pack_predictions([own.prediction for own in samples]), images=images)
+        predictions = replace(
+            pack_predictions([sample.prediction for sample in samples]), images=images
+        )
         if self._needs_truth:
-            truth = pack_ground_truths([own.truth for own in samples], self.run.label_count)
+            truth = pack_ground_truths([sample.truth for sample in samples], self.run.label_count)
             crowd = truth.boxes.ignored if self._ignored_are_crowds else None
             truth = replace(truth, images=images, boxes=replace(truth.boxes, crowd=crowd))
-        is_horizontal = (
-            np.shape(samples[0].prediction['bboxes'])[-1] == 4 or found.boxes.is_horizontal
-        )
-        return self.run.dataset(found, truth, is_horizontal)
+        width = np.shape(samples[0].prediction['bboxes'])[-1]  # It shows even without a box.
+        return self.run.dataset(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
 
     def compute_metrics(self, results: list[Sample]) -> dict[str, float]:
         """Write the files asked for, log the table and return the figures."""
@@ -136,7 +134,7 @@ class FalseAlarmMetric(BaseMetric):
             str(self.prefix),
             info.get('experiment_name'),
         )
-        may_be_resized = self._needs_truth and not self._frame.steps
+        may_be_resized = self._needs_truth and not self._pipeline.steps
         doubts = Doubts(
             numbered_classes=True,
             angles={'detections': 'radians'},
@@ -158,16 +156,15 @@ class FalseAlarmMetric(BaseMetric):
 
 def _leaves(dataset: Any, meta: dict[str, Any]) -> list[Any]:
     """The data sets with these classes, inside any that only join or repeat them."""
-    inner = getattr(dataset, 'datasets', None) or (
-        [dataset.dataset] if hasattr(dataset, 'dataset') else []
-    )
-    if inner:
-        return [leaf for own in inner for leaf in _leaves(own, meta)]
+    if hasattr(dataset, 'dataset'):
+        return _leaves(dataset.dataset, meta)
+    if inner := getattr(dataset, 'datasets', None):
+        return [leaf for part in inner for leaf in _leaves(part, meta)]
     return [dataset] if getattr(dataset, 'metainfo', {}).get('classes') == meta['classes'] else []
 
 
 def _images_in(datasets: list[Any]) -> Images:
-    infos = [own.get_data_info(k) for own in datasets for k in range(len(own))]
+    infos = [part.get_data_info(k) for part in datasets for k in range(len(part))]
     ids = [info.get('img_id', k) for k, info in enumerate(infos)]
     sizes = [(info.get('width'), info.get('height')) for info in infos]
     return Images.of(ids, [info.get('img_path') for info in infos], sizes)
@@ -175,8 +172,10 @@ def _images_in(datasets: list[Any]) -> Images:
 
 def _check_keeps_difficult(dataset: Any) -> None:
     if getattr(dataset, 'diff_thr', None) != 0 and 'XMLDataset' not in ancestry(dataset):
-        own = 'Set diff_thr=0 on the data set, or give' if hasattr(dataset, 'diff_thr') else 'Give'
+        remedy = (
+            'Set diff_thr=0 on the data set, or give' if hasattr(dataset, 'diff_thr') else 'Give'
+        )
         raise InputError(
             f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} does "
-            f'not mark them. {own} the metric the folder of the label files as ann_file.'
+            f'not mark them. {remedy} the metric the folder of the label files as ann_file.'
         )

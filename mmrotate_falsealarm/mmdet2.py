@@ -16,10 +16,10 @@ from mmdet.datasets import DATASETS, CocoDataset, CustomDataset, VOCDataset
 from mmdet.utils import get_root_logger
 
 from .crosscheck import Doubts
+from .data.columns import Images, Side
 from .data.names import stem_of
 from .data.records import pack_ground_truths, pack_predictions
 from .data.samples import from_class_arrays
-from .data.tables import Images, Side
 from .hosts.callers import find_in_callers
 from .hosts.run import Occasion, Run
 from .messages import InputError, note
@@ -76,18 +76,18 @@ class FalseAlarmDataset:
             )
         images = self._images()
         records = [
-            {**from_class_arrays(own, k, ()), 'img_id': images.ids[k]}
-            for k, own in enumerate(results)
+            {**from_class_arrays(entry, k, ()), 'img_id': images.ids[k]}
+            for k, entry in enumerate(results)
         ]
-        found = replace(pack_predictions(records), images=images.in_order())
+        predictions = replace(pack_predictions(records), images=images.in_order())
         truth = self._truth(images, run) if run.scores and not run.label_file else None
-        data = run.dataset(found, truth, records[0]['bboxes'].shape[1] == 4)
+        data = run.dataset(predictions, truth, records[0]['bboxes'].shape[1] == 4)
         empty = len(data.images) - len(np.unique(data.objects.image))
         code = 'empty_filtered' if getattr(self, 'filter_empty_gt', False) else 'empty_counted'
         doubts = Doubts(
             numbered_classes=True, numbered_images=True, angles={'detections': 'radians'}
         )
-        notes = [note(code, count=empty, images=len(data.images))] * run.scores
+        notes = [note(code, count=empty, images=len(data.images))] if run.scores else []
         return run.finish(data, doubts, _occasion(logger), notes)
 
     def _run(self, given: Mapping[str, Any]) -> Run:
@@ -111,7 +111,7 @@ class FalseAlarmDataset:
             options['eval_mode'] = '11points' if options.pop('use_07_metric') else 'area'
         run = Run({**self._defaults(options), **options}, ['merge_iou_thr', 'use_07_metric'])
         is_coco = isinstance(self.wrapped, CocoDataset)
-        run.set_classes(self.CLASSES, *((self.ann_file, self.cat_ids) if is_coco else ()))
+        run.set_classes(self.CLASSES, self.wrapped if is_coco else None)
         if run.scores and not run.label_file:
             if os.path.isdir(str(self.ann_file)) and not any(Path(self.ann_file).glob('*.txt')):
                 raise InputError(
@@ -139,28 +139,24 @@ class FalseAlarmDataset:
             }
         if type(wrapped).evaluate is CustomDataset.evaluate:
             return {'eval_mode': 'area'}
-        own = inspect.signature(wrapped.evaluate).parameters.get('iou_thr')  # HRSC's has ten.
+        iou_thr = inspect.signature(wrapped.evaluate).parameters.get('iou_thr')  # HRSC's has ten.
         is_free = not options.keys() & {'criterion', 'class_iou_thrs'}
-        return (
-            {'iou_thrs': own.default} if own and is_free and isinstance(own.default, list) else {}
-        )
+        has_list = iou_thr is not None and isinstance(iou_thr.default, list)
+        return {'iou_thrs': iou_thr.default} if iou_thr and has_list and is_free else {}
 
     def _images(self) -> Images:
         infos = self.data_infos
         names = [str(info.get('filename', k)) for k, info in enumerate(infos)]
-        ids = (
-            [info.get('id') for info in infos]
-            if isinstance(self.wrapped, CocoDataset)
-            else list(map(stem_of, names))
-        )
+        is_coco = isinstance(self.wrapped, CocoDataset)
+        ids = [info.get('id') for info in infos] if is_coco else list(map(stem_of, names))
         if len(set(ids)) < len(ids):
             ids = [f'#{k:0{len(str(len(ids)))}} ({name})' for k, name in enumerate(names)]
         sizes = [(info.get('width'), info.get('height')) for info in infos]
         folder = os.path.join(self.img_prefix or '', getattr(self, 'img_subdir', ''))
         paths = [os.path.join(self.img_prefix or '', name) for name in names]
         paths = [
-            own if os.path.exists(own) else os.path.join(folder, name)
-            for own, name in zip(paths, names)
+            path if os.path.exists(path) else os.path.join(folder, name)
+            for path, name in zip(paths, names)
         ]
         return Images.of(ids, paths, sizes)
 
@@ -168,35 +164,30 @@ class FalseAlarmDataset:
         records = []
         for number, img_id in enumerate(images.ids):
             given = self.get_ann_info(number)
-            keys = (
-                'bboxes',
-                'labels',
-                *(('bboxes_ignore', 'labels_ignore') if 'labels_ignore' in given else ()),
-            )
+            keys = ['bboxes', 'labels']
+            keys += ['bboxes_ignore', 'labels_ignore'] if 'labels_ignore' in given else []
             records.append({'img_id': img_id, **{key: given.get(key) for key in keys}})
         return replace(pack_ground_truths(records, run.label_count), images=images.in_order())
 
 
 def _options_to_come() -> dict[str, Any] | None:
     """What the stock scripts will pass to ``evaluate``; None if they will not call it."""
-    config = find_in_callers('cfg', lambda own: isinstance(own, Config))
-    arguments = find_in_callers('args', lambda own: hasattr(own, 'eval_options'))
+    config = find_in_callers('cfg', lambda value: isinstance(value, Config))
+    arguments = find_in_callers('args', lambda value: hasattr(value, 'eval_options'))
     if config is None or (arguments and not getattr(arguments, 'eval', None)):
         return None
     options = dict(config.get('evaluation') or {})
-    return (
-        {**options, 'metric': arguments.eval, **(arguments.eval_options or {})}
-        if arguments
-        else options
-    )
+    if arguments:
+        options.update({'metric': arguments.eval, **(arguments.eval_options or {})})
+    return options
 
 
 def _occasion(logger: Any) -> Occasion:
-    runner = find_in_callers('runner', lambda own: isinstance(own, BaseRunner))
-    arguments = find_in_callers('args', lambda own: hasattr(own, 'work_dir'))
-    folder = Path(((runner or arguments) and (runner or arguments).work_dir) or '')
-    if not isinstance(logger, logging.Logger):
-        logger = (
-            logging.Logger('silent', logging.CRITICAL) if logger == 'silent' else get_root_logger()
-        )
+    runner = find_in_callers('runner', lambda value: isinstance(value, BaseRunner))
+    arguments = find_in_callers('args', lambda value: hasattr(value, 'work_dir'))
+    folder = Path(getattr(runner or arguments, 'work_dir', None) or '')
+    if logger == 'silent':
+        logger = logging.Logger('silent', logging.CRITICAL)
+    elif not isinstance(logger, logging.Logger):
+        logger = get_root_logger()
     return Occasion(logger, folder, runner.epoch + 1 if runner else None)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Dict, Mapping, NamedTuple, Union
 
-from . import values as v
+from . import option_types as t
 from .catalogue import LANGUAGES
 from .files.attributes import Attributes
 from .files.sheets import column_key
@@ -18,23 +18,22 @@ BUILT_IN_BREAKDOWNS = (*BOX_PROPERTIES, 'density')
 
 
 class Declaration(NamedTuple):
-    kind: v.Kind
+    option_type: t.OptionType
     group: str  # The heading in the command's help.
     help: str
 
 
-def _option(default: Any, kind: v.Kind, group: str, help: str) -> Any:
-    return field(default=default, metadata={'declaration': Declaration(kind, group, help)})
+def option(default: Any, option_type: t.OptionType, group: str, help: str) -> Any:
+    return field(default=default, metadata={'declaration': Declaration(option_type, group, help)})
 
 
-def _limit(kind: v.Kind, help: str) -> Any:
-    return _option(
-        None, v.per_class(kind, f'{kind.example} or ship={kind.example}', kind), _LIMITS, help
-    )
+def _limit(option_type: t.OptionType, help: str) -> Any:
+    example = f'{option_type.example} or ship={option_type.example}'
+    return option(None, t.per_class(option_type, example, option_type), _LIMITS, help)
 
 
 _SCORING, _PARTS, _LIMITS = 'scoring', 'what to score, and breakdowns', 'limits'
-_ONE_SCORE_THR = v.number(
+_ONE_SCORE_THR = t.number(
     "a number, 'best_f1', 'target' or a dict (in --cfg-options, key by key: score_thr.ship=0.4)",
     math.isfinite,
     '0.3',
@@ -47,94 +46,94 @@ _ONE_SCORE_THR = v.number(
 class Options:
     """Checked options, made by :func:`parse_options`. ``docs/options.md`` explains each."""
 
-    iou_thrs: tuple[float, ...] = _option(
-        (0.5,), v.IOU_THRS, _SCORING, 'the IoU a match needs (0.5)'
+    iou_thrs: tuple[float, ...] = option(
+        (0.5,), t.IOU_THRS, _SCORING, 'the IoU a match needs (0.5)'
     )
-    score_thr: float | str | dict[str, float] | None = _option(
+    score_thr: float | str | dict[str, float] | None = option(
         None,
-        v.per_class(v.SCORE, '0.3, ship=0.4, best_f1 or target', _ONE_SCORE_THR),
+        t.per_class(t.SCORE, '0.3, ship=0.4, best_f1 or target', _ONE_SCORE_THR),
         _SCORING,
         'the lowest score that is kept (keep all)',
     )
-    class_iou_thrs: dict[str, float] | None = _option(
-        None, v.per_class(v.IOU, 'vehicle=0.35'), _SCORING, 'the IoU that some classes need'
+    class_iou_thrs: dict[str, float] | None = option(
+        None, t.per_class(t.IOU, 'vehicle=0.35'), _SCORING, 'the IoU that some classes need'
     )
-    protocol: str | None = _option(
-        None, v.one_of('coco', 'dota'), _SCORING, "score by a benchmark's own rules"
+    protocol: str | None = option(
+        None, t.one_of('coco', 'dota'), _SCORING, "score by a benchmark's own rules"
     )
-    eval_mode: str = _option(
-        '11points', v.one_of('11points', 'area'), _SCORING, 'how AP is computed (11points)'
+    eval_mode: str = option(
+        '11points', t.one_of('11points', 'area'), _SCORING, 'how AP is computed (11points)'
     )
-    matching: str = _option(
-        'voc', v.one_of('voc', 'coco'), _SCORING, 'the matching rule (voc, as in MMRotate)'
+    matching: str = option(
+        'voc', t.one_of('voc', 'coco'), _SCORING, 'the matching rule (voc, as in MMRotate)'
     )
-    criterion: str | dict[str, str] = _option(
+    criterion: str | dict[str, str] = option(
         'iou',
-        v.per_class(v.CRITERION, 'centre, distance:5 or scratch=cover:0.5', v.CRITERION),
+        t.per_class(t.CRITERION, 'centre, distance:5 or scratch=cover:0.5', t.CRITERION),
         _SCORING,
         'when a detection fits an object (iou)',
     )
-    ignore_duplicates: bool = _option(
-        False, v.FLAG, _SCORING, 'a further detection on a found object is no false alarm'
+    ignore_duplicates: bool = option(
+        False, t.FLAG, _SCORING, 'a further detection on a found object is no false alarm'
     )
-    use_legacy_coordinate: bool = _option(False, v.FLAG, _SCORING, "VOC's +1 pixel")
-    merge_patches: bool = _option(False, v.FLAG, _SCORING, 'join patches into whole scenes')
-    iou_thr: float = _option(
-        0.1, v.SHARE._replace(example='0.1'), _SCORING, 'the NMS threshold of merging (0.1)'
+    use_legacy_coordinate: bool = option(False, t.FLAG, _SCORING, "VOC's +1 pixel")
+    merge_patches: bool = option(False, t.FLAG, _SCORING, 'join patches into whole scenes')
+    iou_thr: float = option(
+        0.1, t.SHARE._replace(example='0.1'), _SCORING, 'the NMS threshold of merging (0.1)'
     )
-    level: str | None = _option(
-        None, v.one_of('image', 'scene'), _SCORING, 'also judge each image or scene as a whole'
+    level: str | None = option(
+        None, t.one_of('image', 'scene'), _SCORING, 'also judge each image or scene as a whole'
     )
-    gsd: float | str | None = _option(
+    gsd: float | str | None = option(
         None,
-        v.number(
+        t.number(
             "metres per pixel, or 'labels'", lambda x: 0 < x < math.inf, '10 or labels', 'labels'
         ),
         _SCORING,
         'metres per pixel, for false alarms per square kilometre',
     )
 
-    only_images: tuple[str, ...] | None = _option(
-        None, v.NAMES_OR_FILE, _PARTS, 'score these images alone'
+    only_images: tuple[str, ...] | None = option(
+        None, t.NAMES_OR_FILE, _PARTS, 'score these images alone'
     )
-    only_classes: tuple[str, ...] | None = _option(
-        None, v.NAMES_OR_FILE, _PARTS, 'score these classes alone'
+    only_classes: tuple[str, ...] | None = option(
+        None, t.NAMES_OR_FILE, _PARTS, 'score these classes alone'
     )
-    ignore_classes: tuple[str, ...] = _option(
-        (), v.NAMES, _PARTS, 'classes whose objects are regions to ignore'
+    ignore_classes: tuple[str, ...] = option(
+        (), t.NAMES, _PARTS, 'classes whose objects are regions to ignore'
     )
-    class_groups: dict[str, tuple[str, ...]] | None = _option(
-        None, v.GROUPS, _PARTS, 'score several classes as one'
+    class_groups: dict[str, tuple[str, ...]] | None = option(
+        None, t.GROUPS, _PARTS, 'score several classes as one'
     )
-    scene_pattern: str | None = _option(
-        None, v.PATTERN, _PARTS, "a regular expression whose group names an image's scene"
+    scene_pattern: str | None = option(
+        None, t.PATTERN, _PARTS, "a regular expression whose group names an image's scene"
     )
-    attributes: Attributes | None = _option(None, v.ATTRIBUTES, _PARTS, 'columns about each image')
-    by: tuple[str, ...] = _option(
+    attributes: Attributes | None = option(None, t.ATTRIBUTES, _PARTS, 'columns about each image')
+    by: tuple[str, ...] = option(
         (),
-        v.NAMES._replace(example='size,shore'),
+        t.NAMES._replace(example='size,shore'),
         _PARTS,
         'break the figures down by size, aspect, angle, density or an attribute',
     )
-    scale_ranges: tuple[tuple[float, float], ...] = _option(
-        (), v.RANGES, _PARTS, 'figures for ranges of size'
+    scale_ranges: tuple[tuple[float, float], ...] = option(
+        (), t.RANGES, _PARTS, 'figures for ranges of size'
     )
-    classwise: bool = _option(False, v.FLAG, _PARTS, 'keys for each class too')
+    classwise: bool = option(False, t.FLAG, _PARTS, 'keys for each class too')
 
-    max_miss_rate: Limit = _limit(v.SHARE, 'the highest miss rate allowed')
-    max_false_alarm_rate: Limit = _limit(v.SHARE, 'the highest false alarm rate allowed')
-    max_fppi: Limit = _limit(v.AMOUNT, 'the most false alarms per image')
-    max_fp_per_km2: Limit = _limit(v.AMOUNT, 'the most false alarms per square kilometre')
-    max_escape_rate: Limit = _limit(v.SHARE, 'the highest share of bad parts that may pass')
-    max_overkill_rate: Limit = _limit(v.SHARE, 'the highest share of good parts that may fail')
-    confidence: float | None = _option(
+    max_miss_rate: Limit = _limit(t.SHARE, 'the highest miss rate allowed')
+    max_false_alarm_rate: Limit = _limit(t.SHARE, 'the highest false alarm rate allowed')
+    max_fppi: Limit = _limit(t.AMOUNT, 'the most false alarms per image')
+    max_fp_per_km2: Limit = _limit(t.AMOUNT, 'the most false alarms per square kilometre')
+    max_escape_rate: Limit = _limit(t.SHARE, 'the highest share of bad parts that may pass')
+    max_overkill_rate: Limit = _limit(t.SHARE, 'the highest share of good parts that may fail')
+    confidence: float | None = option(
         None,
-        v.number('above 0.5 and below 1, such as 0.95', lambda x: 0.5 < x < 1, '0.95'),
+        t.number('above 0.5 and below 1, such as 0.95', lambda x: 0.5 < x < 1, '0.95'),
         _LIMITS,
         'the upper bounds at this confidence must meet the limits',
     )
 
-    lang: str = _option('en', v.one_of(*LANGUAGES), 'writing', 'of the report and tables (en)')
+    lang: str = option('en', t.one_of(*LANGUAGES), 'writing', 'of the report and tables (en)')
 
     @property
     def limits(self) -> dict[str, float | dict[str, float]]:
@@ -146,7 +145,7 @@ class Options:
     def criteria(self) -> set[str]:
         """The kinds of criterion that may be in use."""
         given = self.criterion if isinstance(self.criterion, dict) else {'*': self.criterion}
-        return {v.split_criterion(own)[0] for own in {'*': 'iou', **given}.values()}
+        return {t.split_criterion(text)[0] for text in {'*': 'iou', **given}.values()}
 
     @property
     def columns(self) -> list[str]:
@@ -154,13 +153,17 @@ class Options:
         return list(self.attributes.columns) if self.attributes else []
 
 
-DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata['declaration'] for f in fields(Options)}
+def declarations(declaring: type) -> dict[str, Declaration]:
+    return {entry.name: entry.metadata['declaration'] for entry in fields(declaring)}
+
+
+DECLARATIONS = declarations(Options)
 
 _PLAIN_IOU = {'criterion': 'iou', 'ignore_duplicates': False}
 _PROTOCOLS: dict[str, dict[str, Any]] = {  # The options that each one settles.
     'dota': {'eval_mode': '11points', 'matching': 'voc', **_PLAIN_IOU},
     'coco': {
-        'iou_thrs': v.COCO_IOU_THRS,
+        'iou_thrs': t.COCO_IOU_THRS,
         'class_iou_thrs': None,
         'eval_mode': '101points',
         'matching': 'coco',
@@ -170,78 +173,62 @@ _PROTOCOLS: dict[str, dict[str, Any]] = {  # The options that each one settles.
 }
 
 
-def parse_options(given: Mapping[str, Any], encoding: str = 'utf-8') -> Options:
-    """Check options as a user wrote them, and read the files that they name.
+def checked_values(given: Mapping[str, Any], declared: Mapping[str, Declaration]) -> dict[str, Any]:
+    """Less those that are None, which stands for the default."""
+    for name in given:
+        if name not in declared:
+            raise InputError(f'unknown option {name!r}{suggestion(name, list(declared))}')
+    return {k: declared[k].option_type.check(k, v) for k, v in given.items() if v is not None}
 
-    ``None`` stands for an option's default.
-    """
-    checked = {}
-    for name, value in given.items():
-        if name not in DECLARATIONS:
-            raise InputError(f'unknown option {name!r}{suggestion(name, list(DECLARATIONS))}')
-        if value is not None:
-            kind = DECLARATIONS[name].kind
-            value = kind.check(name, value)
-            checked[name] = (
-                kind.load(value, encoding) if kind.load and isinstance(value, str) else value
-            )
+
+def parse_options(given: Mapping[str, Any], encoding: str = 'utf-8') -> Options:
+    """Check options as a user wrote them, and read the files that they name."""
+    checked = checked_values(given, DECLARATIONS)
+    for name, value in checked.items():
+        if (load := DECLARATIONS[name].option_type.load) and isinstance(value, str):
+            checked[name] = load(value, encoding)
     options = Options(**_under_protocol(checked))
     _check_together(options, checked)
-    return replace(
-        options, by=tuple(dict.fromkeys(_breakdown(name, options) for name in options.by))
-    )
+    return replace(options, by=tuple(dict.fromkeys(_breakdown(k, options) for k in options.by)))
 
 
 def _under_protocol(given: dict[str, Any]) -> dict[str, Any]:
     settled = _PROTOCOLS.get(given.get('protocol', ''), {})
     for name, value in settled.items():
-        own = given.get(name, value)
-        if (tuple(round(thr, 6) for thr in own) if name == 'iou_thrs' else own) != value:
+        stated = given.get(name, value)
+        if (tuple(round(thr, 6) for thr in stated) if name == 'iou_thrs' else stated) != value:
             raise InputError(
-                f'{name}={own!r} contradicts protocol={given["protocol"]!r}, which settles it. '
+                f'{name}={stated!r} contradicts protocol={given["protocol"]!r}, which settles it. '
                 'Remove the option, or set protocol to None.'
             )
     return {**given, **settled}
 
 
 def _check_together(options: Options, given: Mapping[str, Any]) -> None:
-    limits, has_gsd = options.limits, options.gsd or 'gsd' in options.columns
-    for is_wrong, message in (
-        (
-            'iou_thr' in given and not options.merge_patches,
+    limits = options.limits
+    if 'iou_thr' in given and not options.merge_patches:
+        raise InputError(
             'iou_thr is the NMS threshold of merge_patches, which is off. For the IoU that a match '
-            'needs, set iou_thrs.',
-        ),
-        (
-            options.class_iou_thrs and len(options.iou_thrs) > 1,
-            'class_iou_thrs overrides a single iou_thrs, but several are given',
-        ),
-        (
-            'iou' not in options.criteria
-            and (options.iou_thrs != (0.5,) or options.class_iou_thrs),
-            'an IoU threshold is set, but the criterion does not use IoU',
-        ),
-        (
-            options.confidence and not limits,
-            'confidence applies to a limit: set max_miss_rate or another max_ option',
-        ),
-        (
-            options.score_thr == 'target' and not limits,
-            "score_thr='target' is the threshold that meets the limits: set max_miss_rate or "
-            'another max_ option',
-        ),
-        (
-            {'escape_rate', 'overkill_rate'} & set(limits) and not options.level,
+            'needs, set iou_thrs.'
+        )
+    if options.class_iou_thrs and len(options.iou_thrs) > 1:
+        raise InputError('class_iou_thrs overrides a single iou_thrs, but several are given')
+    if 'iou' not in options.criteria and (options.iou_thrs != (0.5,) or options.class_iou_thrs):
+        raise InputError('an IoU threshold is set, but the criterion does not use IoU')
+    set_one = 'set max_miss_rate or another max_ option'
+    if options.confidence and not limits:
+        raise InputError(f'confidence applies to a limit: {set_one}')
+    if options.score_thr == 'target' and not limits:
+        raise InputError(f"score_thr='target' is the threshold that meets the limits: {set_one}")
+    if {'escape_rate', 'overkill_rate'} & set(limits) and not options.level:
+        raise InputError(
             'max_escape_rate and max_overkill_rate judge whole parts: '
-            "set level to 'image' or 'scene'",
-        ),
-        (
-            'fp_per_km2' in limits and not has_gsd,
-            'max_fp_per_km2 needs the area: set gsd, or give attributes with a gsd column',
-        ),
-    ):
-        if is_wrong:
-            raise InputError(message)
+            "set level to 'image' or 'scene'"
+        )
+    if 'fp_per_km2' in limits and not (options.gsd or 'gsd' in options.columns):
+        raise InputError(
+            'max_fp_per_km2 needs the area: set gsd, or give attributes with a gsd column'
+        )
 
 
 def _breakdown(name: str, options: Options) -> str:

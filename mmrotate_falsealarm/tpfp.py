@@ -15,17 +15,18 @@ There is no true negative (TN). A TN would be a box that rightly was not reporte
 endlessly many of those. So the classifier's false positive rate, FP / (FP + TN), does not exist in
 detection. False alarms are counted against the alarms raised, or per image (FPPI).
 
-The rule has five steps. The names are MMRotate's, so a ground truth (``gt``) is a labelled object.
+The names in this file are MMRotate's, so a ground truth (``gt``) is a labelled object.
+:func:`tpfp_loop` is the loop, :func:`count_fn` adds the misses, and :func:`tpfpfn` runs both for
+one image and class. The metric runs the same two functions once for a whole data set. That is safe
+because a detection is only ever paired with objects of its own image and class.
 
-    1. Sort the detections by score, and measure their overlaps.    :func:`tpfpfn`
-    2. Find each detection's best object.                           :func:`best_overlaps`
-    3. In score order, let each detection choose an object.         :func:`_walk`
-    4. Give the verdict, and mark the object as covered.            :func:`_walk`
-    5. Count the objects that were never covered.                   :func:`count_fn`
+Where this differs from MMRotate's function:
 
-:func:`tpfpfn` runs these steps for one image and one class; start reading there. ``evaluate`` and
-the metric run the same functions once for a whole data set. That is safe because a detection is
-only ever paired with objects of its own image and class.
+* It counts FN.
+* The IoU is exact, and "at or above the threshold" allows for the rounding of float32 boxes.
+* Equal scores keep the order in which they were given. MMRotate's sort is not stable.
+* ``area_ranges`` works for every kind of box. MMRotate raises NotImplementedError.
+* The loop gives one outcome for each detection. The arrays ``tp`` and ``fp`` are made afterwards.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ from .data.records import as_array, checked_boxes, pack_scores
 from .geometry.pairs import Pairs, pairs_in_one_image, rank
 from .geometry.shapes import BOX_WIDTHS, areas, join
 from .messages import InputError
-from .values import IOU, RANGES, one_of
+from .option_types import IOU, RANGES, one_of
 
 FP, TP, NEITHER = 0, 1, 2
 NOBODY = -1
@@ -47,33 +48,63 @@ TOLERANCE = 1e-6  # "At or above the threshold" allows this much, as most boxes 
 _TIE = 1e-12  # IoUs this close differ only by rounding.
 
 
-class Overlaps(NamedTuple):
-    """What MMRotate keeps in its matrix ``ious``. Detection 0 is the one with the highest score.
+# ---- MMRotate's rule, which is PASCAL VOC's
 
-    Nearly all cells of that matrix are zero, so only the others are stored, row after row. Under a
-    criterion other than IoU, a cell holds that criterion's measure of fit. Higher is always better.
+
+@kernel
+def tpfp_loop(
+    ious_max: np.ndarray, ious_argmax: np.ndarray, iou_thr: np.ndarray, gt_ignored: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each detection its outcome (FP, TP or NEITHER), and the object that it reached.
+
+    Args:
+        ious_max, ious_argmax: For each detection, from the highest score to the lowest: its highest
+            IoU with any object, and that object.
+        iou_thr: For each detection, the IoU that it needs.
+        gt_ignored: For each object, whether the data set asks us to ignore it.
     """
+    outcome = np.empty(len(ious_max), np.int8)
+    matched_gt = np.full(len(ious_max), NOBODY, np.int32)
+    gt_covered = np.zeros(len(gt_ignored), np.bool_)  # Whether a detection has taken the object.
 
-    row_starts: np.ndarray  # Detection i has the cells from row_starts[i] to row_starts[i + 1].
-    gt_inds: np.ndarray  # For each cell, its object.
-    ious: np.ndarray  # For each cell, its value.
-    ious_max: np.ndarray  # For each detection, its highest IoU.
-    ious_argmax: np.ndarray  # For each detection, the object with that IoU, or NOBODY.
+    # The most confident detection chooses first. An outcome therefore never depends on lower
+    # scores, and raising the score threshold only removes detections from the end of the line.
+    # That is why one loop gives the counts at every threshold.
+    for i in range(len(ious_max)):
+        if ious_max[i] < iou_thr[i]:
+            # It fits no object well enough: a false alarm.
+            outcome[i] = FP
+            continue
+
+        # A detection looks only at its best object, and does not ask whether that is still free.
+        gt = matched_gt[i] = ious_argmax[i]
+        if gt_ignored[gt]:
+            # Finding a difficult object earns nothing and costs nothing, however often it is found.
+            outcome[i] = NEITHER
+        elif gt_covered[gt]:
+            # A higher score has taken the object. One object is one hit, so this duplicate is a
+            # false alarm, even if it fits better, and even if a free neighbour fits too. This is
+            # why ships that are moored side by side get missed.
+            outcome[i] = FP
+        else:
+            # The first detection to reach an ordinary object takes it.
+            outcome[i] = TP
+            gt_covered[gt] = True
+    return outcome, matched_gt
 
 
-class Rule(NamedTuple):
-    """The settings of the rule. The arrays have one entry for each class."""
+def count_fn(num_gts: Any, tp: Any) -> Any:
+    """The number of misses, which MMRotate does not count. Every FN that we report comes from here.
 
-    iou_thr: np.ndarray  # The lowest IoU that counts as a fit.
-    looks_further: np.ndarray  # COCO's rule in place of VOC's: see step 3.
-    ignore_duplicates: bool = False
+    Each TP covered exactly one ordinary object, and no object was covered twice. So the objects
+    that nobody covered need no loop of their own. This holds for any group of objects with the
+    hits on them: a class, a scene, a size range, or the hits above a score threshold.
 
-
-class Match(NamedTuple):
-    """The outcome for each detection, in score order."""
-
-    verdict: np.ndarray  # FP, TP or NEITHER
-    matched_gt: np.ndarray  # The object that the verdict is about, or NOBODY.
+    Args:
+        num_gts: The number of ordinary objects. Ignored ones can be neither found nor missed.
+        tp: The number of hits on them. Both may be arrays.
+    """
+    return num_gts - tp
 
 
 def tpfpfn(
@@ -106,198 +137,29 @@ def tpfpfn(
     >>> tp.tolist(), fp.tolist(), fn.tolist()
     ([[0.0, 1.0]], [[1.0, 0.0]], [1])
     """
-    if not isinstance(box_type, str) and area_ranges is None:
-        box_type, area_ranges = 'rbox', box_type
-    ranges = RANGES.check('area_ranges', [(None, None)] if area_ranges is None else area_ranges)
-    rule = Rule(np.array([IOU.check('iou_thr', iou_thr) - TOLERANCE]), np.array([False]))
-    gts = checked_boxes(gt_bboxes, 'gt_bboxes')
-    ignored = checked_boxes(
-        [] if gt_bboxes_ignore is None else gt_bboxes_ignore, 'gt_bboxes_ignore'
+    dets, scores, ordinary, ignored, iou_thr, ranges = _checked(
+        det_bboxes, gt_bboxes, gt_bboxes_ignore, iou_thr, box_type, area_ranges
     )
-    dets, scores = _split_scores(det_bboxes, box_type, gts)
-
-    # Ignored objects take part in the matching like any other, so they are stacked below the rest.
-    gt_ignored = np.arange(len(gts) + len(ignored)) >= len(gts)
-    gt_crowd = np.zeros(len(gt_ignored), bool)  # MMRotate knows no crowds.
-    gts = join([gts, ignored])
-
-    # Step 1. `sort_inds` lists the detections from the highest score to the lowest, with equal
-    # scores in the order given. `pairs` lists each detection and object that overlap.
+    # 1. Ignored objects are matched like any other, so they are stacked below the rest.
+    gts = join([ordinary, ignored])
+    gt_ignored = np.arange(len(gts)) >= len(ordinary)
+    # 2. Sort the detections by score, and find the best object of each.
     sort_inds = rank(scores)
-    pairs = pairs_in_one_image(dets, sort_inds, gts)
-    overlaps = best_overlaps(pairs, len(dets), gt_crowd)  # Step 2.
-    result = match(overlaps, np.zeros(len(dets), np.int32), gt_ignored, gt_crowd, rule)  # 3 and 4.
-
+    best = best_overlaps(pairs_in_one_image(dets, sort_inds, gts), len(dets))
+    # 3. Let each detection in turn try to take its object.
+    outcome, matched_gt = tpfp_loop(*best, np.full(len(dets), iou_thr - TOLERANCE), gt_ignored)
+    # 4. In each range of area, mark the TP and FP, and count the objects that are left.
     gt_areas = areas(gts)
-    det_areas = counted_as(result, areas(dets)[sort_inds], gt_areas)
+    det_areas = counted_as(matched_gt, areas(dets)[sort_inds], gt_areas)
     tp, fp = np.zeros((2, len(ranges), len(dets)), np.float32)
     fn = np.zeros(len(ranges), np.int64)
     for k, (low, high) in enumerate(ranges):
         in_range = is_within(det_areas, low, high)
-        tp[k, sort_inds] = in_range & (result.verdict == TP)
-        fp[k, sort_inds] = in_range & (result.verdict == FP)
+        tp[k, sort_inds] = in_range & (outcome == TP)
+        fp[k, sort_inds] = in_range & (outcome == FP)
         num_gts = np.count_nonzero(is_within(gt_areas, low, high) & ~gt_ignored)
-        fn[k] = count_fn(num_gts, np.count_nonzero(tp[k]))  # Step 5.
+        fn[k] = count_fn(num_gts, np.count_nonzero(tp[k]))
     return tp, fp, fn
-
-
-def best_overlaps(pairs: Pairs, num_dets: int, gt_crowd: np.ndarray) -> Overlaps:
-    """Step 2: ``ious.max(axis=1)`` and ``ious.argmax(axis=1)``, without the matrix."""
-    row_starts, ious_max, ious_argmax = _best_overlaps(*pairs, num_dets, gt_crowd)
-    return Overlaps(row_starts, pairs.obj, pairs.fit, ious_max, ious_argmax)
-
-
-@kernel
-def _best_overlaps(
-    det_inds: np.ndarray, gt_inds: np.ndarray, ious: np.ndarray, num_dets: int, gt_crowd: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    row_starts = np.zeros(num_dets + 1, np.int32)
-    ious_max = np.full(num_dets, -np.inf)
-    ious_argmax = np.full(num_dets, NOBODY, np.int32)
-    for cell in range(len(ious)):
-        i, gt, iou = det_inds[cell], gt_inds[cell], ious[cell]
-        row_starts[i + 1] += 1
-        # A crowd is no single object, so it is nobody's best one. On a tie the object listed first
-        # wins, as with argmax, and ordinary objects are listed before ignored ones.
-        wins_tie = iou >= ious_max[i] - _TIE and gt < ious_argmax[i]
-        if not gt_crowd[gt] and (iou > ious_max[i] + _TIE or wins_tie):
-            ious_max[i], ious_argmax[i] = iou, gt
-    for i in range(num_dets):
-        row_starts[i + 1] += row_starts[i]
-    return row_starts, ious_max, ious_argmax
-
-
-def match(
-    overlaps: Overlaps,
-    det_labels: np.ndarray,
-    gt_ignored: np.ndarray,
-    gt_crowd: np.ndarray,
-    rule: Rule,
-) -> Match:
-    """Steps 3 and 4: give every detection its verdict. A crowd is also in ``gt_ignored``."""
-    return Match(*_walk(overlaps, det_labels, ~gt_ignored, gt_ignored, gt_crowd, rule))
-
-
-@kernel
-def _walk(
-    overlaps: Overlaps,
-    det_labels: np.ndarray,
-    gt_ordinary: np.ndarray,
-    gt_ignored: np.ndarray,
-    gt_crowd: np.ndarray,
-    rule: Rule,
-) -> tuple[np.ndarray, np.ndarray]:
-    row_starts, gt_inds, ious, ious_max, ious_argmax = overlaps
-    iou_thrs, looks_further, ignore_duplicates = rule
-    verdict = np.full(len(det_labels), FP, np.int8)  # Until the detection finds something.
-    matched_gt = np.full(len(det_labels), NOBODY, np.int32)
-    gt_covered = np.zeros(len(gt_ignored), np.bool_)  # Whether a detection has taken the object.
-
-    # The most confident detection chooses first. A verdict therefore never depends on lower
-    # scores, and raising the score threshold only removes detections from the end of the line.
-    # That is why one walk gives the counts at every threshold.
-    for i in range(len(det_labels)):
-        row = row_starts[i], row_starts[i + 1]
-        if row[0] == row[1]:
-            continue  # No object is near.
-        iou_thr, is_coco = iou_thrs[det_labels[i]], looks_further[det_labels[i]]
-
-        # Step 3: choose an object.
-        #
-        # In PASCAL VOC and MMRotate, a detection looks only at its best object, and does not ask
-        # whether that is still free. If it is taken, the detection becomes a duplicate even when
-        # a free neighbour also fits. This is why ships that are moored side by side get missed.
-        gt = ious_argmax[i] if ious_max[i] >= iou_thr else NOBODY
-
-        # In COCO and Caltech, it looks further. It takes the best ordinary object that is still
-        # free or, when there is none, the best ignored one.
-        if is_coco:
-            free = _best_free(row, gt_inds, ious, iou_thr, gt_ordinary, gt_covered)
-            if free == NOBODY:
-                free = _best_free(row, gt_inds, ious, iou_thr, gt_ignored, gt_covered)
-            if free != NOBODY:
-                gt = free
-
-        # Under either rule, a crowd absorbs a detection that would be a false alarm. A crowd's
-        # cell holds the share of the detection that it covers, since their IoU would be tiny.
-        if gt == NOBODY or gt_covered[gt]:
-            crowd = _best_free(row, gt_inds, ious, iou_thr, gt_crowd, gt_covered)
-            if crowd != NOBODY:
-                gt = crowd
-
-        # Step 4: the verdict.
-        matched_gt[i] = gt
-        if gt == NOBODY:
-            # It fits nothing well enough: a false alarm.
-            verdict[i] = FP
-        elif gt_covered[gt]:
-            # A higher score has taken the object. One object is one hit, so a duplicate is a
-            # false alarm, even if it fits better than the detection that came first.
-            verdict[i] = NEITHER if ignore_duplicates else FP
-        elif gt_ignored[gt]:
-            # Finding a difficult object or a crowd earns nothing and costs nothing, and any
-            # number of detections may lie on it. COCO's size ranges are the one exception: they
-            # ignore the objects of other sizes, and each of those excuses only one detection.
-            verdict[i] = NEITHER
-            gt_covered[gt] = is_coco and not gt_crowd[gt]
-        else:
-            # The first detection to reach an ordinary object takes it.
-            verdict[i] = TP
-            gt_covered[gt] = True
-    return verdict, matched_gt
-
-
-@helper
-def _best_free(
-    row: tuple[int, int],
-    gt_inds: np.ndarray,
-    ious: np.ndarray,
-    iou_thr: float,
-    among: np.ndarray,
-    gt_covered: np.ndarray,
-) -> int:
-    """Of the objects ``among`` that fit and are not covered, the one with the highest IoU.
-
-    On a tie the object listed last wins, as in pycocotools.
-    """
-    best, best_iou = NOBODY, -np.inf
-    for cell in range(row[0], row[1]):
-        gt, iou = gt_inds[cell], ious[cell]
-        is_better = iou > best_iou + _TIE or (iou >= best_iou - _TIE and gt > best)
-        if among[gt] and not gt_covered[gt] and iou >= iou_thr and is_better:
-            best, best_iou = gt, iou
-    return best
-
-
-def count_fn(num_gts: Any, tp: Any) -> Any:
-    """Step 5, which MMRotate lacks: the number of misses. Every FN that we report comes from here.
-
-    Each TP covered exactly one ordinary object, and no object was covered twice. So the objects
-    that nobody covered need no loop of their own. This holds for any group of objects with the
-    hits on them: a class, a scene, a size range, or the hits above a score threshold.
-
-    Args:
-        num_gts: The number of ordinary objects. Ignored ones can be neither found nor missed.
-        tp: The number of hits on them. Both may be arrays.
-    """
-    return num_gts - tp
-
-
-def counted_as(result: Match, det_values: np.ndarray, gt_values: np.ndarray) -> np.ndarray:
-    """The area, or other property, that decides in which range each detection counts.
-
-    Objects were chosen without regard to size. A detection that reached one, as a hit or as a
-    duplicate, counts where that object does, so that step 5 holds in every range. One that reached
-    none has only its own size to go by.
-    """
-    values, reached = det_values.copy(), np.flatnonzero(result.matched_gt != NOBODY)
-    values[reached] = gt_values.take(result.matched_gt.take(reached))
-    return values
-
-
-def is_within(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Which values lie in [low, high). Rounding must not move a turned 32 x 32 box below 1024."""
-    return (values >= low * (1 - 1e-9)) & (values < high * (1 - 1e-9))
 
 
 def tpfp_default(
@@ -312,19 +174,150 @@ def tpfp_default(
     return tpfpfn(det_bboxes, gt_bboxes, gt_bboxes_ignore, iou_thr, box_type, area_ranges)[:2]
 
 
-def _split_scores(det_bboxes: Any, box_type: str, objects: np.ndarray) -> tuple[np.ndarray, ...]:
+@kernel
+def best_overlaps(pairs: Pairs, num_dets: int) -> tuple[np.ndarray, np.ndarray]:
+    """``ious.max(axis=1)`` and ``ious.argmax(axis=1)``, from only the cells that are not 0."""
+    ious_max, ious_argmax = np.full(num_dets, -np.inf), np.full(num_dets, NOBODY, np.int32)
+    for cell in range(len(pairs.det)):
+        i, gt, iou = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
+        # On a tie the object listed first wins, and ordinary ones are listed before ignored ones.
+        if iou > ious_max[i] + _TIE or (iou >= ious_max[i] - _TIE and gt < ious_argmax[i]):
+            ious_max[i], ious_argmax[i] = iou, gt
+    return ious_max, ious_argmax
+
+
+def counted_as(matched_gt: np.ndarray, det_values: np.ndarray, gt_values: np.ndarray) -> np.ndarray:
+    """The area, or other property, that decides in which range each detection counts.
+
+    Objects were chosen without regard to size. A detection that reached one, as a hit or as a
+    duplicate, counts where that object does, so that :func:`count_fn` holds in every range. One
+    that reached none has only its own size to go by.
+    """
+    values, reached = det_values.copy(), np.flatnonzero(matched_gt != NOBODY)
+    values[reached] = gt_values.take(matched_gt.take(reached))
+    return values
+
+
+def is_within(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Which values lie in [low, high). Rounding must not move a turned 32 x 32 box below 1024."""
+    return (values >= low * (1 - 1e-9)) & (values < high * (1 - 1e-9))
+
+
+# ---- Beyond MMRotate: COCO's rule, and crowds
+
+
+class Overlaps(NamedTuple):
+    """Some detections in score order, and how well each fits the objects of its class.
+
+    Under a criterion other than IoU, an "IoU" is that criterion's measure. A crowd's is the share
+    of the detection that it covers, since their IoU would be tiny. Higher is always better.
+    """
+
+    pairs: Pairs
+    ious_max: np.ndarray  # A crowd is no single object, so it is nobody's best one.
+    ious_argmax: np.ndarray
+    iou_thr: np.ndarray  # What each detection needs.
+    looks_further: np.ndarray  # Whether each detection follows COCO's rule.
+
+
+class Match(NamedTuple):
+    """For each detection in score order, what :func:`tpfp_loop` returns."""
+
+    outcome: np.ndarray
+    matched_gt: np.ndarray
+
+
+def match(overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray) -> Match:
+    """MMRotate's loop, with COCO's choice of objects before it and the crowds after it."""
+    best = overlaps.ious_max, overlaps.ious_argmax
+    if overlaps.looks_further.any():
+        best = _look_further(overlaps, gt_ignored, gt_crowd)
+    outcome, matched_gt = tpfp_loop(*best, overlaps.iou_thr, gt_ignored)
+    if gt_crowd.any():
+        _absorb_in_crowds(overlaps, gt_crowd, outcome, matched_gt)
+    return Match(outcome, matched_gt)
+
+
+@kernel
+def _look_further(
+    overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rule of COCO and Caltech: a detection's best object is the best one that is still free.
+
+    An ordinary object comes before an ignored one. Under this rule ``criteria.py`` has made a crowd
+    of every object that the labels ignore, and a crowd stays free. The other ignored objects are
+    those outside one of COCO's size ranges, and each of them excuses only one detection.
+    """
+    pairs = overlaps.pairs
+    ious_max, ious_argmax = overlaps.ious_max.copy(), overlaps.ious_argmax.copy()
+    gt_taken, cell = np.zeros(len(gt_ignored), np.bool_), 0
+    for i in range(len(ious_max)):
+        best, best_iou = NOBODY, -np.inf
+        while cell < len(pairs.det) and pairs.det[cell] == i:
+            gt, iou = pairs.obj[cell], pairs.fit[cell]
+            cell += 1
+            if gt_taken[gt] or iou < overlaps.iou_thr[i] or not overlaps.looks_further[i]:
+                continue
+            if best == NOBODY:
+                is_better = True
+            elif gt_ignored[gt] != gt_ignored[best]:
+                is_better = gt_ignored[best]
+            else:
+                is_better = _beats(gt, iou, best, best_iou)
+            if is_better:
+                best, best_iou = gt, iou
+        if best != NOBODY:
+            ious_max[i], ious_argmax[i], gt_taken[best] = best_iou, best, not gt_crowd[best]
+        elif ious_argmax[i] != NOBODY and gt_taken[ious_argmax[i]] and gt_ignored[ious_argmax[i]]:
+            ious_max[i] = -np.inf  # That excuse is used up. On an ordinary one it is a duplicate.
+    return ious_max, ious_argmax
+
+
+@kernel
+def _absorb_in_crowds(
+    overlaps: Overlaps, gt_crowd: np.ndarray, outcome: np.ndarray, matched_gt: np.ndarray
+) -> None:
+    """Under either rule, a false alarm that lies on a crowd is neither TP nor FP."""
+    pairs, absorbed, best_share = overlaps.pairs, NOBODY, -np.inf
+    for cell in range(len(pairs.det)):
+        i, gt, share = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
+        if not gt_crowd[gt] or share < overlaps.iou_thr[i]:
+            continue
+        if outcome[i] == FP or (i == absorbed and _beats(gt, share, matched_gt[i], best_share)):
+            outcome[i], matched_gt[i], absorbed, best_share = NEITHER, gt, i, share
+
+
+@helper
+def _beats(gt: int, iou: float, other_gt: int, other_iou: float) -> bool:
+    """On a tie the object listed last wins, as in pycocotools."""
+    return iou > other_iou + _TIE or (iou >= other_iou - _TIE and gt > other_gt)
+
+
+# ---- Checks of the arguments
+
+
+def _checked(
+    det_bboxes: Any, gt_bboxes: Any, ignore: Any, iou_thr: Any, box_type: Any, area_ranges: Any
+) -> tuple[Any, ...]:
+    """The detections, their scores, the ordinary and ignored objects, the IoU and the ranges."""
+    if not isinstance(box_type, str) and area_ranges is None:
+        box_type, area_ranges = 'rbox', box_type
+    ranges = RANGES.check('area_ranges', [(None, None)] if area_ranges is None else area_ranges)
+    iou_thr = IOU.check('iou_thr', iou_thr)
+    ordinary = checked_boxes(gt_bboxes, 'gt_bboxes')
+    ignored = checked_boxes([] if ignore is None else ignore, 'gt_bboxes_ignore')
     widths = [BOX_WIDTHS[one_of(*BOX_WIDTHS).check('box_type', box_type)]]
     if box_type == 'rbox':  # The default, so it may just not have been given.
-        widths += [8, objects.shape[1]]
+        widths += [8, ordinary.shape[1]]
     rows = as_array(det_bboxes)
     if rows.size == 0:
-        return np.empty((0, 4)), np.empty(0)
+        rows = np.empty((0, widths[0] + 1))
     if rows.ndim != 2 or rows.shape[1] - 1 not in widths:
         raise InputError(
             f'det_bboxes: expected shape (m, {widths[0] + 1}) for box_type {box_type!r}, '
             f'with the score last, found {rows.shape}'
         )
-    boxes, scores = checked_boxes(rows[:, :-1], 'det_bboxes'), pack_scores([rows[:, -1]])
+    dets, scores = checked_boxes(rows[:, :-1], 'det_bboxes'), pack_scores([rows[:, -1]])
     if not np.isfinite(scores).all():
         raise InputError('det_bboxes: a score is not a finite number')
-    return boxes, scores
+    return dets, scores, ordinary, ignored, iou_thr, ranges

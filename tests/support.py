@@ -126,7 +126,7 @@ def assert_figures(metrics, expected, tolerance=1e-6):
 
 def as_samples(predictions, truths, dtype=None, device='cpu'):
     """What mmengine hands to a metric."""
-    import torch
+    torch = needs('torch')
 
     def instances(record, suffix=''):
         names = [name for name in ('bboxes', 'scores', 'labels') if name + suffix in record]

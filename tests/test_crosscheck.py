@@ -23,6 +23,7 @@ from support import (
 from mmrotate_falsealarm import evaluate
 from mmrotate_falsealarm.crosscheck import Doubts, other_reading
 from mmrotate_falsealarm.options import Options
+from mmrotate_falsealarm.report.results import evaluation_of
 
 pytestmark = pytest.mark.usefixtures('here')
 DATA = spread_set(2)
@@ -133,8 +134,8 @@ FAULTS = {
 @given(seed=seeds, images=st.sampled_from([8, 40, 150]))
 def test_a_bad_model_is_never_refused(fault, seed, images):
     (predictions, truths), rng = spread_set(seed, images), np.random.default_rng(seed)
-    data = evaluate(
-        [{**own, **FAULTS[fault](own, rng)} for own in predictions], truths, CLASSES
+    data = evaluation_of(
+        evaluate([{**own, **FAULTS[fault](own, rng)} for own in predictions], truths, CLASSES)
     ).data
     factors = {own['img_id']: (1.024, 1.024) for own in truths}
     doubts = Doubts(True, True, {'detections': 'radians'}, True, factors)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 from draw_demo_data import draw_split
-from support import ROOT
+from support import CLASSES, ROOT, spread_set
 
+from mmrotate_falsealarm import compare
 from mmrotate_falsealarm.options import DECLARATIONS
 
 PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md')])
@@ -57,3 +58,14 @@ def test_both_readmes_show_the_same_lines_for_a_config():
     )
     assert len(english) >= 3
     assert english == chinese
+
+
+def test_a_result_and_a_comparison_show_only_what_the_docs_name():
+    predictions, truths = spread_set(0, images=3)
+    comparison = compare(predictions, predictions, truths, CLASSES)
+    text = (ROOT / 'docs/python.md').read_text('utf-8')
+    for heading, shown in (('result', comparison.a), ('comparison', comparison)):
+        table = text.split(f'| On the {heading} |')[1].split('\n\n')[0]
+        cells = ' '.join(re.findall(r'^\| (.+?) \|', table, re.M))
+        named = set(re.findall(r'`(\w+)(?:\[\w+\])?`', cells))
+        assert {name for name in dir(shown) if not name.startswith('_')} == named

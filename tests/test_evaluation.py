@@ -245,7 +245,7 @@ def test_torch_is_never_loaded():
         'import sys, mmrotate_falsealarm.cli, mmrotate_falsealarm.formats;'
         'from mmrotate_falsealarm import *;'
         "str(evaluate([], [dict(img_id=0, bboxes=[], labels=[])], ['ship']));"
-        "print({'torch', 'matplotlib'} & set(sys.modules))"
+        "print({'torch', 'matplotlib', 'mmengine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, '-c', code], text=True) == 'set()\n'
 

@@ -12,9 +12,9 @@ from mmrotate_falsealarm import catalogue
 
 PACKAGE = ROOT / 'mmrotate_falsealarm'
 LAYERS = [
-    *('catalogue', 'messages', 'compiled', 'files', 'values', 'options', 'geometry', 'data'),
-    *('tpfp', 'matching', 'stats', 'report', 'evaluation', 'crosscheck', 'formats', 'hosts'),
-    *('metric', 'mmdet2', 'cli', '__main__'),
+    *('catalogue', 'messages', 'compiled', 'files', 'option_types', 'options', 'reading_flags'),
+    *('geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'api', 'crosscheck', 'formats'),
+    *('hosts', 'metric', 'mmdet2', 'cli', '__main__'),
 ]
 MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
 
@@ -90,3 +90,10 @@ def test_every_code_is_in_the_catalogue_once():
     used = set(re.findall(r"\b(?:note|warning|say|t)\(\s*'([\w-]+)'\s*[,)]", source))
     assert len(used) > 100
     assert used - set(catalogue.CATALOGUE) == set()
+
+
+def test_no_function_needs_more_than_a_screen():
+    for path in MODULES:
+        for node in ast.walk(ast.parse(path.read_text('utf-8'))):
+            if isinstance(node, ast.FunctionDef):
+                assert node.end_lineno - node.lineno < 55, (path, node.name)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from support import random_set, seeds, ship
+from support import counts, random_set, seeds, ship
 
 from mmrotate_falsealarm import InputError, evaluate, tpfp_default, tpfpfn
 
@@ -59,8 +59,8 @@ def test_evaluate_runs_the_same_rule(seed):
         for label in range(3):
             own = [truth[f'bboxes{s}'][truth[f'labels{s}'] == label] for s in ('', '_ignore')]
             totals[:, label] += [n.sum() for n in tpfpfn(rows[prediction['labels'] == label], *own)]
-    counts = evaluate(predictions, truths, list('abc')).counts
-    np.testing.assert_array_equal(totals, [counts.tp, counts.fp, counts.fn])
+    per_class = evaluate(predictions, truths, list('abc')).per_class
+    np.testing.assert_array_equal(totals.T, [counts(row) for row in per_class.values()])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from typing import Any, NoReturn, Sequence
 
 from .. import __version__
 from ..messages import printable
-from ..options import DECLARATIONS
-from ..values import NAMES
+from ..option_types import NAMES
+from ..options import DECLARATIONS, Declaration
+from ..reading_flags import READING_FLAGS
 
 _FILES = """\
   GT    labels: DOTA labelTxt, a YOLO data.yaml or labels folder, COCO JSON, XML (VOC,
@@ -34,10 +35,18 @@ examples:
 
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
-READING = (
-    *('classes', 'category_ids', 'angles', 'normalised', 'images', 'image_list', 'split'),
-    *('unlabelled', 'ignore_difficult', 'encoding', 'trust_inputs'),
-)
+_DECLARED = {**DECLARATIONS, **READING_FLAGS}
+_OUTPUTS = {  # The metavar and the help. In a comparison, the last three are about B.
+    'json': ('FILE.json', 'all figures; - is standard output'),
+    'table': ('FILE.md|.tex|.csv', 'the tables, for a paper or a spreadsheet'),
+    'errors': ('FILE.csv', 'each error with its cause, or each object that changed'),
+    'report': ('FILE.html', 'one page with plots and pictures'),
+    'title': ('TEXT', 'of the report'),
+    'plots': ('DIR', 'the plots as PNG and PDF'),
+    'matches': ('FILE.csv', 'the outcome of every object and detection{}'),
+    'draw': ('DIR', 'a picture of every image with an error{}'),
+    'labelme': ('DIR', 'a LabelMe file for every image with an error{}'),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -60,51 +69,25 @@ def _add_command(
     )
     parser.add_argument('paths', nargs='*', help=argparse.SUPPRESS)
     parser.set_defaults(models=len(paths.split()), error=parser.error)
-    many: dict[str, Any] = {'nargs': '+', 'action': 'extend'}
-    titles = dict.fromkeys([*(own.group for own in DECLARATIONS.values()), 'reading'])
-    groups = {
-        title: parser.add_argument_group(title) for title in sorted(titles, key='writing'.__eq__)
-    }
-    for option, (kind, group, text) in DECLARATIONS.items():
-        how: dict[str, Any] = {'action': 'store_true', 'default': None}
-        if kind.from_words:
-            is_choice = '|' in kind.example
-            how = {
-                **(many if kind.many else {'nargs': 1}),
-                'metavar': kind.example if is_choice else 'X',
-            }
-            text += '' if is_choice else f', such as {kind.example}'
-        groups[group].add_argument(_flag(option), help=text, **how)
-
-    add = groups['reading'].add_argument
-    add('--classes', **many, metavar='NAME', help='in label order; or a data.yaml, or dota-v1.0')
-    add('--category-ids', metavar='coco|from-0|from-1', help="what the results' class numbers are")
-    add('--angles', metavar='radians|degrees|degrees-ccw', help='of five-number boxes (radians)')
-    add('--normalised', action='store_true', help='small coordinates are shares of the image')
-    add('--images', metavar='DIR', help='for sizes, empty images, and pictures of the errors')
-    add('--image-list', metavar='FILE', help='the order of the images in a 0.3.x pickle')
-    add('--split', default='val', metavar='NAME', help='of a data.yaml (val)')
-    add('--unlabelled', metavar='skip|background', help='what to do about images without labels')
-    add('--ignore-difficult', action='store_true', help='as the DOTA v1.0 benchmark does')
-    add('--encoding', default='utf-8', help='of the text files (utf-8)')
-    add('--trust-inputs', action='store_true', help='score even what looks like a misread')
-
-    add = groups['writing'].add_argument
-    add('--json', metavar='FILE.json', help='all figures; - is standard output')
-    add('--table', metavar='FILE.md|.tex|.csv', help='the tables, for a paper or a spreadsheet')
-    add(
-        '--errors',
-        metavar='FILE.csv',
-        help='each error with its cause, or each object that changed',
-    )
-    add('--report', metavar='FILE.html', help='one page with plots and pictures')
-    add('--title', metavar='TEXT', help='of the report')
-    add('--plots', metavar='DIR', help='the plots as PNG and PDF')
-    of_b = " (B's)" * (name == 'compare')
-    add('--matches', metavar='FILE.csv', help=f'the outcome of every object and detection{of_b}')
-    add('--draw', metavar='DIR', help=f'a picture of every image with an error{of_b}')
-    add('--labelme', metavar='DIR', help=f'a LabelMe file for every image with an error{of_b}')
+    titles = dict.fromkeys(declared.group for declared in _DECLARED.values())
+    groups = {title: parser.add_argument_group(title) for title in titles if title != 'writing'}
+    groups['writing'] = parser.add_argument_group('writing')
+    for option, declared in _DECLARED.items():
+        groups[declared.group].add_argument(_flag(option), **_as_argument(declared))
+    for option, (metavar, text) in _OUTPUTS.items():
+        text = text.format(" (B's)" if name == 'compare' else '')
+        groups['writing'].add_argument(_flag(option), metavar=metavar, help=text)
     return parser
+
+
+def _as_argument(declared: Declaration) -> dict[str, Any]:
+    option_type, _, text = declared
+    if not option_type.from_words:
+        return {'action': 'store_true', 'default': None, 'help': text}
+    words: dict[str, Any] = {'nargs': '+', 'action': 'extend'} if option_type.many else {'nargs': 1}
+    if '|' in option_type.example:  # A choice.
+        return {**words, 'metavar': option_type.example, 'help': text}
+    return {**words, 'metavar': 'X', 'help': f'{text}, such as {option_type.example}'}
 
 
 def _flag(option: str) -> str:
@@ -112,7 +95,7 @@ def _flag(option: str) -> str:
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    """Parse the command line. ``options`` gets those of ``evaluate``, in the form that it takes."""
+    """Parse the command line. ``options`` and ``reading`` get the values that Python takes."""
     parser = _Parser(
         prog='falsealarm', description='Miss rate, false alarm rate and mAP from files.'
     )
@@ -131,35 +114,28 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     paths = _paths(args, [*args.paths, *rest], words)
     if len(paths) - args.models not in (0, 1):
         args.error(f'expected {args.models} or {args.models + 1} paths, found {len(paths)}')
-    args.ground_truth, *args.predictions = [None, *paths][-1 - args.models :]
-    args.options = {}
-    for name, (kind, _, _) in DECLARATIONS.items():
-        typed = getattr(args, name)
+    args.ground_truth = paths.pop(0) if len(paths) > args.models else None
+    args.predictions = paths
+    for name, (option_type, _, _) in _DECLARED.items():
         try:
-            args.options[name] = kind.from_words(typed) if typed and kind.from_words else typed
+            if (typed := getattr(args, name)) and option_type.from_words:
+                setattr(args, name, option_type.from_words(typed))
         except (ValueError, SyntaxError, TypeError, ZeroDivisionError, OverflowError):
-            args.error(
-                f'{_flag(name)}: expected something like {kind.example}, found {" ".join(typed)}'
-            )
+            expected = f'expected something like {option_type.example}'
+            args.error(f'{_flag(name)}: {expected}, found {" ".join(typed)}')
+    args.options = {name: getattr(args, name) for name in DECLARATIONS}
+    args.reading = {name: getattr(args, name) for name in READING_FLAGS}
     return args
 
 
 def _paths(args: argparse.Namespace, paths: list[str], words: list[str]) -> list[str]:
     """A flag that takes several words swallows the paths after it. Take those back."""
-    lists = {
-        name: own.kind.from_words is NAMES.from_words
-        for name, own in DECLARATIONS.items()
-        if own.kind.many
-    }
     taken: list[str] = []
-    for name, holds_names in {**lists, 'classes': True}.items():
-        values = getattr(args, name) or []
-        if holds_names and paths:  # A class may have the name of a folder.
+    for name, (option_type, _, _) in _DECLARED.items():
+        holds_names = name == 'classes' or option_type.from_words is NAMES.from_words
+        if not option_type.many or (holds_names and paths):  # A class may be named as a folder is.
             continue
-        while (
-            len(values) > 1
-            and len(paths) + len(taken) <= args.models
-            and os.path.exists(values[-1])
-        ):
+        values = getattr(args, name) or []
+        while values[1:] and len(paths) + len(taken) <= args.models and os.path.exists(values[-1]):
             taken.insert(0, values.pop())
     return sorted([*paths, *taken], key=words.index) if taken else paths

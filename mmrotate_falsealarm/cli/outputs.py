@@ -6,37 +6,35 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator
 
 from .. import report
 from ..files.outputs import check_folder, check_output, is_stream
 from ..messages import InputError, Note
 from ..options import Options
-from ..report import kinds
+from ..report import file_kinds
 
 if TYPE_CHECKING:
-    from ..evaluation import Comparison, Result
-    from ..files.source import Source
+    from .scoring import Scored
 
 _FILES = {
-    'json': kinds.JSON,
-    'table': kinds.TABLE,
-    'errors': kinds.ERRORS,
-    'matches': kinds.MATCHES,
-    'report': kinds.PAGE,
+    'json': file_kinds.JSON,
+    'table': file_kinds.TABLE,
+    'errors': file_kinds.ERRORS,
+    'matches': file_kinds.MATCHES,
+    'report': file_kinds.PAGE,
 }
 _FOLDERS = ('plots', 'draw', 'labelme')
 
 
-def _files(args: Namespace) -> list[tuple[Path, kinds.Kind]]:
-    named = [
-        (Path(path), kind)
-        for name, kind in _FILES.items()
-        if (path := getattr(args, name)) and path != '-'
-    ]
-    return named + [
-        (path, kinds.PLOT) for path in (kinds.plot_files(args.plots) if args.plots else ())
-    ]
+def _files(args: Namespace) -> list[tuple[Path, file_kinds.FileKind]]:
+    named = [(getattr(args, name), kind) for name, kind in _FILES.items()]
+    named += (
+        [(path, file_kinds.PLOT) for path in file_kinds.plot_files(args.plots)]
+        if args.plots
+        else []
+    )
+    return [(Path(path), kind) for path, kind in named if path and path != '-']
 
 
 def check_outputs(args: Namespace, options: Options) -> None:
@@ -45,18 +43,19 @@ def check_outputs(args: Namespace, options: Options) -> None:
             'only --json can go to standard output as -; for the others, name /dev/stdout'
         )
     files = _files(args)
-    if len({path.resolve() for path, _ in files if not is_stream(path)}) < sum(
-        not is_stream(p) for p, _ in files
-    ):
+    on_disk = [path.resolve() for path, _ in files if not is_stream(path)]
+    if len(set(on_disk)) < len(on_disk):
         raise InputError('two outputs name the same file')
     inputs = [
         Path(os.path.realpath(path)) for path in (args.ground_truth, *args.predictions) if path
     ]
     for path, kind in files:
-        own = Path(os.path.realpath(path))
+        real = Path(os.path.realpath(path))
         # An empty file among labels stands for an image without objects.
-        is_label = own.suffix.lower() == '.txt' and any(folder in own.parents for folder in inputs)
-        if (own in inputs and own.is_file()) or is_label:
+        is_label = real.suffix.lower() == '.txt' and any(
+            folder in real.parents for folder in inputs
+        )
+        if (real in inputs and real.is_file()) or is_label:
             raise InputError(f'{path}: is one of the inputs, or would be read as one')
         check_output(path, kind)
     for name in _FOLDERS:
@@ -70,7 +69,7 @@ def check_outputs(args: Namespace, options: Options) -> None:
                 'pictures for images. Draw into another folder.'
             )
     if args.table:
-        from ..report.documents import check_table_path
+        from ..report.table_files import check_table_path
 
         check_table_path(args.table)
     if args.labelme:
@@ -85,41 +84,30 @@ def uses_stdout(args: Namespace) -> bool:
     return any(getattr(args, name) in streams for name in _FILES)
 
 
-def write_outputs(
-    args: Namespace,
-    outcome: Result | Comparison,
-    result: Result,
-    notes: Sequence[Note],
-    sources: Sequence[Source],
-) -> Iterator[str | Note]:
-    """Write each output, and yield what the user should be told.
-
-    Args:
-        result: The one model that some outputs are about.
-    """
+def write_outputs(args: Namespace, scored: Scored) -> Iterator[str | Note]:
+    """Write each output, and yield what the user should be told."""
+    result, notes = scored.result, scored.notes
+    last = getattr(result, 'b', result)  # The one model that some outputs are about.
     if args.json and args.json != '-':
-        report.write_json(outcome, args.json, notes)
+        report.write_json(result, args.json, notes)
     if args.table:
-        report.write_table(outcome, args.table)
+        report.write_table(result, args.table)
     if args.errors:
-        report.write_errors(outcome, args.errors)
+        report.write_errors(result, args.errors)
     if args.matches:
-        report.write_matches(result, args.matches)
+        report.write_matches(last, args.matches)
     if args.report:
         names = [Path(path).resolve().name for path in args.predictions]
         title = args.title or (f'A: {names[0]}, B: {names[1]}' if len(names) > 1 else names[0])
-        digests = (
-            [(own.path.resolve().name, own.sha256()) for own in sources]
-            if result.options.limits
-            else None
-        )
-        report.write_report(outcome, args.report, title=title, notes=notes, digests=digests)
+        sources = scored.sources if scored.evaluation.options.limits else []
+        digests = [(source.path.resolve().name, source.sha256()) for source in sources]
+        report.write_report(result, args.report, title=title, notes=notes, digests=digests)
     if args.plots:
-        report.save_plots(outcome, args.plots)
+        report.save_plots(result, args.plots)
     if args.labelme:
-        yield from report.write_labelme(result, args.labelme)
+        yield from report.write_labelme(last, args.labelme)
     if args.draw:
-        yield from report.draw_errors(result, args.draw, progress=sys.stderr.isatty())
+        yield from report.draw_errors(last, args.draw, progress=sys.stderr.isatty())
     for path in (getattr(args, name) for name in (*_FILES, *_FOLDERS)):
         if path and path != '-' and not is_stream(path):
             yield f'Wrote {path}'

@@ -6,14 +6,16 @@ import atexit
 import gc
 import io
 import os
+import pickle
 import sys
 import traceback
 from argparse import Namespace
 from typing import Any, Sequence, TextIO
 
-from ..messages import InputError, printable, warning
-from ..options import parse_options
-from .arguments import READING, parse_arguments
+from ..messages import InputError, printable
+from ..options import checked_values, parse_options
+from ..reading_flags import READING_FLAGS, ReadingFlags
+from .arguments import parse_arguments
 from .outputs import check_outputs, uses_stdout, write_outputs
 
 DONE, NOT_MET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -37,21 +39,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             FAILED,
             'error: out of memory. Leave out the lowest scores, or score a part.',
         )
+    except (pickle.UnpicklingError, EOFError):  # Our readers raise InputError, so this is Numba.
+        folder = os.environ.get('NUMBA_CACHE_DIR') or os.path.dirname(os.path.dirname(__file__))
+        message = f"error: Numba's cache is damaged. Delete the .nbi and .nbc files under {folder}"
+        status = FAILED
     except Exception as error:
-        status, message = FAILED, f'error: {_describe(error)}'
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        fault = f'{error!r} in {os.path.basename(frame.filename)}, line {frame.lineno}'
+        message = f'error: unexpected {fault}. This is a fault in the program; please report it.'
+        status = FAILED
     _print(printable(f'falsealarm: {message}'), sys.stderr)
     return status
-
-
-def _describe(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    if any(
-        frame.filename.endswith(os.path.join('numba', 'core', 'caching.py')) for frame in frames
-    ):
-        folder = os.environ.get('NUMBA_CACHE_DIR') or os.path.dirname(os.path.dirname(__file__))
-        return f"Numba's cache is damaged. Delete the .nbi and .nbc files under {folder}"
-    place = f'{os.path.basename(frames[-1].filename)}, line {frames[-1].lineno}'
-    return f'unexpected {error!r} in {place}. This is a fault in the program; please report it.'
 
 
 def _print(text: Any, stream: TextIO) -> None:
@@ -63,55 +61,19 @@ def _print(text: Any, stream: TextIO) -> None:
 
 
 def _run(args: Namespace) -> int:
-    options = parse_options(args.options, args.encoding)
+    flags = ReadingFlags(**checked_values(args.reading, READING_FLAGS))
+    options = parse_options(args.options, flags.encoding)
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.
-    from ..crosscheck import gaps, other_reading
-    from ..data.selection import needs_pixels
-    from ..evaluation import compare_datasets, evaluate_dataset
-    from ..formats.loading import load_models
     from ..report.exports import to_json
-    from ..report.text import format_comparison, format_table
+    from .scoring import score
 
-    models = load_models(
-        args.ground_truth,
-        args.predictions,
-        **{name: getattr(args, name) for name in READING},
-        merge_patches=options.merge_patches,
-        protocol=options.protocol,
-        pixels=needs_pixels(options) or bool(args.labelme),
-        progress=sys.stderr.isatty(),
-    )
-    datasets, notes = [inputs.dataset(options) for inputs in models], list(models[0].notes)
-    for inputs, data, path in zip(models, datasets, () if args.trust_inputs else args.predictions):
-        if (
-            doubt := other_reading(data, options, inputs.doubts)
-        ) and doubt.code != 'classes_swapped':
-            raise InputError(
-                f'{path}: {doubt} If the files are right as they are, add --trust-inputs.'
-            )
-        notes += [doubt] if doubt else []
-
-    if args.command == 'compare':
-        outcome: Any = compare_datasets(datasets[0], datasets[1], options, args.trust_inputs)
-        results = [outcome.a, outcome.b]
-    else:
-        outcome = evaluate_dataset(datasets[0], options)
-        results = [outcome]
-    for name, inputs, result in zip('AB', models, results):
-        own = gaps(result, inputs.absent_classes)
-        notes += (
-            [warning('of_class', name=name, text=gap) for gap in own] if len(results) > 1 else own
-        )
-
+    scored = score(args, options, flags)
     console = sys.stderr if uses_stdout(args) else sys.stdout
-    _print((format_comparison if len(results) > 1 else format_table)(outcome, notes), console)
+    _print(scored.text, console)
     if args.json == '-':
-        _print(to_json(outcome, notes), sys.stdout)
-    sources = list(dict.fromkeys(source for inputs in models for source in inputs.sources))
-    for line in write_outputs(args, outcome, results[-1], notes, sources):
+        _print(to_json(scored.result, scored.notes), sys.stdout)
+    for line in write_outputs(args, scored):
         _print(printable(str(line)), console)
-    is_worse = getattr(args, 'fail_if_worse', False) and any(
-        own['verdict'] == 'worse' for own in outcome.differences.values()
-    )
-    return NOT_MET if is_worse or not results[-1].limits_met else DONE
+    is_worse = getattr(args, 'fail_if_worse', False) and scored.is_worse
+    return NOT_MET if is_worse or not scored.evaluation.limits_met else DONE

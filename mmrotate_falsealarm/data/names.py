@@ -24,11 +24,9 @@ def split_file_name(file_name: str) -> tuple[str, str, str]:
     """The folder, the stem and, if it is an image's or a text's, the extension."""
     folder, _, name = file_name.replace('\\', '/').rpartition('/')
     stem, suffix = os.path.splitext(name)
-    return (
-        (folder, stem, suffix)
-        if suffix.lower() in (*IMAGE_SUFFIXES, '.txt')
-        else (folder, name, '')
-    )
+    if suffix.lower() in (*IMAGE_SUFFIXES, '.txt'):
+        return folder, stem, suffix
+    return folder, name, ''
 
 
 def stem_of(file_name: str) -> str:
@@ -38,7 +36,7 @@ def stem_of(file_name: str) -> str:
 def id_key(img_id: str) -> str:
     """What is left of an image id without folder, extension, letter case and leading zeros."""
     key = class_key(stem_of(img_id))
-    return key.lstrip('0') or '0' if key.isdigit() else key
+    return (key.lstrip('0') or '0') if key.isdigit() else key
 
 
 def _last_folder_and_stem(img_id: str) -> str:
@@ -103,6 +101,6 @@ def by_class(option: str, value: Any, classes: Sequence[str], default: Any) -> l
     """Each class's value of an option that is one value, None or ``{class: value}``."""
     if not isinstance(value, dict):
         return [default if value is None else value] * len(classes)
-    named = {name: own for name, own in value.items() if name != '*'}
-    own_values = dict(zip(labels_of(option, named, classes), named.values()))
-    return [own_values.get(label, value.get('*', default)) for label in range(len(classes))]
+    named = {name: value[name] for name in value if name != '*'}
+    of_labels = dict(zip(labels_of(option, named, classes), named.values()))
+    return [of_labels.get(label, value.get('*', default)) for label in range(len(classes))]

@@ -8,15 +8,15 @@ import numpy as np
 
 from ..messages import InputError, some
 from ..options import Options
+from .columns import Dataset, Images, Side
 from .names import AMBIGUOUS, image_finder, split_file_name
 from .patches import Patch, merge, parse_patch, patch_of, scenes_of
-from .tables import Dataset, Images, Side
 
 
-def pair(truth: Side, found: Side, classes: Sequence[str], options: Options) -> Dataset:
+def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Options) -> Dataset:
     """Pair two sides whose labels follow ``classes``, and merge patches if asked to."""
-    truth, found = truth.in_order(), found.in_order()
-    wanted, numbers = locate_predictions(truth.images, found.images, options.merge_patches)
+    truth, predictions = truth.in_order(), predictions.in_order()
+    wanted, numbers = locate_predictions(truth.images, predictions.images, options.merge_patches)
     strays = list(dict.fromkeys(name for name, number in zip(wanted, numbers) if number < 0))
     if strays:
         raise InputError(
@@ -25,11 +25,13 @@ def pair(truth: Side, found: Side, classes: Sequence[str], options: Options) -> 
             f'the ground truth has ids such as {truth.images.ids[0]!r}'
         )
     if options.merge_patches:
-        detections = merge(found.boxes, _patches_of(found.images), numbers, options.iou_thr)
+        detections = merge(
+            predictions.boxes, _patches_of(predictions.images), numbers, options.iou_thr
+        )
     elif numbers == list(range(len(numbers))):
-        detections = found.boxes
+        detections = predictions.boxes
     else:
-        detections = found.boxes.moved(numbers).in_order()
+        detections = predictions.boxes.moved(numbers).in_order()
     tested = np.zeros(len(truth.images), bool)
     tested[numbers] = True
     return Dataset(tuple(classes), truth.images, truth.boxes, detections, tested)
@@ -76,7 +78,8 @@ def locate(images: Images, wanted: Sequence[Any]) -> list[int]:
     ways = [images.ids]
     if any(images.paths):
         files = [path or img_id for path, img_id in zip(images.paths, images.ids)]
-        ways.insert(isinstance(wanted[0], int) or isinstance(images.ids[0], str), files)
+        ids_suit = isinstance(wanted[0], int) or isinstance(images.ids[0], str)
+        ways = [images.ids, files] if ids_suit else [files, images.ids]
     if '.rf.' in str(ways[0][0]):  # Roboflow adds a hash to the name of every image.
         ways.append([parse_patch(str(name)).scene for name in ways[0]])
     best: list[int] = []
@@ -88,7 +91,7 @@ def locate(images: Images, wanted: Sequence[Any]) -> list[int]:
     if AMBIGUOUS in best:
         name = wanted[best.index(AMBIGUOUS)]
         find = image_finder([name])
-        alike = [own for own in map(str, (*images.ids, *images.paths)) if find(own) == 0]
+        alike = [known for known in map(str, (*images.ids, *images.paths)) if find(known) == 0]
         raise InputError(
             f'{name!r} could be any of the images {some(alike)}: give them other names'
         )

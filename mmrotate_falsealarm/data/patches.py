@@ -10,8 +10,8 @@ import numpy as np
 
 from ..geometry.pairs import rank
 from ..geometry.polygons import nms
+from .columns import Boxes, Images
 from .names import stem_of
-from .tables import Boxes, Images
 
 _NUMBER = r'(0|[1-9]\d*)'
 _DOTA = re.compile(r'(.+?)__(\d+(?:\.\d*)?)__(-?\d+)___(-?\d+)(?:\.[A-Za-z]+)?', re.DOTALL)

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..geometry.shapes import BOX_WIDTHS, faults, join
 from ..messages import InputError, some
+from .columns import OPTIONAL_FIELDS, Boxes, Images, Side
 from .names import MAX_CLASSES
-from .tables import OPTIONAL_FIELDS, Boxes, Images, Side
 
 Record = Mapping[str, Any]  # One image's predictions or ground truth, as `evaluate` takes them.
 Where = Callable[[int], str]  # Names the record with this number, for a message.
@@ -29,9 +29,8 @@ def pack_predictions(records: Iterable[Record]) -> Side:
     keys = _keys(records)
     boxes, counts = _pack(records, keys, '', where, None)
     scores = pack_scores(_one_per_box(records, 'scores', counts, where))
-    _refuse_rows(
-        ~np.isfinite(scores), scores, boxes.image, where, 'scores', 'is not a finite number'
-    )
+    problem = 'is not a finite number'
+    _refuse_rows(~np.isfinite(scores), scores, boxes.image, where, 'scores', problem)
     paths = [record.get('img_path') for record in records] if 'img_path' in keys else None
     return Side(Images.of(ids, paths), replace(boxes, score=scores))
 
@@ -54,9 +53,8 @@ def pack_ground_truths(records: Iterable[Record], classes: int = MAX_CLASSES) ->
         sizes = np.array([column('width'), column('height')], float).T if 'width' in keys else None
         images = Images.of(ids, column('img_path'), sizes, column('gsd') if 'gsd' in keys else None)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f'ground_truths: width, height and gsd must be numbers ({error})'
-        ) from None
+        problem = f'width, height and gsd must be numbers ({error})'
+        raise InputError(f'ground_truths: {problem}') from None
     return Side(replace(images, complete=False not in column('images_complete')), boxes)
 
 
@@ -71,9 +69,9 @@ def as_array(value: Any) -> np.ndarray:
     if not hasattr(value, 'detach'):
         return np.asarray(value)
     tensor = value.detach().cpu()
-    return (
-        from_bfloat16(tensor.float().numpy()) if 'bfloat' in str(tensor.dtype) else tensor.numpy()
-    )
+    if 'bfloat' in str(tensor.dtype):
+        return from_bfloat16(tensor.float().numpy())
+    return tensor.numpy()
 
 
 def from_bfloat16(widened: np.ndarray) -> np.ndarray:
@@ -138,7 +136,7 @@ def _namer(ids: list[Any], side: str) -> Where:
 
 
 def _keys(records: Sequence[Record]) -> set[str]:
-    return set().union(*[own if type(own) is dict else own.keys() for own in records])
+    return set().union(*[r if type(r) is dict else r.keys() for r in records])
 
 
 def _pack(
@@ -163,8 +161,8 @@ def _pack(
         if (field := key + suffix) in keys:
             blank = np.nan if name == 'area' else False
             filled = [
-                own if field in own else {field: np.full(count, blank)}
-                for own, count in zip(records, counts)
+                record if field in record else {field: np.full(count, blank)}
+                for record, count in zip(records, counts)
             ]
             values = np.concatenate([_NOTHING, *_one_per_box(filled, field, counts, where)])
             columns[name] = values if name == 'area' else values != 0
@@ -179,9 +177,8 @@ def _joined(first: Boxes, second: Boxes) -> Boxes:
         parts = [(getattr(boxes, name), len(boxes)) for boxes in (first, second)]
         if any(part is not None for part, _ in parts):
             blank = np.nan if name == 'area' else False
-            columns[name] = np.concatenate(
-                [np.full(n, blank) if p is None else p for p, n in parts]
-            )
+            filled = [np.full(count, blank) if part is None else part for part, count in parts]
+            columns[name] = np.concatenate(filled)
     return Boxes(**columns)
 
 
@@ -279,6 +276,5 @@ def _refuse_rows(
     if bad.any():
         row = int(bad.argmax())
         position = row - np.searchsorted(image, image[row])
-        raise InputError(
-            f'{where(image[row])} {field}[{position}]: {values[row].tolist()} {problem}'
-        )
+        place = f'{where(image[row])} {field}[{position}]'
+        raise InputError(f'{place}: {values[row].tolist()} {problem}')

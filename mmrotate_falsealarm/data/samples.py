@@ -8,8 +8,8 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ..messages import InputError
+from .columns import Images, numbered
 from .records import as_array, plain_id
-from .tables import Images, numbered
 
 
 class Sample:
@@ -23,14 +23,14 @@ class Sample:
             img_id = plain_id(img_id)
         self.path, self.shape = data.get('img_path'), data.get('ori_shape')
         self.scale_factor = data.get('scale_factor')
-        found = data.get('pred_instances')
-        if found is None:
+        predicted = data.get('pred_instances')
+        if predicted is None:
             raise InputError(f'image {img_id!r} has no pred_instances: is the model a detector?')
         self.prediction = {
             'img_id': img_id,
-            'bboxes': _copy(found.get('bboxes')),
-            'scores': _copy(found.get('scores')),
-            'labels': _copy(found.get('labels')),
+            'bboxes': _copy(predicted.get('bboxes')),
+            'scores': _copy(predicted.get('scores')),
+            'labels': _copy(predicted.get('labels')),
         }
         truth, ignored = data.get('gt_instances'), data.get('ignored_instances')
         self.truth: dict[str, Any] = {}  # Stays empty without annotations.
@@ -71,9 +71,7 @@ def ensure_ids(samples: Sequence[Sample]) -> None:
 
 def images_of(samples: Sequence[Sample]) -> Images:
     """In the order of their ids, as packed records are."""
-    paths = [
-        sample.path if isinstance(sample.path, (str, os.PathLike)) else None for sample in samples
-    ]
+    paths = [s.path if isinstance(s.path, (str, os.PathLike)) else None for s in samples]
     ids = [sample.prediction['img_id'] for sample in samples]
     return Images.of(ids, paths, _pairs([sample.shape for sample in samples])[:, ::-1]).in_order()
 
@@ -100,15 +98,16 @@ def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[s
         entry = entry.get('ins_results')
     if isinstance(entry, tuple) and entry and isinstance(entry[0], list):
         entry = entry[0]  # (boxes, masks)
-    if not isinstance(entry, (list, tuple)) or not all(hasattr(own, '__array__') for own in entry):
+    if not isinstance(entry, (list, tuple)) or not all(
+        hasattr(array, '__array__') for array in entry
+    ):
         raise InputError(f'entry {number}: expected one array of boxes for each class')
     if len(entry) < len(classes):
         raise InputError(f'the results have {len(entry)} classes, but {len(classes)} are named')
     arrays = [np.asarray(array) for array in entry]
-    filled = [array for array in arrays if array.size] or [
-        own for own in arrays[:1] if own.ndim == 2
-    ]
-    rows = np.concatenate(filled or [np.empty((0, 6))])
+    # Without any box, the first array may still say how wide the boxes would be.
+    empty = arrays[0] if arrays and arrays[0].ndim == 2 else np.empty((0, 6))
+    rows = np.concatenate([array for array in arrays if array.size] or [empty])
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f'entry {number}: expected rows of a box and a score')
     labels = np.repeat(np.arange(len(arrays)), [len(array) for array in arrays])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple, Sequence
 
@@ -9,12 +10,12 @@ import numpy as np
 
 from ..geometry.shapes import enclosing
 from ..messages import InputError, note, some, warning
+from ..option_types import split_criterion
 from ..options import BOX_PROPERTIES, Options
-from ..values import split_criterion
+from .columns import EVERY_CLASS, Boxes, Dataset, Images
 from .names import by_class, labels_of
 from .pairing import locate
 from .patches import scenes_of
-from .tables import EVERY_CLASS, Boxes, Dataset, Images
 
 _DROPPED = -2
 
@@ -97,10 +98,8 @@ def as_scored(objects: Boxes, detections: Boxes) -> Boxes:
 
 def chosen_images(images: Images, names: Sequence[str]) -> np.ndarray:
     """The images named, and the patches of the scenes named."""
-    as_ids = [
-        int(n) if isinstance(images.ids[0], int) and n.isdigit() and n == str(int(n)) else n
-        for n in names
-    ]
+    ids_are_numbers = isinstance(images.ids[0], int)
+    as_ids = [int(n) if ids_are_numbers and re.fullmatch(r'0|[1-9]\d*', n) else n for n in names]
     numbers = np.array(locate(images, as_ids))
     chosen = np.zeros(len(images), bool)
     chosen[numbers[numbers >= 0]] = True
@@ -118,10 +117,8 @@ def chosen_images(images: Images, names: Sequence[str]) -> np.ndarray:
 def _check_suitable(data: Dataset, options: Options) -> None:
     """Refuse options that would give wrong figures on this data."""
     sides = {'objects': data.objects, 'detections': data.detections}
-    horizontal = data.detections.coords.shape[1] == 4 and (
-        len(data.detections) > 0 or data.objects.coords.shape[1] == 4
-    )
-    if options.use_legacy_coordinate and not horizontal:
+    shown_by = data.detections if len(data.detections) else data.objects
+    if options.use_legacy_coordinate and shown_by.coords.shape[1] != 4:
         raise InputError('use_legacy_coordinate is for horizontal predictions (x1 y1 x2 y2)')
     criteria = by_class('criterion', options.criterion, data.classes, 'iou')
     for noun, allowed in (('objects', {'distance'}), ('detections', {'distance', 'centre'})):

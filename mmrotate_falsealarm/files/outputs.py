@@ -24,14 +24,14 @@ _FORMATS = (
 )
 
 
-class Kind(NamedTuple):
+class FileKind(NamedTuple):
     """A kind of file that we write."""
 
     suffixes: tuple[str, ...]
     signature: bytes = MARK.encode()  # A regular expression that is found in every such file.
 
 
-def check_output(path: PathLike, kind: Kind) -> None:
+def check_output(path: PathLike, kind: FileKind) -> None:
     """Refuse a path that cannot be written, or where writing would destroy something."""
     path = Path(path)
     if is_stream(path):
@@ -64,7 +64,7 @@ def is_stream(path: PathLike) -> bool:
     return bool(named) or Path(path).is_char_device() or Path(path).is_fifo()
 
 
-def _is_ours(path: Path, kind: Kind) -> bool:
+def _is_ours(path: Path, kind: FileKind) -> bool:
     with path.open('rb') as stream:
         head = stream.read(_ENDS)
         stream.seek(max(path.stat().st_size - _ENDS, len(head)))
@@ -72,24 +72,24 @@ def _is_ours(path: Path, kind: Kind) -> bool:
 
 
 @contextmanager
-def output(path: PathLike, kind: Kind) -> Iterator[IO[bytes]]:
+def output(path: PathLike, kind: FileKind) -> Iterator[IO[bytes]]:
     """Open an output for writing bytes."""
     check_output(path, kind)
     if is_stream(path):
         with suppress(BrokenPipeError), open(path, 'ab') as stream:
             yield stream
     else:
-        with whole(path) as draft, draft.open('wb') as stream:
+        with atomic(path) as draft, draft.open('wb') as stream:
             yield stream
 
 
-def write_text(path: PathLike, kind: Kind, text: str) -> None:
+def write_text(path: PathLike, kind: FileKind, text: str) -> None:
     with output(path, kind) as stream:
         stream.write(text.encode(errors='backslashreplace'))
 
 
 @contextmanager
-def whole(path: PathLike) -> Iterator[Path]:
+def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a place to write a file or folder, which becomes ``path`` if the block succeeds."""
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -118,9 +118,8 @@ def safe_stems(names: list[str]) -> list[str]:
     """
     stems, uses = [], {'': 0}
     for name in names:
-        stem = base = (
-            re.sub(r'^\.|[^\w\-. +=,()@]', '_', name).encode()[:200].decode(errors='ignore')
-        )
+        safe = re.sub(r'^\.|[^\w\-. +=,()@]', '_', name)
+        stem = base = safe.encode()[:200].decode(errors='ignore')
         while stem.casefold() in uses:  # Some file systems do not tell letter cases apart.
             uses[base.casefold()] += 1
             stem = f'{base}_{uses[base.casefold()]}'

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 import unicodedata
-from itertools import islice
+from itertools import chain
 from typing import Callable, Iterator, NamedTuple
 
 from ..messages import InputError
+from .rows import SEPARATORS, blocks_of, split_titles
 from .source import File, Source
 
-_SEPARATORS = ',;\t|，'
-_MAX_TITLES = 20
+_MAX_LINE = 1_000_000  # Characters. A cell may hold a description.
 _GROUPED = re.compile(r'[-+]?[1-9]\d{0,2}([ \xa0\u202f\'’]\d{3})+([.,]\d+)?')
 _BOTH_MARKS = re.compile(r'[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+')  # As in 1,200.5.
 
@@ -47,20 +46,20 @@ def read_sheet(source: Source, file: File, merit: Callable[[list[str]], int]) ->
     """The table in a file; None if it has no header.
 
     Args:
-        merit: How much some cells look like the header, or 0. Titles may stand above the header,
-            so it is the first row that looks at least as much like one as the next row does.
+        merit: How much some cells look like the header, or 0.
     """
-    text, best = io.StringIO(source.text(file), newline=None), (0, 0, '')
-    for number, line in enumerate(islice(text, _MAX_TITLES), 1):
-        own = max((merit(_cells(line, mark)), -k, mark) for k, mark in enumerate(_SEPARATORS))
-        if own[0] > best[0]:
-            best, header, above = own, _cells(line, own[2]), number
-        elif best[0] and line.strip(f'{_SEPARATORS}" \n'):
-            break
-    if not best[0]:
+
+    def line_merit(line: str) -> int:
+        return max(merit(_cells(line, mark)) for mark in SEPARATORS)
+
+    _, blocks = split_titles(blocks_of(source, file, _MAX_LINE), line_merit)
+    above, text = next(blocks)
+    lines = (f'{line}\n' for _, run in chain([(above, text)], blocks) for line in run.split('\n'))
+    if not line_merit(top := next(lines)):
         return None
-    text.seek(0)
-    return Sheet(header, _rows(file, islice(text, above, None), best[2], above, header), best[2])
+    separator = max(SEPARATORS, key=lambda mark: merit(_cells(top, mark)))
+    header = _cells(top, separator)
+    return Sheet(header, _rows(file, lines, separator, above, header), separator)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -78,10 +77,8 @@ def _rows(
             if not any(cells) or cells == header or cells[0].startswith(('# ', '```')):
                 continue
             if any(cells[len(header) :]):
-                raise file.error(
-                    above + reader.line_num,
-                    f'found {len(cells)} cells, but the header names {len(header)} columns',
-                )
+                problem = f'found {len(cells)} cells, but the header names {len(header)} columns'
+                raise file.error(above + reader.line_num, problem)
             yield above + reader.line_num, cells + [''] * (len(header) - len(cells))
     except csv.Error as error:
         raise InputError(f'{file.name}, line {above + reader.line_num}: {error}') from None

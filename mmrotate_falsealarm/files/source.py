@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Union
+from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from ..messages import InputError, printable
 from .outputs import PathLike
@@ -94,7 +94,7 @@ class Source:
         rows = 0
         for file in self.files if self.size > MAX_ROWS * _SHORTEST_ROW else ():
             for block in self._bytes(file):
-                rows += block.count(mark) or block.count(b'\r') * (mark == b'\n')
+                rows += block.count(mark) or (block.count(b'\r') if mark == b'\n' else 0)
                 if rows > MAX_ROWS + len(self.files):
                     raise InputError(
                         f'{self.path}: holds more than the limit of {MAX_ROWS:,} rows. Leave out '
@@ -149,13 +149,10 @@ class Source:
                 name = name.encode('cp437').decode(encoding, 'replace')
             path = PurePosixPath(name.replace('\\', '/'))
             suffix = path.suffix.lower()
-            if not (
-                member.is_dir() or any(map(_is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES
-            ):
-                opener = partial(archive.open, member)
-                files.append(
-                    File(f'{self.path}/{path}', path.stem, suffix, member.file_size, opener)
-                )
+            if member.is_dir() or any(map(_is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES:
+                continue
+            opener = partial(archive.open, member)
+            files.append(File(f'{self.path}/{path}', path.stem, suffix, member.file_size, opener))
         return sorted(files, key=lambda file: file.name)
 
     def _bytes(self, file: File, block: int | None = None) -> Iterator[bytes]:
@@ -197,13 +194,6 @@ class Source:
                 f'this is not {self.encoding} text. Save it as UTF-8, or name its encoding with '
                 '--encoding, such as --encoding gbk or --encoding utf-16',
             ) from None
-
-
-SourceLike = Union[PathLike, Source]
-
-
-def as_source(source: SourceLike, encoding: str) -> Source:
-    return source if isinstance(source, Source) else Source(source, encoding)
 
 
 def single_file(path: PathLike, encoding: str) -> tuple[Source, File]:

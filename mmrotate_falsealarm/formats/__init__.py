@@ -1,22 +1,9 @@
 """Readers for label and result files. :func:`load` recognises both and pairs them."""
 
-from .coco import read_coco_labels
-from .contents import Contents
-from .dota import read_dota_labels
-from .json_results import read_coco_results
-from .loading import Inputs, load
-from .pickles import read_pickle
-from .tasks import read_dota_results
-from .yolo import read_yolo
-
-__all__ = [
-    'Contents',
-    'Inputs',
-    'load',
-    'read_coco_labels',
-    'read_coco_results',
-    'read_dota_labels',
-    'read_dota_results',
-    'read_pickle',
-    'read_yolo',
-]
+from .loading import load as load
+from .single_readers import read_coco_labels as read_coco_labels
+from .single_readers import read_coco_results as read_coco_results
+from .single_readers import read_dota_labels as read_dota_labels
+from .single_readers import read_dota_results as read_dota_results
+from .single_readers import read_pickle as read_pickle
+from .single_readers import read_yolo as read_yolo

@@ -13,11 +13,10 @@ import numpy as np
 from ..data.names import MAX_CLASSES, checked_classes, class_finder, class_key
 from ..files.outputs import PathLike
 from ..files.source import Source, read_lines, single_file
-from ..messages import InputError, Note, note, some
-from .contents import Contents
+from ..messages import InputError, note, some
+from .reader import ParsedInput, Sides
 from .ultralytics import read_names
 
-CATEGORY_IDS = ('coco', 'from-0', 'from-1')
 _DOTA = (
     *('plane', 'baseball-diamond', 'bridge', 'ground-track-field', 'small-vehicle'),
     *('large-vehicle', 'ship', 'tennis-court', 'basketball-court', 'storage-tank'),
@@ -58,13 +57,10 @@ def classes_beside(source: Source) -> list[str] | None:
     return read_lines(beside[0].name, source.encoding)
 
 
-def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[Contents]) -> None:
+def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[ParsedInput]) -> None:
     words = _words(classes)
-    if (
-        len(words) == 1
-        and words[0].lower() in CLASS_LISTS
-        and any(s.from_ultralytics for s in sides)
-    ):
+    is_preset = len(words) == 1 and words[0].lower() in CLASS_LISTS
+    if is_preset and any(side.from_ultralytics for side in sides):
         raise InputError(
             f"--classes {words[0]} is MMRotate's order, and Ultralytics numbers DOTA's classes in "
             'another. Give --classes the data.yaml that the model was trained with.'
@@ -72,7 +68,7 @@ def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[Co
 
 
 def class_list(
-    truth: Contents, models: Sequence[Contents], given: Sequence[str] | None
+    truth: ParsedInput, models: Sequence[ParsedInput], given: Sequence[str] | None
 ) -> list[str]:
     """The class names in label order; an empty list where nobody names them."""
     if given is not None:
@@ -82,36 +78,29 @@ def class_list(
             raise InputError(f'the labels have classes that --classes lacks: {some(names)}')
         return list(checked_classes(given))
     names = list(truth.classes or [])
-    for found in models:
+    for model in models:
         find = class_finder(names)
-        names += [name for name in found.classes or [] if find(name) < 0]
+        names += [name for name in model.classes or [] if find(name) < 0]
     return names
 
 
-def on_classes(
-    truth: Contents,
-    models: Sequence[Contents],
-    given: Sequence[str] | None,
-    category_ids: str | None,
-) -> tuple[Contents, list[Contents], list[Note]]:
+def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | None) -> Sides:
     """Both sides with labels that follow one list of names."""
-    names, notes = class_list(truth, models, given), []
-    schemes = [category_ids or _scheme(found, truth, given) for found in models]
-    models = [_as_labels(found, scheme, truth, names) for found, scheme in zip(models, schemes)]
-    notes += [
-        note(f'ids_{scheme}')
-        for found, scheme in zip(models, schemes)
-        if found.first_number is None or found.first_number
-    ]
+    truth, models, notes = sides.truth, [], list(sides.notes)
+    names = class_list(truth, sides.models, given)
+    for model in sides.models:
+        scheme = category_ids or _scheme(model, truth, given)
+        models.append(_as_labels(model, scheme, truth, names))
+        if models[-1].first_number != 0:
+            notes.append(note(f'ids_{scheme}'))
     numbered = [side for side in (truth, *models) if side.classes is None and len(side.boxes)]
     highest = max([int(side.boxes.label.max()) for side in numbered], default=0)
     if not names:
         names = [str(label) for label in range(min(highest + 1, MAX_CLASSES))]
         notes.append(note('classes_numbered'))
     elif numbered and given is None and truth.in_label_order:
-        notes += [note('classes_in_order', names=some(names))] * (
-            len(names) > 1 and bool(truth.categories)
-        )
+        if len(names) > 1 and truth.categories:
+            notes.append(note('classes_in_order', names=some(names)))
     elif numbered and given is None and (len(names) > 1 or highest > 0):
         raise InputError(
             f'the {"labels" if numbered[0] is truth else "predictions"} number their classes, and '
@@ -119,16 +108,16 @@ def on_classes(
             "--classes: a list such as plane,ship, a data.yaml, or dota-v1.0 for MMRotate's order. "
             'If the numbers start at 1, add --category-ids from-1.'
         )
-    return truth.labelled_as(names), [found.labelled_as(names) for found in models], notes
+    return Sides(truth, models, notes).mapped(lambda side: side.labelled_as(names))
 
 
-def _scheme(found: Contents, truth: Contents, given: Sequence[str] | None) -> str:
+def _scheme(model: ParsedInput, truth: ParsedInput, given: Sequence[str] | None) -> str:
     """What the numbers of the predicted classes are, as far as the files and --classes say."""
-    if found.classes is not None or found.first_number == 0 or not len(found.boxes):
+    if model.classes is not None or model.first_number == 0 or not len(model.boxes):
         return 'from-0'
-    used, ids = np.unique(found.boxes.label).tolist(), set(map(str, truth.categories))
+    used, ids = np.unique(model.boxes.label).tolist(), set(map(str, truth.categories))
     are_ids = set(map(str, used)) <= ids
-    if found.first_number == 1:  # Ultralytics adds 1, except on COCO itself and in old releases.
+    if model.first_number == 1:  # Ultralytics adds 1, except on COCO itself and in old releases.
         if 0 in used:
             return 'from-0'
         if given is not None:
@@ -138,59 +127,49 @@ def _scheme(found: Contents, truth: Contents, given: Sequence[str] | None) -> st
     if not ids or (0 in used and '0' not in ids):
         return 'from-0'
     # DOTAMetric writes rotated boxes with their labels, whose order --classes gives.
-    by_mmrotate = given is not None and found.boxes.coords.shape[1] > 4
+    by_mmrotate = given is not None and model.boxes.coords.shape[1] > 4
     return 'from-0' if by_mmrotate and (used[-1] < len(given or ()) or not are_ids) else 'coco'
 
 
-def _as_labels(found: Contents, scheme: str, truth: Contents, names: Sequence[str]) -> Contents:
-    if found.classes is not None or not len(found.boxes):
-        return replace(found, first_number=0)
-    labels = found.boxes.label
-    if (
-        found.first_number is None
-        and all(name.isdigit() for name in truth.classes or [''])
-        and not truth.categories
-    ):
-        used, labels = np.unique(labels, return_inverse=True)  # The labels' names are numbers too.
-        boxes = replace(found.boxes, label=labels.astype(np.int32))
-        return replace(found, boxes=boxes, classes=list(map(str, used)), first_number=0)
+def _as_labels(
+    model: ParsedInput, scheme: str, truth: ParsedInput, names: Sequence[str]
+) -> ParsedInput:
+    if model.classes is not None or not len(model.boxes):
+        return replace(model, first_number=0)
+    labels = model.boxes.label
+    names_are_numbers = all(name.isdigit() for name in truth.classes or [''])
+    if model.first_number is None and names_are_numbers and not truth.categories:
+        used, labels = np.unique(labels, return_inverse=True)
+        boxes = replace(model.boxes, label=labels.astype(np.int32))
+        return replace(model, boxes=boxes, classes=list(map(str, used)), first_number=0)
     if scheme != 'coco':
-        return replace(
-            found, boxes=replace(found.boxes, label=labels - np.int32(scheme == 'from-1'))
-        )
+        first = np.int32(1 if scheme == 'from-1' else 0)
+        return replace(model, boxes=replace(model.boxes, label=labels - first))
     if not truth.categories:
         raise InputError('--category-ids coco needs COCO labels, which say what each id means')
     find, categories = class_finder(names), {str(k): v for k, v in truth.categories.items()}
     used = np.unique(labels)
-    known = [find(categories[str(own)]) if str(own) in categories else -1 for own in used.tolist()]
+    known = [find(categories[key]) if key in categories else -1 for key in map(str, used.tolist())]
     # Unknown ids stay apart, beyond the list, so that the cross-check can tell what they were.
-    new = np.array(
-        [len(names) + k if label < 0 else label for k, label in enumerate(known)], np.int32
-    )
-    return replace(
-        found, boxes=replace(found.boxes, label=new[used.searchsorted(labels)]), classes=names
-    )
+    new = [len(names) + k if label < 0 else label for k, label in enumerate(known)]
+    labels = np.array(new, np.int32)[used.searchsorted(labels)]
+    return replace(model, boxes=replace(model.boxes, label=labels), classes=names)
 
 
-def refuse_near_misses(truth: Contents, found: Contents, given: Sequence[str] | None) -> None:
+def refuse_near_misses(truth: ParsedInput, model: ParsedInput, given: Sequence[str] | None) -> None:
     """Refuse a class that one side lacks and that looks like a slip in another's name.
 
     A class that --classes or a file's own list declares is never a slip.
     """
     labelled = list(given or truth.classes or [])
-    everything = {class_key(name): name for name in (*(found.classes or []), *labelled)}
-    counts = np.bincount(
-        truth.boxes.label[truth.boxes.label >= 0], minlength=len(truth.classes or [])
-    )
+    everything = {class_key(name): name for name in (*(model.classes or []), *labelled)}
+    labels = truth.boxes.label
+    counts = np.bincount(labels[labels >= 0], minlength=len(truth.classes or []))
     objects = dict(zip(truth.classes or [], counts.tolist()))
-    find_labelled, find_found = class_finder(labelled), class_finder(found.classes or [])
-    lone = [
-        (name, place)
-        for name, place in found.origins.items()
-        if labelled and find_labelled(name) < 0
-    ]
-    if given is None and found.classes:
-        lone += [(name, place) for name, place in truth.origins.items() if find_found(name) < 0]
+    find_labelled, find_predicted = class_finder(labelled), class_finder(model.classes or [])
+    lone = [entry for entry in model.origins.items() if labelled and find_labelled(entry[0]) < 0]
+    if given is None and model.classes:
+        lone += [(name, place) for name, place in truth.origins.items() if find_predicted(name) < 0]
     for name, place in lone[: _COMPARISONS // max(len(everything), 1) + 1]:
         key = class_key(name)
         for other in everything.keys() - {key}:

@@ -7,11 +7,12 @@ from typing import Any, Dict, List, Optional, Sequence, Union
 
 import msgspec
 
-from ..files.source import Source, SourceLike
+from ..files.source import Source, single_file
 from ..messages import some
-from .contents import LABELS, Collector, Contents, Format, Reading, is_set, outline, rotated_by
-from .documents import at, decode_json, first_text
-from .opening import opened
+from .boxes import outline, rotated_by
+from .collector import Collector, is_set
+from .json_xml import at, decode_json, first_text
+from .reader import LABELS, Format, ParsedInput, Reading
 
 Id = Union[int, str, float]
 
@@ -46,22 +47,15 @@ class _Annotation(_Box, gc=False):
 
 def _file_of(annotation: type) -> Any:
     fields = {'images': _Image, 'categories': _Category, 'annotations': annotation}
-    lists: Any = [(name, List[own], []) for name, own in fields.items()]  # type: ignore[valid-type]
+    lists: Any = [(name, List[entry], []) for name, entry in fields.items()]  # type: ignore[valid-type]
     return msgspec.defstruct('File', lists)
-
-
-def read_coco_labels(
-    source: SourceLike, *, horizontal: bool = False, encoding: str = 'utf-8'
-) -> Contents:
-    """Read an annotation file. ``horizontal`` takes each ``bbox``, even beside a polygon."""
-    return _read(opened(source, encoding), Reading(horizontal=horizontal))
 
 
 def read_categories(path: str) -> Dict[Any, str]:
     """The names of a file's categories by their ids, in the file's order."""
-    source = opened(path, 'utf-8')
+    source, file = single_file(path, 'utf-8')
     layout = msgspec.defstruct('File', [('categories', List[_Category])])
-    return _by_id(decode_json(source, source.files[0], layout).categories)
+    return _by_id(decode_json(source, file, layout).categories)
 
 
 def _by_id(categories: Sequence[_Category]) -> Dict[Any, str]:
@@ -77,13 +71,13 @@ def plain_id(value: Id) -> Union[int, str]:
 def _holds(source: Source) -> Optional[str]:
     if len(source.files) > 1 or not first_text(source).startswith('{'):
         return None
-    has_images = any(
-        re.search(r'"(images|annotations)"\s*:', text) for text in source.pieces(source.files[0])
+    pieces = source.pieces(source.files[0])
+    return (
+        LABELS if any(re.search(r'"(images|annotations)"\s*:', text) for text in pieces) else None
     )
-    return LABELS if has_images else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     source.limit_rows(b'{')
     file = source.files[0]
     # Polygons are most of a COCO file, so they are not decoded where each bbox is enough.
@@ -106,14 +100,12 @@ def _read(source: Source, reading: Reading) -> Contents:
             name = names[_listed(categories, entry.category_id, 'category_id', 'categories')]
             crowd = bool(entry.iscrowd) and is_set(entry.iscrowd)
             ignored = crowd or (bool(entry.ignore) and is_set(entry.ignore))
-            area = math.nan if entry.area is None else entry.area
-            collector.add(
-                image, name, _box(entry, reading), '', ignored=ignored, crowd=crowd, area=area
-            )
+            box, area = _box(entry, reading), math.nan if entry.area is None else entry.area
+            collector.add(image, name, box, '', ignored=ignored, crowd=crowd, area=area)
     except (TypeError, ValueError, OverflowError):
         with at(f'{file.name}, annotations[{number}]'):
             raise
-    return collector.contents(in_label_order=True, categories=_by_id(data.categories))
+    return collector.parsed(in_label_order=True, categories=_by_id(data.categories))
 
 
 def _numbered(entries: Sequence[Any]) -> Dict[str, int]:
@@ -140,9 +132,8 @@ def _box(entry: _Box, reading: Reading) -> List[float]:
         box = entry.rbox or bbox
     elif len(bbox) == 4:
         box = [bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]]
-        if isinstance(entry.attributes, dict) and (
-            degrees := float(entry.attributes.get('rotation') or 0)
-        ):
+        attributes = entry.attributes if isinstance(entry.attributes, dict) else {}
+        if degrees := float(attributes.get('rotation') or 0):
             return rotated_by(box, degrees)
     else:
         box = bbox

@@ -9,15 +9,17 @@ from xml.etree.ElementTree import Element
 from ..data.names import stem_of
 from ..files.source import Source
 from ..messages import InputError
-from .contents import LABELS, Collector, Contents, Format, Reading, is_set, outline, rotated_by
-from .documents import at, parse_xml, xml_root_name
+from .boxes import outline, rotated_by
+from .collector import Collector, is_set
+from .json_xml import at, parse_xml, xml_root_name
+from .reader import LABELS, Format, ParsedInput, Reading
 
 
 def _holds(source: Source) -> str | None:
     return LABELS if len(source.files) == 1 and xml_root_name(source) == 'annotations' else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     file = source.files[0]
     source.limit_rows(b' label=')
     root = parse_xml(source, file, ('annotations',))
@@ -43,7 +45,7 @@ def _read(source: Source, reading: Reading) -> Contents:
                 difficult = is_set(shape.findtext("attribute[@name='difficult']"))
                 for box in _boxes(shape, reading):
                     collector.add(image, shape.attrib['label'], box, place, difficult=difficult)
-    return collector.contents()
+    return collector.parsed()
 
 
 def _boxes(shape: Element, reading: Reading) -> list[list[float]]:

@@ -3,33 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from dataclasses import replace
-from typing import Sequence
 
 import numpy as np
 
+from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES, Finder, class_finder, class_key
-from ..data.tables import Boxes, Images
-from ..files.source import File, Source, SourceLike
+from ..files.rows import Rows, first_rows, is_number, malformed, numbers
+from ..files.source import File, Source
 from ..messages import some
-from .contents import LABELS, Contents, Format, Reading, one_for_each_image
-from .opening import opened
-from .rows import Rows, first_rows, is_number, malformed, numbers
+from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROW = '8 coordinates and a class name'
-
-
-def read_dota_labels(
-    source: SourceLike,
-    classes: Sequence[str] | None = None,
-    *,
-    ignore_difficult: bool = False,
-    encoding: str = 'utf-8',
-) -> Contents:
-    """Read a folder or zip of labels. By default, the classes are those found, sorted."""
-    labels = _read(opened(source, encoding), Reading(classes=classes))
-    ignored = labels.boxes.difficult if ignore_difficult else None
-    return replace(labels, boxes=replace(labels.boxes, ignored=ignored))
 
 
 def _holds(source: Source) -> str | None:
@@ -46,7 +30,7 @@ def _holds(source: Source) -> str | None:
     return LABELS if in_pixels and after.max() < max(row[0] for row in table) else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     files, rows, classes = one_for_each_image(source), Rows(source), reading.classes
     source.limit_rows()
     find = class_finder(reading.known_classes if classes is None else classes)
@@ -75,16 +59,15 @@ def _read(source: Source, reading: Reading) -> Contents:
 
     labels, flags = np.asarray(kinds).reshape(-1, 2).T
     gsd = [numbers(rows.gsd.get(file.name, '').split(), 1) or [np.nan] for file in files]
-    contents = Contents(
+    coords = np.asarray(boxes).reshape(-1, 8)
+    parsed = ParsedInput(
         Images.of([file.stem for file in files], gsd=np.ravel(gsd)),
-        Boxes(
-            np.asarray(image), np.asarray(boxes).reshape(-1, 8), labels.copy(), difficult=flags > 0
-        ),
+        Boxes(np.asarray(image), coords, labels.copy(), difficult=flags > 0),
         [name for _, name, _ in names.values()] if classes is None else list(classes),
         origins={name: place for _, name, place in names.values()},
         notes=rows.title_notes(),
     )
-    return contents.labelled_as([names[key][1] for key in sorted(names)]) if names else contents
+    return parsed.labelled_as([names[key][1] for key in sorted(names)]) if names else parsed
 
 
 def _leading_numbers(fields: list[str]) -> list[str]:
@@ -114,10 +97,5 @@ def _name_and_difficulty(
     return name, difficulty > 0
 
 
-FORMAT = Format(
-    'DOTA labelTxt',
-    ('.txt', '.csv', '.tsv'),
-    _holds,
-    _read,
-    "DOTA's results have one file for each class, named Task1_<class>.txt.",
-)
+_HINT = "DOTA's results have one file for each class, named Task1_<class>.txt."
+FORMAT = Format('DOTA labelTxt', ('.txt', '.csv', '.tsv'), _holds, _read, _HINT)

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, List, Sequence, Tuple
 
 import numpy as np
 
+from ..data.columns import Images, numbered
 from ..data.names import AMBIGUOUS, id_key, image_finder, stem_of
 from ..data.pairing import locate, locate_predictions
-from ..data.tables import Images, numbered
 from ..files.pictures import image_size
 from ..geometry.shapes import scaled
 from ..messages import InputError, Note, note, some, warning
-from .contents import Contents
+from .reader import ParsedInput, Sides
+
+Located = List[Tuple[List[Any], List[int]]]  # For each model, what `locate_predictions` says.
 
 
 def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images:
@@ -28,9 +30,9 @@ def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images
         return images
     nearest: dict[str, list[Path]] = {}
     for picture in pictures:
-        own = nearest.setdefault(picture.stem, [])
-        if not own or len(own[0].parts) == len(picture.parts):
-            own.append(picture)
+        alike = nearest.setdefault(picture.stem, [])
+        if not alike or len(alike[0].parts) == len(picture.parts):
+            alike.append(picture)
     find_path, find_stem = image_finder(pictures), image_finder(nearest)
     namesakes = list(nearest.values())
     paths = []
@@ -47,16 +49,16 @@ def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images
 
 
 def settle_images(
-    truth: Contents,
-    models: Sequence[Contents],
-    pictures: Sequence[Path],
-    unlabelled: str | None,
-    merge_patches: bool,
-) -> tuple[Contents, list[Contents], list[Note]]:
+    sides: Sides, pictures: Sequence[Path], unlabelled: str | None, merge_patches: bool
+) -> Sides:
     """Decide about the images that only one side names, so that the sides can be paired."""
-    notes: list[Note] = []
+    truth, models, notes = sides.truth, sides.models, list(sides.notes)
+
+    def locate_models() -> Located:
+        return [locate_predictions(truth.images, model.images, merge_patches) for model in models]
+
+    located = locate_models()
     is_background = unlabelled == 'background' or (truth.omits_empty and unlabelled is None)
-    labelled, located = len(truth.images), _located(truth, models, merge_patches)
     if unlabelled is None and all(numbers and max(numbers) < 0 for _, numbers in located):
         # With no image in common, the names are more likely wrong than every image empty.
         is_background = is_background and max(locate(Images.of(pictures), located[0][0])) >= 0
@@ -64,76 +66,76 @@ def settle_images(
         more = _unlabelled(truth, pictures, [name for wanted, _ in located for name in wanted])
         if is_background:
             truth = _with_pictures(truth, more)
-            located, is_background = _located(truth, models, merge_patches), unlabelled is not None
+            located, is_background = locate_models(), unlabelled is not None
         elif more and unlabelled is None:
             notes.append(warning('pictures_unlabelled', count=len(more)))
-
-    strays: dict[Any, bool] = {}  # Whether each has detections.
-    for found, (wanted, numbers) in zip(models, located):
-        has_boxes = np.bincount(found.boxes.image, minlength=len(wanted)) > 0
-        for name, number, own in zip(wanted, numbers, has_boxes.tolist()):
-            if number < 0:
-                strays[name] = own or strays.get(name, False)
-    with_boxes = [name for name, own in strays.items() if own]
-    if strays and is_background:
+    if (strays := _strays(models, located)) and is_background:
         truth = _with_strays(truth, list(strays), pictures)
-        located = _located(truth, models, merge_patches)
-    elif with_boxes and unlabelled is None:
-        raise InputError(
-            f'there are predictions on {len(with_boxes)} image(s) without labels: '
-            f'{some(with_boxes)}. The labels are for {len(truth.images)}: '
-            f'{some(truth.images.ids, 3)}. Add --unlabelled skip to leave those predictions out, '
-            'or --unlabelled background to count them as false alarms.'
-        )
-    elif with_boxes:
+        located = locate_models()
+    elif with_boxes := [name for name, has_boxes in strays.items() if has_boxes]:
+        if unlabelled is None:
+            raise InputError(
+                f'there are predictions on {len(with_boxes)} image(s) without labels: '
+                f'{some(with_boxes)}. The labels are for {len(truth.images)}: '
+                f'{some(truth.images.ids, 3)}. Add --unlabelled skip to leave those predictions '
+                'out, or --unlabelled background to count them as false alarms.'
+            )
         notes.append(note('skipped', count=len(with_boxes)))
-    if len(truth.images) > labelled:
-        notes.append(note('counted_as_background', count=len(truth.images) - labelled))
-
-    models = [
-        _renamed(found, numbers, truth.images, merge_patches)
-        for found, (_, numbers) in zip(models, located)
-    ]
-    if any(found.lists_tested for found in models) and not merge_patches:
-        # Empty images that the model never saw would lower FPPI for nothing.
-        keep = np.bincount(truth.boxes.image, minlength=len(truth.images)) > 0
-        keep[[number for _, numbers in located for number in numbers if number >= 0]] = True
-        if not keep.all() and keep.any():
-            notes.append(note('untested_empty', count=int((~keep).sum())))
-            truth = truth.only(np.flatnonzero(keep).tolist())
-    return truth, models, notes
+    if added := len(truth.images) - len(sides.truth.images):
+        notes.append(note('counted_as_background', count=added))
+    rows = [numbers for _, numbers in located]
+    renamed = [_renamed(model, at, truth.images, merge_patches) for model, at in zip(models, rows)]
+    sides = Sides(truth, renamed, notes)
+    if any(model.lists_tested for model in models) and not merge_patches:
+        return sides.with_truth(*without_untested(truth, [k for at in rows for k in at if k >= 0]))
+    return sides
 
 
-def _located(
-    truth: Contents, models: Sequence[Contents], merge_patches: bool
-) -> list[tuple[list[Any], list[int]]]:
-    return [locate_predictions(truth.images, found.images, merge_patches) for found in models]
+def _strays(models: Sequence[ParsedInput], located: Located) -> dict[Any, bool]:
+    """The images that only predictions name, and whether each has detections."""
+    strays: dict[Any, bool] = {}
+    for model, (wanted, numbers) in zip(models, located):
+        counts = np.bincount(model.boxes.image, minlength=len(wanted)).tolist()
+        for name, number, count in zip(wanted, numbers, counts):
+            if number < 0:
+                strays[name] = count > 0 or strays.get(name, False)
+    return strays
 
 
-def _unlabelled(truth: Contents, pictures: Sequence[Path], predicted: list[Any]) -> list[Path]:
+def without_untested(truth: ParsedInput, tested: list[int]) -> tuple[ParsedInput, list[Note]]:
+    """Empty images that the model never saw would lower FPPI for nothing."""
+    keep = np.bincount(truth.boxes.image, minlength=len(truth.images)) > 0
+    keep[tested] = True
+    if keep.all() or not keep.any():
+        return truth, []
+    notes = [note('untested_empty', count=int((~keep).sum()))]
+    return truth.only(np.flatnonzero(keep).tolist()), notes
+
+
+def _unlabelled(truth: ParsedInput, pictures: Sequence[Path], predicted: list[Any]) -> list[Path]:
     """The pictures without labels, in the folder that holds the labelled and predicted ones.
 
     The folder that the user gave may hold the training images too.
     """
     known = set(pictures).intersection(truth.images.paths)
-    seen = known | {
-        pictures[k] for k in locate(Images.of(list(map(str, pictures))), predicted) if k >= 0
-    }
+    numbers = locate(Images.of(list(map(str, pictures))), predicted)
+    seen = known | {pictures[k] for k in numbers if k >= 0}
     if not seen:
         return []
     folder = Path(os.path.commonpath([picture.parent for picture in seen]))
-    return [own for own in pictures if own not in known and folder in (Path(), *own.parents)]
+    return [path for path in pictures if path not in known and folder in (Path(), *path.parents)]
 
 
-def _with_pictures(truth: Contents, more: list[Path]) -> Contents:
+def _with_pictures(truth: ParsedInput, more: list[Path]) -> ParsedInput:
     by_stem = {str(img_id): path for img_id, path in zip(truth.images.ids, truth.images.paths)}
     for picture in more:
         if by_stem.setdefault(picture.stem, picture) != picture:
             raise InputError(f'{by_stem[picture.stem]} and {picture} would fall under one id')
-    return replace(truth, images=truth.images.extended(Images.of([own.stem for own in more], more)))
+    added = Images.of([picture.stem for picture in more], more)
+    return replace(truth, images=truth.images.extended(added))
 
 
-def _with_strays(truth: Contents, names: list[Any], pictures: Sequence[Path]) -> Contents:
+def _with_strays(truth: ParsedInput, names: list[Any], pictures: Sequence[Path]) -> ParsedInput:
     """Add images that only the predictions name."""
     spelled: dict[str, Any] = {}  # Two models may spell one image in two ways.
     for name in names:
@@ -144,16 +146,18 @@ def _with_strays(truth: Contents, names: list[Any], pictures: Sequence[Path]) ->
     return replace(truth, images=replace(truth.images.extended(more), complete=complete))
 
 
-def _renamed(found: Contents, numbers: list[int], images: Images, merge_patches: bool) -> Contents:
+def _renamed(
+    model: ParsedInput, numbers: list[int], images: Images, merge_patches: bool
+) -> ParsedInput:
     """With the ids of the labels, and without the images that have none."""
     if merge_patches:  # A patch keeps its name, which says where it lies.
-        return found.only([k for k, number in enumerate(numbers) if number >= 0])
+        return model.only([k for k, number in enumerate(numbers) if number >= 0])
     rows: dict[int, int] = {-1: 0}
     new = numbered(numbers, rows) - 1
-    return replace(found, images=images.take(list(rows)[1:]), boxes=found.boxes.moved(new))
+    return replace(model, images=images.take(list(rows)[1:]), boxes=model.boxes.moved(new))
 
 
-def in_pixels(side: Contents, pictures: Sequence[Path]) -> Contents:
+def in_pixels(side: ParsedInput, pictures: Sequence[Path]) -> ParsedInput:
     """Scale normalised coordinates by the size of each image."""
     images = with_files(side.images, pictures, strict=True)
     sizes = images.sizes.copy()
@@ -173,13 +177,7 @@ def wrong_folder(images: Images, pictures: Sequence[Path], folder: Any) -> list[
     """A warning where the folder that the user gave lacks labelled images."""
     known = set(pictures)
     lacking = [img_id for img_id, path in zip(images.ids, images.paths) if path not in known]
-    if not lacking:
-        return []
-    return [
-        warning(
-            'pictures_lacking',
-            folder=Path(folder).resolve().name,
-            count=len(lacking),
-            ids=some(lacking, 3),
-        )
-    ]
+    name, ids = Path(folder).resolve().name, some(lacking, 3)
+    return (
+        [warning('pictures_lacking', folder=name, count=len(lacking), ids=ids)] if lacking else []
+    )

@@ -9,15 +9,17 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 import msgspec
 import numpy as np
 
+from ..data.columns import Boxes, Dataset, Images, numbered
 from ..data.names import MAX_CLASSES
-from ..data.tables import Boxes, Dataset, Images, numbered
-from ..files.outputs import PathLike, whole
-from ..files.source import Source, SourceLike
+from ..files.outputs import PathLike, atomic
+from ..files.source import Source
+from ..geometry.shapes import to_xywh
 from ..messages import InputError
+from .boxes import assemble, rotated_by
 from .coco import Id, plain_id
-from .contents import RESULTS, Contents, Format, Reading, assemble, in_own_precision, rotated_by
-from .documents import at, decode_json, first_text
-from .opening import opened
+from .collector import narrowed
+from .json_xml import at, decode_json, first_text
+from .reader import RESULTS, Format, ParsedInput, Reading
 
 
 class _Attributes(msgspec.Struct, gc=False):
@@ -38,74 +40,67 @@ class _Detection(msgspec.Struct, gc=False):
     segmentation: Any = None
 
 
-def read_coco_results(source: SourceLike, *, encoding: str = 'utf-8') -> Contents:
-    """Read a list of ``image_id``, ``category_id``, ``bbox`` and ``score``.
-
-    The labels are the ``category_id`` values, unless every entry has a ``category_name``.
-    """
-    return _read(opened(source, encoding), Reading(RESULTS))
-
-
 def _holds(source: Source) -> Optional[str]:
     return RESULTS if len(source.files) == 1 and first_text(source).startswith('[') else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     source.limit_rows(b'{')
     name = source.files[0].name
-    entries = decode_json(source, source.files[0], List[_Detection], 'results')
+    entries = decode_json(source, source.files[0], List[_Detection])
 
     def where(row: int) -> str:
         return f'{name}, results[{row}]'
 
-    def column(field: str) -> List[Any]:
-        return list(map(attrgetter(field), entries))
-
-    shapes = column('bbox')
-    is_plain = all(shapes) and not any(
-        e.poly or e.rbox or e.attributes or e.segmentation for e in entries
-    )
-    if not is_plain:
+    shapes = _column(entries, 'bbox')
+    if not all(shapes) or any(e.poly or e.rbox or e.attributes or e.segmentation for e in entries):
         shapes = [_shape(entry, where(row)) for row, entry in enumerate(entries)]
     widths = np.fromiter(map(len, shapes), np.int64, len(shapes))
     flat = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
     coords, point, unit = assemble(flat, widths, reading, where, xywh=True)
-    scores = np.array(column('score'), np.float64)
-    if not np.isfinite(scores).all():
-        raise InputError(
-            f'{where(int(np.isfinite(scores).argmin()))}: the score is not a finite number'
-        )
-
-    first = entries[0] if entries else _Detection(0, 0, 0)
-    # Ultralytics' image_id is the number in the file's name, so that name is the safer of the two.
-    file_names = column('file_name') if first.file_name else [None]
-    ids: Dict[Any, int] = {}
-    image = numbered(file_names if all(file_names) else column('image_id'), ids)
+    scores = np.array(_column(entries, 'score'), np.float64)
+    if not (is_finite := np.isfinite(scores)).all():
+        raise InputError(f'{where(int(is_finite.argmin()))}: the score is not a finite number')
     with at(f'{name}, image_id'):
-        images = Images.of([plain_id(img_id) for img_id in ids])
-        if len(set(map(type, images.ids))) > 1:
-            images = Images.of(list(map(str, images.ids)))
-    classes: Dict[str, int] = {}
-    class_names = column('category_name') if first.category_name else [None]
+        images, image = _images(entries)
     with at(f'{name}, category_id'):
-        labels = (
-            numbered(class_names, classes)
-            if all(class_names)
-            else np.array(column('category_id'), np.int64)
-        )
-        if len(classes) > MAX_CLASSES or abs(labels).max(initial=0) >= 2**31:
-            raise ValueError('there are too many classes, or an id is too large')
+        classes, labels = _classes(entries)
+    first = entries[0] if entries else _Detection(0, 0, 0)
     by_yolo = bool(first.file_name or first.poly)
-    return Contents(
+    return ParsedInput(
         images,
-        Boxes(image, coords, labels.astype(np.int32), in_own_precision(scores), point=point),
-        list(classes) or None,
+        Boxes(image, coords, labels, narrowed(scores), point=point),
+        classes or None,
         angles=unit,
         xywh=True,
         first_number=1 if by_yolo else None,
         from_ultralytics=by_yolo and bool(first.rbox or not first.poly),  # yolov5_obb is another.
         origins=dict.fromkeys(classes, name),
     )
+
+
+def _column(entries: List[_Detection], field: str) -> List[Any]:
+    return list(map(attrgetter(field), entries))
+
+
+def _images(entries: List[_Detection]) -> Tuple[Images, np.ndarray]:
+    # Ultralytics' image_id is the number in the file's name, so that name is the safer of the two.
+    by_name = all(entry.file_name for entry in entries)
+    known: Dict[Any, int] = {}
+    image = numbered(_column(entries, 'file_name' if by_name else 'image_id'), known)
+    ids = list(map(plain_id, known))
+    return Images.of(list(map(str, ids)) if len(set(map(type, ids))) > 1 else ids), image
+
+
+def _classes(entries: List[_Detection]) -> Tuple[List[str], np.ndarray]:
+    names: Dict[str, int] = {}
+    if all(entry.category_name for entry in entries):
+        labels = numbered(_column(entries, 'category_name'), names)
+    else:
+        labels = np.array(_column(entries, 'category_id'), np.int64)
+    if len(names) > MAX_CLASSES or abs(labels).max(initial=0) >= 2**31:
+        raise ValueError('there are too many classes, or an id is too large')
+    return list(names), labels.astype(np.int32)
 
 
 def _shape(entry: _Detection, place: str) -> Sequence[float]:
@@ -117,12 +112,8 @@ def _shape(entry: _Detection, place: str) -> Sequence[float]:
                 raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
             return shape
         polygons, bbox = entry.segmentation, entry.bbox or ()
-        if (
-            len(bbox) in (0, 4)
-            and isinstance(polygons, list)
-            and len(polygons) == 1
-            and len(polygons[0]) == 8
-        ):
+        is_quad = isinstance(polygons, list) and len(polygons) == 1 and len(polygons[0]) == 8
+        if is_quad and len(bbox) in (0, 4):
             return [float(value) for value in polygons[0]]
         if len(bbox) == 4 and entry.attributes and entry.attributes.rotation:
             x, y, w, h = bbox
@@ -139,19 +130,18 @@ def write_bbox_json(data: Dataset, path: PathLike, category_ids: Optional[Dict[s
         category_ids: Of the classes in a COCO file. Without them, ``category_id`` is the label, as
             DOTAMetric writes it, and horizontal boxes get a ``category_name`` too.
     """
-    found, entries = data.detections, []
-    boxes, horizontal = found.coords, found.coords.shape[1] == 4
+    detections, entries = data.detections, []
+    boxes, horizontal = detections.coords, detections.coords.shape[1] == 4
     if horizontal:
-        boxes = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+        boxes = to_xywh(boxes)
     ids = {name: k for k, name in enumerate(data.classes)} if category_ids is None else category_ids
-    for image, box, score, label in zip(
-        *(c.tolist() for c in (found.image, boxes, found.scores, found.label))
-    ):
+    columns = detections.image, boxes, detections.scores, detections.label
+    for image, box, score, label in zip(*(column.tolist() for column in columns)):
         if 0 <= label < len(data.classes) and (name := data.classes[label]) in ids:
             entry = {'image_id': data.images.ids[image], 'bbox': box, 'score': score}
             named = {'category_name': name} if horizontal and category_ids is None else {}
             entries.append({**entry, 'category_id': ids[name], **named})
-    with whole(path) as draft:
+    with atomic(path) as draft:
         draft.write_text(json.dumps(entries), 'utf-8')
 
 

@@ -10,19 +10,10 @@ import msgspec
 from ..data.names import split_file_name
 from ..files.source import Source
 from ..messages import note
-from .contents import (
-    EITHER,
-    RESULTS,
-    Collector,
-    Contents,
-    Format,
-    Reading,
-    is_set,
-    one_for_each_image,
-    outline,
-    upright,
-)
-from .documents import at, decode_json, first_text
+from .boxes import outline, upright
+from .collector import Collector, is_set
+from .json_xml import at, decode_json, first_text
+from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 
 class _Shape(msgspec.Struct):
@@ -42,50 +33,44 @@ class _File(msgspec.Struct):
 
 
 def _holds(source: Source) -> Optional[str]:
-    is_object = first_text(source).startswith('{')
-    return (
-        EITHER
-        if is_object and any('"shapes"' in text for text in source.pieces(source.files[0]))
-        else None
-    )
+    if not first_text(source).startswith('{'):
+        return None
+    return EITHER if any('"shapes"' in text for text in source.pieces(source.files[0])) else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     scored, undecided = reading.holds == RESULTS, 0
     collector = Collector(reading, ['score'] if scored else ['difficult', 'crowd', 'ignored'])
     for file in one_for_each_image(source):
         data = decode_json(source, file, _File)
         path = Path(file.name).parent / (data.imagePath or '').replace('\\', '/')
-        is_own = split_file_name(path.name)[1] == file.stem
-        image = collector.image(
-            file.stem, path if is_own else None, (data.imageWidth, data.imageHeight)
-        )
+        stated = path if split_file_name(path.name)[1] == file.stem else None
+        image = collector.image(file.stem, stated, (data.imageWidth, data.imageHeight))
         for number, shape in enumerate(data.shapes):
-            flags = shape.flags or {}
-            if flags.get('false_alarm') and not scored:  # From --labelme, and not yet made a label.
-                undecided += 1
+            if (shape.flags or {}).get('false_alarm') and not scored:
+                undecided += 1  # It is from --labelme, and was not yet made a label.
                 continue
             with at(f'{file.name}, shapes[{number}]') as place:
                 if shape.shape_type in ('line', 'linestrip'):
                     collector.pass_over_line(str(shape.label), place)
-                    continue
-                if scored and shape.score is None:
-                    raise ValueError(
-                        'there is no score, so this file holds labels, not predictions'
-                    )
-                crowd = is_set(flags.get('iscrowd'))
-                collector.add(
-                    image,
-                    str(shape.label),
-                    _box(shape, reading),
-                    place,
-                    score=shape.score or 0,
-                    difficult=is_set(shape.difficult) or is_set(flags.get('difficult')),
-                    crowd=crowd,
-                    ignored=crowd or is_set(flags.get('ignore')),
-                )
+                else:
+                    values = _values(shape, scored)
+                    collector.add(image, str(shape.label), _box(shape, reading), place, **values)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
-    return collector.contents(omits_empty=True, notes=notes)
+    return collector.parsed(omits_empty=True, notes=notes)
+
+
+def _values(shape: _Shape, scored: bool) -> Dict[str, float]:
+    if scored:
+        if shape.score is None:
+            raise ValueError('there is no score, so this file holds labels, not predictions')
+        return {'score': shape.score}
+    crowd, difficult, ignored = (
+        is_set((shape.flags or {}).get(k)) for k in ('iscrowd', 'difficult', 'ignore')
+    )
+    return dict(
+        crowd=crowd, difficult=difficult or is_set(shape.difficult), ignored=crowd or ignored
+    )
 
 
 def _box(shape: _Shape, reading: Reading) -> List[float]:

@@ -6,48 +6,54 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from ..crosscheck import ANGLE_UNITS, Doubts
+from ..crosscheck import Doubts
+from ..data.columns import Dataset
 from ..data.names import class_finder
 from ..data.pairing import pair
-from ..data.tables import Dataset
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
 from ..files.source import Source, read_lines
 from ..messages import InputError, Note, note, some, warning
-from ..options import Options
-from ..values import one_of
+from ..options import Options, checked_values
+from ..reading_flags import READING_FLAGS, ReadingFlags
 from .classes import (
-    CATEGORY_IDS,
     classes_beside,
     on_classes,
     read_classes,
     refuse_mmrotates_order,
     refuse_near_misses,
 )
-from .contents import LABELS, RESULTS, Contents, Format, Reading
 from .images import in_pixels, settle_images, with_files, wrong_folder
-from .opening import opened
-from .recognise import recognise
+from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, Sides
+from .recognise import opened, recognise
+
+
+class Purpose(NamedTuple):
+    """What the evaluation will ask of the input."""
+
+    merge_patches: bool = False
+    protocol: str | None = None
+    pixels: bool = False  # Whether coordinates must be in pixels, as size ranges need.
 
 
 @dataclass(frozen=True)
 class Inputs:
     """``predictions``, ``ground_truths`` and ``classes`` are the arguments of ``evaluate``."""
 
-    truth: Contents
-    found: Contents
+    truth: ParsedInput
+    model: ParsedInput
     notes: list[Note]  # How the files were read, for the user.
     doubts: Doubts
     absent_classes: list[str]  # Those that predictions which name their classes never name.
-    sources: list[Source]  # Of the labels, if they have their own, and of the predictions.
+    sources: list[Source]  # Of the labels, if they are a file apart, and of the predictions.
 
     @cached_property
     def predictions(self) -> list[dict[str, Any]]:
-        return self.found.records()
+        return self.model.records()
 
     @cached_property
     def ground_truths(self) -> list[dict[str, Any]]:
@@ -58,8 +64,8 @@ class Inputs:
         return list(self.truth.classes or [])
 
     def dataset(self, options: Options) -> Dataset:
-        data = pair(self.truth, self.found, self.classes, options)
-        return replace(data, in_pixels=not (self.truth.normalised or self.found.normalised))
+        data = pair(self.truth, self.model, self.classes, options)
+        return replace(data, in_pixels=not (self.truth.normalised or self.model.normalised))
 
 
 def load(ground_truth: PathLike | None, predictions: PathLike, **how: Any) -> Inputs:
@@ -67,116 +73,73 @@ def load(ground_truth: PathLike | None, predictions: PathLike, **how: Any) -> In
 
     Args:
         ground_truth: None for a pickle that holds its own.
-        **how: See :func:`load_models`.
+        **how: The fields of ReadingFlags and of Purpose.
     """
-    return load_models(ground_truth, [predictions], **how)[0]
+    purpose = Purpose(**{name: how.pop(name) for name in Purpose._fields if name in how})
+    flags = ReadingFlags(**checked_values(how, READING_FLAGS))
+    return load_models(ground_truth, [predictions], flags, purpose)[0]
 
 
 def load_models(
     ground_truth: PathLike | None,
     predictions: Sequence[PathLike],
-    *,
-    classes: PathLike | Sequence[str] | None = None,
-    images: PathLike | None = None,
-    image_list: PathLike | None = None,
-    unlabelled: str | None = None,
-    ignore_difficult: bool = False,
-    angles: str | None = None,
-    category_ids: str | None = None,
-    normalised: bool = False,
-    split: str = 'val',
-    encoding: str = 'utf-8',
-    trust_inputs: bool = False,
-    merge_patches: bool = False,
-    protocol: str | None = None,
-    pixels: bool = False,
+    flags: ReadingFlags,
+    purpose: Purpose,
     progress: bool = False,
 ) -> list[Inputs]:
-    """Load several models' results, on the same images and classes.
-
-    ``docs/command.md`` explains the options, which the command has as flags, except these.
-
-    Args:
-        merge_patches: Whether ``evaluate`` will be asked to merge.
-        protocol: The one that ``evaluate`` will be given, so that unsuitable labels are refused.
-        pixels: Whether coordinates must be in pixels, as size ranges need.
-        progress: Show a bar on a terminal when reading takes long.
-    """
-    one_of(None, 'skip', 'background').check('unlabelled', unlabelled)
-    one_of(None, *ANGLE_UNITS).check('angles', angles)
-    one_of(None, *CATEGORY_IDS).check('category_ids', category_ids)
-    labels = None if ground_truth is None else opened(ground_truth, encoding)
-    results = [opened(path, encoding) for path in predictions]
+    """Load several models' results, on the same images and classes."""
+    labels = None if ground_truth is None else opened(ground_truth, flags.encoding)
+    results = [opened(path, flags.encoding) for path in predictions]
     beside = classes_beside(labels) if labels else None
-    given = beside if classes is None else read_classes(classes, encoding)
-    order = None if image_list is None else read_lines(image_list, encoding)
-    pictures = [] if images is None else images_in(images)
-    reading = Reading(RESULTS, given, angles or 'radians', image_list=order, split=split)
-    truth, models, notes = _read(labels, results, reading, progress)
-    if normalised:
-        truth, *models = (replace(side, normalised=_is_small(side)) for side in (truth, *models))
+    given = beside if flags.classes is None else read_classes(flags.classes, flags.encoding)
+    order = None if flags.image_list is None else read_lines(flags.image_list, flags.encoding)
+    pictures = [] if flags.images is None else images_in(flags.images)
+    reading = Reading(RESULTS, given, flags.angles, image_list=order, split=flags.split)
+    with _progress_bar([labels, *results] if labels else results, progress):
+        as_read = _read(labels, results, reading)
+    if flags.normalised:
+        as_read = as_read.mapped(lambda side: replace(side, normalised=_is_small(side)))
 
-    refuse_mmrotates_order(classes or [], [truth, *models])
-    for found in () if trust_inputs else models:
-        refuse_near_misses(truth, found, given)
-    doubts = [_doubts(truth, found) for found in models]
-    named = [found.classes for found in models]
-    truth, models, class_notes = on_classes(truth, models, given, category_ids)
-    truth, difficult_notes = with_difficult(truth, ignore_difficult, protocol)
-
-    if labels and images is None and truth.omits_empty:
+    refuse_mmrotates_order(flags.classes or [], as_read.both)
+    for model in () if flags.trust_inputs else as_read.models:
+        refuse_near_misses(as_read.truth, model, given)
+    sides = on_classes(as_read, given, flags.category_ids)
+    sides = sides.with_truth(*with_difficult(sides.truth, flags.ignore_difficult, purpose.protocol))
+    if labels and flags.images is None and sides.truth.omits_empty:
         pictures = labels.images  # Labelling tools save their files among the images.
-    truth = replace(truth, images=with_files(truth.images, pictures, strict=truth.omits_empty))
-    notes += [] if images is None else wrong_folder(truth.images, pictures, images)
-    truth, models, image_notes = settle_images(truth, models, pictures, unlabelled, merge_patches)
-    sides = [truth, *models]
-    is_mixed = len({side.normalised for side in sides if len(side.boxes)}) > 1
-    if is_mixed or pixels or merge_patches or pictures or all(truth.images.paths):
-        truth, *models = (in_pixels(own, pictures) if own.normalised else own for own in sides)
+    sides = _on_images(sides, pictures, flags, purpose)
 
-    notes = list(
-        {str(own): own for own in (*notes, *class_notes, *difficult_notes, *image_notes)}.values()
-    )
-    return [
-        Inputs(
-            truth,
-            found,
-            notes,
-            own_doubts,
-            _absent(truth, names),
-            [*filter(None, [labels]), source],
-        )
-        for found, own_doubts, names, source in zip(models, doubts, named, results)
-    ]
+    notes = list({str(sentence): sentence for sentence in sides.notes}.values())
+    inputs = []
+    for model, unchanged, source in zip(sides.models, as_read.models, results):
+        doubts, absent = _doubts(as_read.truth, unchanged), _absent(sides.truth, unchanged.classes)
+        sources = [labels, source] if labels else [source]
+        inputs.append(Inputs(sides.truth, model, notes, doubts, absent, sources))
+    return inputs
 
 
-def read_labels(path: PathLike, reading: Reading, encoding: str = 'utf-8') -> Contents:
+def read_labels(path: PathLike, reading: Reading, encoding: str = 'utf-8') -> ParsedInput:
     """Labels in any format."""
     source = opened(path, encoding)
-    own, holds = recognise(source)
+    file_format, holds = recognise(source)
     if holds == RESULTS:
         raise InputError(f'{path} holds no labels')
-    return own.read(source, reading)
+    return file_format.read(source, reading)
 
 
-def _read(
-    labels: Source | None, results: list[Source], reading: Reading, progress: bool
-) -> tuple[Contents, list[Contents], list[Note]]:
+def _read(labels: Source | None, results: list[Source], reading: Reading) -> Sides:
     label_format, *formats = _formats(labels, results)
-    sources = [*filter(None, [labels]), *results]
-    with _progress_bar(sources, progress):
-        reading = replace(reading, known_ids=[file.stem for file in sources[0].files])
-        models = [own.read(source, reading) for own, source in zip(formats, results)]
-        truth = models[0].own_truth
-        if labels:
-            reading = replace(
-                reading,
-                holds=LABELS,
-                only_large_angles=any(found.angles for found in models),
-                horizontal=all(found.boxes.is_horizontal for found in models),
-                known_classes=[name for found in models for name in found.classes or []],
-            )
-            truth = label_format.read(labels, reading)
+    sources = [labels, *results] if labels else results
+    reading = replace(reading, known_ids=[file.stem for file in sources[0].files])
+    models = [file_format.read(source, reading) for file_format, source in zip(formats, results)]
+    reading = replace(
+        reading,
+        holds=LABELS,
+        only_large_angles=any(model.angles for model in models),
+        horizontal=all(model.boxes.is_horizontal for model in models),
+        known_classes=[name for model in models for name in model.classes or []],
+    )
+    truth = label_format.read(labels, reading) if labels else models[0].truth
     if truth is None:
         raise InputError(
             f'{results[0].path} holds no ground truth. Give the labels first: '
@@ -184,29 +147,19 @@ def _read(
         )
     if not len(truth.images):
         raise InputError(f'{sources[0].path}: the labels name no image')
-    if reading.image_list is not None and not any(found.by_order for found in models):
+    if reading.image_list is not None and not any(model.by_order for model in models):
         raise InputError('--image-list is for the pickles of MMRotate 0.3.x, which name no images')
-    notes = [
-        note(
-            'read_labels',
-            format=label_format.name,
-            objects=len(truth.boxes),
-            images=len(truth.images),
-        )
-    ]
-    for own, found in zip(formats, models):
-        notes.append(note('read_predictions', format=own.name, detections=len(found.boxes)))
+    counts = {'objects': len(truth.boxes), 'images': len(truth.images)}
+    notes = [note('read_labels', format=label_format.name, **counts)]
+    for file_format, model in zip(formats, models):
+        notes.append(note('read_predictions', format=file_format.name, detections=len(model.boxes)))
     for source in sources:
         if names := [Path(file.name).name for file in source.passed_over]:
-            notes.append(
-                note(
-                    'passed_over',
-                    path=source.path.resolve().name,
-                    count=len(names),
-                    files=some(names, 3),
-                )
-            )
-    return truth, models, [*notes, *(own for side in (truth, *models) for own in side.notes)]
+            folder = source.path.resolve().name
+            notes.append(note('passed_over', path=folder, count=len(names), files=some(names, 3)))
+    for side in (truth, *models):
+        notes += side.notes
+    return Sides(truth, models, notes)
 
 
 def _formats(labels: Source | None, results: list[Source]) -> list[Format]:
@@ -214,7 +167,7 @@ def _formats(labels: Source | None, results: list[Source]) -> list[Format]:
     label_format, labels_hold = recognise(labels) if labels else (None, None)
     formats = []
     for source in results:
-        own, holds = recognise(source)
+        file_format, holds = recognise(source)
         if labels and holds == LABELS and labels_hold == RESULTS:
             raise InputError(
                 f'the arguments are swapped: {labels.path} holds predictions and {source.path} '
@@ -222,57 +175,68 @@ def _formats(labels: Source | None, results: list[Source]) -> list[Format]:
             )
         if holds == LABELS:
             raise InputError(
-                f'{source.path} holds labels, where predictions (PRED) belong. {own.hint}'
+                f'{source.path} holds labels, where predictions (PRED) belong. {file_format.hint}'
             )
-        formats.append(own)
+        formats.append(file_format)
     if labels and labels_hold == RESULTS:
         what = 'predictions, but the labels (GT) come first' if labels.files else 'no label files'
         raise InputError(f'{labels.path} holds {what}')
     return [label_format or formats[0], *formats]
 
 
-def _is_small(side: Contents) -> bool:
+def _on_images(sides: Sides, pictures: list[Path], flags: ReadingFlags, purpose: Purpose) -> Sides:
+    """Both sides on one list of images, and in pixels where that is needed or can be had."""
+    images = with_files(sides.truth.images, pictures, strict=sides.truth.omits_empty)
+    notes = [] if flags.images is None else wrong_folder(images, pictures, flags.images)
+    sides = sides.with_truth(replace(sides.truth, images=images), notes)
+    sides = settle_images(sides, pictures, flags.unlabelled, purpose.merge_patches)
+    is_mixed = len({side.normalised for side in sides.both if len(side.boxes)}) > 1
+    is_needed = is_mixed or purpose.pixels or purpose.merge_patches
+    if is_needed or pictures or all(sides.truth.images.paths):
+        return sides.mapped(lambda side: in_pixels(side, pictures) if side.normalised else side)
+    return sides
+
+
+def _is_small(side: ParsedInput) -> bool:
     coords = side.boxes.coords
     return len(coords) > 0 and bool(np.median(abs(coords[:, :4])) < 1.5)
 
 
-def _doubts(truth: Contents, found: Contents) -> Doubts:
-    sides = {'detections': found, 'objects': truth}
-    by_number = all(isinstance(img_id, int) for img_id in found.images.ids)
-    has_own_truth = found.own_truth is truth
+def _doubts(truth: ParsedInput, model: ParsedInput) -> Doubts:
+    sides = {'detections': model, 'objects': truth}
+    by_number = all(isinstance(img_id, int) for img_id in model.images.ids)
+    is_one_file = model.truth is truth
     return Doubts(
-        numbered_classes=not has_own_truth and (truth.classes is None or found.classes is None),
-        numbered_images=not has_own_truth and (found.by_order or by_number),
+        numbered_classes=not is_one_file and (truth.classes is None or model.classes is None),
+        numbered_images=not is_one_file and (model.by_order or by_number),
         angles={name: side.angles for name, side in sides.items() if side.angles},
-        xywh=found.xywh,
+        xywh=model.xywh,
         scale_factors=truth.scale_factors,
     )
 
 
-def _absent(truth: Contents, named: Sequence[str] | None) -> list[str]:
+def _absent(truth: ParsedInput, named: Sequence[str] | None) -> list[str]:
     find = class_finder(named or [])
     return [name for name in truth.classes or [] if find(name) < 0] if named else []
 
 
 def with_difficult(
-    truth: Contents, ignore: bool, protocol: str | None
-) -> tuple[Contents, list[Note]]:
+    truth: ParsedInput, ignore: bool, protocol: str | None
+) -> tuple[ParsedInput, list[Note]]:
     """Ignore the difficult objects if that is asked for, and say what happens to them."""
-    difficult = truth.boxes.difficult
-    if difficult is None and protocol == 'dota' and not truth.boxes.flags('ignored').any():
+    boxes = truth.boxes
+    if boxes.difficult is None and protocol == 'dota' and not boxes.flags('ignored').any():
         raise InputError(
             "protocol 'dota' ignores difficult objects, and these labels do not mark them. Give "
             'the labelTxt folder as the ground truth, or write the pickle again with diff_thr=0.'
         )
-    if difficult is None:
-        return truth, [warning('no_difficulty')] * ignore
-    ignore = ignore or protocol == 'dota'
-    if ignore:
-        truth = replace(
-            truth, boxes=replace(truth.boxes, ignored=truth.boxes.flags('ignored') | difficult)
-        )
-    code = 'difficult_ignored' if ignore else 'difficult_counted'
-    return truth, [note(code, count=int(difficult.sum()))]
+    if boxes.difficult is None:
+        return truth, [warning('no_difficulty')] if ignore else []
+    count = int(boxes.difficult.sum())
+    if not (ignore or protocol == 'dota'):
+        return truth, [note('difficult_counted', count=count)]
+    boxes = replace(boxes, ignored=boxes.flags('ignored') | boxes.difficult)
+    return replace(truth, boxes=boxes), [note('difficult_ignored', count=count)]
 
 
 @contextmanager

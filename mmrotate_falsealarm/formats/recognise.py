@@ -1,17 +1,21 @@
-"""Which format an input has. To add one, write its module and list it here."""
+"""Which files of an input hold the data, and in which format. List a new format's module here."""
 
 from __future__ import annotations
 
-from ..files.source import Source
+import os
+from itertools import chain
+
+from ..files.outputs import PathLike
+from ..files.rows import first_rows, is_number
+from ..files.source import File, Source
 from ..messages import InputError, some
 from . import coco, cvat, dota, json_results, labelme, pickles, table, tasks, ultralytics, voc, yolo
-from .contents import RESULTS, Format
-from .documents import first_text, xml_root_name
-from .opening import is_empty_run
-from .rows import first_rows, is_number
+from .json_xml import first_text, xml_root_name
+from .reader import RESULTS, Format
 
-_MODULES = (tasks, table, dota, yolo, ultralytics, json_results, labelme, coco, voc, cvat, pickles)
+_MODULES = (tasks, voc, cvat, json_results, labelme, coco, table, dota, yolo, pickles, ultralytics)
 FORMATS: list[Format] = [module.FORMAT for module in _MODULES]  # They are tried in this order.
+_NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 _OTHER_FILES = {
     **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
     **dict.fromkeys(['.pth', '.pt', '.onnx', '.ckpt'], 'a model (run it, and save its results)'),
@@ -21,16 +25,42 @@ _OTHER_FILES = {
 }
 
 
+def opened(path: PathLike, encoding: str) -> Source:
+    """An input with its files settled: of a folder, those of the kind that it has most of."""
+    source = Source(path, encoding)
+    files = source.files
+    if not source.is_single:
+        files = [
+            file for file in _of_a_run(source) if file.stem.lower().split('.')[0] not in _NOT_DATA
+        ]
+        # On a tie, each format's usual suffix comes first, in the order of the formats.
+        listed = [known.suffixes for known in FORMATS if known.in_folders]
+        suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
+        files = max(([file for file in files if file.suffix == end] for end in suffixes), key=len)
+    source.keep(files)
+    return source
+
+
+def _of_a_run(source: Source) -> list[File]:
+    """The folder of an Ultralytics run has its results beside plots, settings and logs."""
+    results, labels = (
+        os.path.normpath(source.path / name) for name in ('predictions.json', 'labels')
+    )
+    named = [(os.path.normpath(file.name), file) for file in source.files]
+    saved = [file for name, file in named if name == results]
+    in_labels = [file for name, file in named if name.startswith(labels + os.sep)]
+    return saved or in_labels or source.files
+
+
 def recognise(source: Source) -> tuple[Format, str]:
     """The format, and whether the input holds labels, results or either."""
-    if not source.files:
-        if is_empty_run(source):
-            return yolo.FORMAT, RESULTS
-    else:
-        for own in FORMATS:
-            if source.files[0].suffix in own.suffixes and (holds := own.holds(source)):
-                return own, holds
-    names = '; '.join(own.name for own in FORMATS)
+    for known in FORMATS if source.files else ():
+        if source.files[0].suffix in known.suffixes and (holds := known.holds(source)):
+            return known, holds
+    for folder in () if source.files else (source.path, source.path / 'labels'):
+        if folder.is_dir() and not any(folder.glob('[!.]*')):
+            return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
+    names = '; '.join(known.name for known in FORMATS)
     raise InputError(f'{_description(source)}. These formats are read: {names}')
 
 
@@ -44,7 +74,7 @@ def _description(source: Source) -> str:
     if file.suffix in ('.txt', '.csv', '.tsv'):
         return _description_of_rows(source)
     if len(source.files) > 1 and file.suffix in ('.json', '.pkl', '.pickle', '.xml'):
-        names = some([own.name for own in source.files], 3)
+        names = some([other.name for other in source.files], 3)
         return (
             f'{source.path}: holds several files ({names}), and the first is not the labels of one '
             'image. Name one file, or mend that one'
@@ -64,7 +94,11 @@ def _description_of_rows(source: Source) -> str:
         return f'{file.name}: seems to be a table without a header that names its columns'
     row = rows[0]
     kind = 'a table without a header that names its columns'
-    if all(map(is_number, row)) and len(row) > 6 and all(abs(float(own)) <= 2 for own in row[1:]):
+    if (
+        all(map(is_number, row))
+        and len(row) > 6
+        and all(abs(float(field)) <= 2 for field in row[1:])
+    ):
         kind = 'YOLO masks, poses or tracks, which are not scored'
     elif tasks.looks_like_results(rows):
         kind = (

@@ -9,8 +9,9 @@ import numpy as np
 from ..files.sheets import Sheet, column_key, read_sheet
 from ..files.source import Source
 from ..messages import InputError
-from .contents import LABELS, RESULTS, Collector, Contents, Format, Reading, is_set
-from .documents import at
+from .collector import Collector, is_set
+from .json_xml import at
+from .reader import LABELS, RESULTS, Format, ParsedInput, Reading
 
 _NAMES = {  # The usual names of each column, as `column_key` leaves them, the best first.
     'image': (
@@ -75,9 +76,8 @@ def _holds(source: Source) -> str | None:
     sheet = _sheet(source)
     columns = _columns(sheet.header) if sheet else {}
     # A DOTA file may have such a title too, but it has no column for the image.
-    if 'image' not in columns and (
-        source.files[0].suffix == '.txt' or 'x4' in columns or not sheet
-    ):
+    may_be_dota = source.files[0].suffix == '.txt' or 'x4' in columns
+    if not sheet or ('image' not in columns and may_be_dota):
         return None
     return RESULTS if 'score' in columns else LABELS
 
@@ -98,37 +98,28 @@ def _layout(source: Source, header: list[str], columns: dict[str, int]) -> list[
     elif len(layout) == 4 and unused - {'w'}:
         problem = 'a rotated box needs cx cy w h angle, or all of x1 y1 ... x4 y4'
     if problem:
-        raise InputError(
-            f'{source.files[0].name}: {problem}. The header is {", ".join(header)[:200]}'
-        )
+        shown = ', '.join(header)[:200]
+        raise InputError(f'{source.files[0].name}: {problem}. The header is {shown}')
     return layout
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     sheet, name = _sheet(source), source.files[0].name
     assert sheet
     columns = _columns(sheet.header)
     layout = _layout(source, sheet.header, columns)
     places = [columns[key] for key in layout]
-    stated = column_key(sheet.header[places[-1]]) if 'angle' in layout else ''
-    if 'rad' in stated:
-        reading = replace(reading, angles='radians')
-    elif 'deg' in stated:  # --angles may still say that they turn the other way.
-        unit = reading.angles.replace('radians', 'degrees')
-        reading = replace(reading, angles=unit, only_large_angles=False)
+    if 'angle' in layout:
+        reading = _in_stated_unit(reading, column_key(sheet.header[columns['angle']]))
     flags = [key for key in ('difficult', 'crowd') if key in columns and reading.holds == LABELS]
     collector = Collector(reading, ['score'] if reading.holds == RESULTS else flags)
-    sizes = [
-        columns[key] for key in ('width', 'height') if columns.get(key, places[0]) not in places
-    ]
+    sizes = [columns[k] for k in ('width', 'height') if k in columns and columns[k] not in places]
     images: dict[str, int] = {}
     line = 0
     try:
         for line, cells in sheet.rows:
-            img_id, class_name = (
-                cells[columns['image']],
-                cells[columns['class']] if 'class' in columns else '0',
-            )
+            img_id = cells[columns['image']]
+            class_name = cells[columns['class']] if 'class' in columns else '0'
             if not img_id:
                 raise ValueError('the image is not named')
             if img_id not in images:
@@ -138,12 +129,8 @@ def _read(source: Source, reading: Reading) -> Contents:
                 continue  # The row only lists an image without boxes.
             box = [sheet.number(cells[k]) for k in places]
             if layout == ['cx', 'cy', 'w', 'h']:
-                box = [
-                    box[0] - box[2] / 2,
-                    box[1] - box[3] / 2,
-                    box[0] + box[2] / 2,
-                    box[1] + box[3] / 2,
-                ]
+                x, y, width, height = box
+                box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
             values: dict[str, float] = {key: is_set(cells[columns[key]]) for key in flags}
             if reading.holds == RESULTS:
                 values['score'] = sheet.number(cells[columns['score']])
@@ -151,19 +138,28 @@ def _read(source: Source, reading: Reading) -> Contents:
     except ValueError:
         with at(f'{name}, line {line}'):
             raise
-    contents = collector.contents()
-    lists_empty = len(np.unique(contents.boxes.image)) < len(images)
-    boxes = replace(contents.boxes, ignored=contents.boxes.crowd)
-    return _with_numbers(replace(contents, boxes=boxes, omits_empty=not lists_empty))
+    parsed = collector.parsed()
+    lists_empty = len(np.unique(parsed.boxes.image)) < len(images)
+    boxes = replace(parsed.boxes, ignored=parsed.boxes.crowd)
+    return _with_numbers(replace(parsed, boxes=boxes, omits_empty=not lists_empty))
 
 
-def _with_numbers(contents: Contents) -> Contents:
+def _in_stated_unit(reading: Reading, heading: str) -> Reading:
+    if 'rad' in heading:
+        return replace(reading, angles='radians')
+    if 'deg' in heading:  # --angles may still say that they turn the other way.
+        unit = reading.angles.replace('radians', 'degrees')
+        return replace(reading, angles=unit, only_large_angles=False)
+    return reading
+
+
+def _with_numbers(parsed: ParsedInput) -> ParsedInput:
     """Classes that are all whole numbers are labels, not names."""
-    names = [name[:-2] if name.endswith('.0') else name for name in contents.classes or []]
+    names = [name[:-2] if name.endswith('.0') else name for name in parsed.classes or []]
     if not all(name.isascii() and name.isdigit() and len(name) < 6 for name in names):
-        return contents
-    boxes = contents.boxes.relabelled(list(map(int, names)))
-    return replace(contents, boxes=boxes, classes=None, first_number=None, origins={})
+        return parsed
+    boxes = parsed.boxes.relabelled(list(map(int, names)))
+    return replace(parsed, boxes=boxes, classes=None, first_number=None, origins={})
 
 
 FORMAT = Format('CSV', ('.csv', '.tsv', '.txt'), _holds, _read, 'Predictions need a score column.')

@@ -12,23 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
+from ..data.columns import Boxes, Dataset, Images, numbered
 from ..data.names import Finder, class_key, image_finder
-from ..data.tables import Boxes, Dataset, Images, numbered
-from ..files.outputs import whole
-from ..files.source import File, Source, SourceLike
+from ..files.outputs import atomic
+from ..files.rows import Block, Rows, fields_of, first_rows, is_number, malformed, numbers
+from ..files.source import File, Source
 from ..geometry.shapes import corners, faults
 from ..messages import InputError
-from .contents import RESULTS, Contents, Format, Reading
-from .opening import opened
-from .rows import Rows, first_rows, is_number, malformed, numbers
+from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAME = re.compile(r'(?:task([12])[_ -]+|comp\d(?:[_-].+?)?_det_[^_]+_)(.+)', re.IGNORECASE)
 _SUFFIXES = ('.txt', '.csv', '.tsv')
-
-
-def read_dota_results(source: SourceLike, *, encoding: str = 'utf-8') -> Contents:
-    """Read a folder or zip of result files."""
-    return _read(opened(source, encoding), Reading(RESULTS))
 
 
 def _holds(source: Source) -> str | None:
@@ -39,7 +33,7 @@ def looks_like_results(rows: list[list[str]]) -> bool:
     return bool(rows) and all(len(row) in (6, 10) and all(map(is_number, row[1:])) for row in rows)
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     width, files = _class_files(source)
     source.limit_rows()
     rows, find = Rows(source), image_finder(reading.known_ids)
@@ -48,11 +42,7 @@ def _read(source: Source, reading: Reading) -> Contents:
     for file in files.values():
         counts.append(0)
         for block in rows.blocks(file):
-            names, values = _clean_block(block[1], width) or _any_block(
-                rows, file, block, width, find
-            )
-            if names:
-                rows.saw_rows(file)
+            names, values = _clean_block(block[1], width) or _any_block(file, block, width, find)
             image.frombytes(numbered(names, ids).tobytes())
             scores_read.frombytes(values[:, 0].tobytes())
             boxes_read.frombytes(values[:, 1:].tobytes())
@@ -61,7 +51,7 @@ def _read(source: Source, reading: Reading) -> Contents:
     if len(scores) and scores.max() > 1 and ((boxes[:, -1] > 0) & (boxes[:, -1] <= 1)).all():
         raise InputError(f'{source.path}: the score seems to come last; it belongs after the image')
     labels = np.repeat(np.arange(len(files), dtype=np.int32), counts)
-    return Contents(
+    return ParsedInput(
         Images.of(list(ids)),
         Boxes(np.asarray(image), boxes, labels, scores),
         list(files),
@@ -111,12 +101,10 @@ def _clean_block(text: str, width: int) -> tuple[list[str], np.ndarray] | None:
     return (table['name'].tolist(), values) if is_sound else None
 
 
-def _any_block(
-    rows: Rows, file: File, block: tuple[int, str], width: int, find: Finder
-) -> tuple[list[str], np.ndarray]:
-    """Read lines one by one, to pass titles and ids with spaces, and to name a line at fault."""
+def _any_block(file: File, block: Block, width: int, find: Finder) -> tuple[list[str], np.ndarray]:
+    """Read lines one by one, to pass comments and ids with spaces, and to name a line at fault."""
     names, table, lines = [], [], []
-    for line, fields in rows.of(file, [block]):
+    for line, fields in fields_of([block]):
         words, values = fields[: -width - 1], numbers(fields[-width - 1 :], width + 1)
         name = ' '.join(words)
         if not words or values is None or (any(map(is_number, words[1:])) and find(name) < 0):
@@ -132,19 +120,18 @@ def _any_block(
 
 def write_submission(data: Dataset, folder: Path) -> Path:
     """Write a new folder of ``Task1_<class>.txt`` files with their zip, and return the zip."""
-    found = data.detections
+    detections = data.detections
     # The shortest digits that give each score back: rounding would create ties, which change AP.
-    quads, digits = corners(found.coords), found.scores.astype(str)
+    quads, digits = corners(detections.coords), detections.scores.astype(str)
     row = '%s %s' + ' %.3f' * 8 + '\n'
-    with whole(folder) as draft:
+    with atomic(folder) as draft:
         draft.mkdir()
         with zipfile.ZipFile(draft / f'{folder.name}.zip', 'w', zipfile.ZIP_DEFLATED) as archive:
             for label, name in enumerate(data.classes):
-                own = np.flatnonzero(found.label == label)
-                columns = zip(found.image[own].tolist(), digits[own].tolist(), quads[own].tolist())
-                text = ''.join(
-                    row % (data.images.ids[i], score, *quad) for i, score, quad in columns
-                )
+                rows = np.flatnonzero(detections.label == label)
+                ids = [data.images.ids[k] for k in detections.image[rows].tolist()]
+                columns = zip(ids, digits[rows].tolist(), *quads[rows].T.tolist())
+                text = ''.join(row % cells for cells in columns)
                 path = draft / f'Task1_{name.replace("/", "_")}.txt'
                 path.write_bytes(text.encode())
                 archive.write(path, path.name)

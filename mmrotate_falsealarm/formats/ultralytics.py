@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.tables import Images
+from ..data.columns import Images
 from ..files.pictures import images_in
 from ..files.source import File, Source, read_lines
 from ..messages import InputError, some, warning
 from . import yolo
-from .contents import LABELS, Contents, Format, Reading
+from .reader import LABELS, Format, ParsedInput, Reading
 
 
 def read_names(source: Source) -> list[str]:
@@ -41,7 +41,7 @@ def _names(source: Source, data: dict[str, Any]) -> list[str]:
     return names
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     data = _parsed(source)
     names, pictures = _names(source, data), _images(source, data, reading.split)
     by_stem: dict[str, Path] = {}
@@ -65,21 +65,12 @@ def _read(source: Source, reading: Reading) -> Contents:
     boxes = labels.boxes.moved([numbers[stem] for stem in labels.images.ids])
     lone = {p for folder in {p.parent for p in present} for p in folder.glob('[!.]*.txt')}
     lone = {path for path in lone - set(wanted) if path.stem != 'classes'}
-    notes = [
-        warning(
-            'labels_without_image',
-            count=len(lone),
-            files=some(sorted(path.name for path in lone), 3),
-        )
-    ]
-    return Contents(
-        Images.of(list(by_stem), by_stem.values()),
-        boxes,
-        names,
-        normalised=labels.normalised,
-        in_label_order=True,
-        notes=[*labels.notes, *notes[: len(lone)]],
-    )
+    notes = list(labels.notes)
+    if lone:
+        files = some(sorted(path.name for path in lone), 3)
+        notes.append(warning('labels_without_image', count=len(lone), files=files))
+    facts: dict[str, Any] = dict(normalised=labels.normalised, in_label_order=True, notes=notes)
+    return ParsedInput(Images.of(list(by_stem), by_stem.values()), boxes, names, **facts)
 
 
 def _images(source: Source, data: dict[str, Any], split: str) -> list[Path]:
@@ -97,7 +88,7 @@ def _images(source: Source, data: dict[str, Any], split: str) -> list[Path]:
     roots = [here / stated, here.absolute().parent / stated, Path(stated or here), here]
     pictures = []
     for entry in (entry.replace('\\', '/') for entry in entries):
-        tried = [root / own for own in (entry, entry.replace('../', '', 1)) for root in roots]
+        tried = [root / way for way in (entry, entry.replace('../', '', 1)) for root in roots]
         place = next((path for path in tried if path.exists()), None)
         if place is None:
             raise InputError(f'{source.path}: {split} names {entry}, and {tried[0]} does not exist')
@@ -118,4 +109,4 @@ def _label_path(picture: Path) -> Path:
     return Path(*parts)
 
 
-FORMAT = Format('YOLO data.yaml', ('.yaml', '.yml'), lambda _: LABELS, _read)
+FORMAT = Format('YOLO data.yaml', ('.yaml', '.yml'), lambda _: LABELS, _read, in_folders=False)

@@ -77,11 +77,8 @@ def _tensor(storage: np.ndarray, offset: int, shape: tuple, strides: tuple, *_: 
     if 0 in shape:
         return Array(np.empty(shape, storage.dtype))
     last = offset + sum((n - 1) * step for n, step in zip(shape, strides))
-    if (
-        len(shape) != len(strides)
-        or last >= len(storage)
-        or math.prod(shape) > len(storage) * 10_000
-    ):
+    is_inside = last < len(storage) and math.prod(shape) <= len(storage) * 10_000
+    if len(shape) != len(strides) or not is_inside:
         raise ValueError('a tensor reaches beyond its data')
     steps = [step * storage.itemsize for step in strides]
     values: np.ndarray = np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)

@@ -5,27 +5,16 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element
 
 from ..files.source import Source
-from .contents import (
-    LABELS,
-    Collector,
-    Contents,
-    Format,
-    Reading,
-    is_set,
-    one_for_each_image,
-    rotated_by,
-    turned,
-)
-from .documents import at, parse_xml, xml_root_name
+from .boxes import rotated_by, turned
+from .collector import Collector, is_set
+from .json_xml import at, parse_xml, xml_root_name
+from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROOTS = ('annotation', 'HRSC_Image')
 _HOLDERS = ('robndbox', 'rotated_bndbox', 'polygon', 'bndbox')  # The most exact shape comes first.
+_NAMED_CORNERS = ('left_top', 'right_top', 'right_bottom', 'left_bottom')
 _CORNERS = (
-    [
-        f'{axis}_{corner}'
-        for corner in ('left_top', 'right_top', 'right_bottom', 'left_bottom')
-        for axis in 'xy'
-    ],
+    [f'{axis}_{corner}' for corner in _NAMED_CORNERS for axis in 'xy'],
     [f'{axis}{corner}' for corner in '0123' for axis in 'xy'],
     [f'{axis}{corner}' for corner in '1234' for axis in 'xy'],
 )
@@ -35,7 +24,7 @@ def _holds(source: Source) -> str | None:
     return LABELS if xml_root_name(source) in _ROOTS else None
 
 
-def _read(source: Source, reading: Reading) -> Contents:
+def _read(source: Source, reading: Reading) -> ParsedInput:
     collector = Collector(reading, ['difficult'])
     for file in one_for_each_image(source):
         root = parse_xml(source, file, _ROOTS)
@@ -47,14 +36,14 @@ def _read(source: Source, reading: Reading) -> Contents:
             with at(f'{file.name}, object {number}') as place:
                 fields = _fields(entry)
                 if is_hrsc:  # Every Class_ID is a ship, as in MMRotate.
-                    name = 'ship'
-                    box = turned(
-                        *(float(fields[f'mbox_{key}']) for key in ('cx', 'cy', 'w', 'h', 'ang'))
+                    numbers = (
+                        float(fields[f'mbox_{key}']) for key in ('cx', 'cy', 'w', 'h', 'ang')
                     )
+                    name, box = 'ship', turned(*numbers)
                 else:
                     name, box = fields['name'], _box(entry)
                 collector.add(image, name, box, place, difficult=is_set(fields.get('difficult')))
-    return collector.contents(may_omit_empty=True)
+    return collector.parsed(may_omit_empty=True)
 
 
 def _fields(element: Element) -> dict[str, str]:
@@ -72,9 +61,8 @@ def _box(entry: Element) -> list[float]:
         if holder == 'robndbox':
             return turned(*(float(fields[key]) for key in ('cx', 'cy', 'w', 'h', 'angle')))
         if holder == 'bndbox':
-            return rotated_by(
-                [float(fields[key]) for key in ('xmin', 'ymin', 'xmax', 'ymax')], _rotation(entry)
-            )
+            box = [float(fields[key]) for key in ('xmin', 'ymin', 'xmax', 'ymax')]
+            return rotated_by(box, _rotation(entry))
         if holder == 'rotated_bndbox':
             raise ValueError('<rotated_bndbox> has no corners x1 ... y4')
     raise ValueError('there is no <bndbox> or <robndbox>')
@@ -88,7 +76,9 @@ def _rotation(entry: Element) -> float:
                 f'<{element.tag}> turns a <bndbox>, and its unit and direction are not known'
             )
     attributes = (_fields(element) for element in entry.iter('attribute'))
-    return sum(float(own.get('value') or 0) for own in attributes if own.get('name') == 'rotation')
+    return sum(
+        float(pair.get('value') or 0) for pair in attributes if pair.get('name') == 'rotation'
+    )
 
 
 FORMAT = Format('VOC, roLabelImg, DIOR-R, HRSC2016 XML', ('.xml',), _holds, _read)

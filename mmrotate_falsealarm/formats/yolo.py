@@ -7,31 +7,18 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from typing import Sequence
 
 import numpy as np
 
+from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES
-from ..data.tables import Boxes, Images
-from ..files.source import Source, SourceLike
-from ..geometry.shapes import from_xywh
-from .contents import EITHER, LABELS, RESULTS, Contents, Format, Reading, one_for_each_image
-from .opening import opened
-from .rows import Rows, first_rows, is_number, malformed, numbers
+from ..files.rows import Rows, first_rows, is_number, malformed, numbers
+from ..files.source import Source
+from ..geometry.shapes import from_centres
+from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 _HOLDS = {5: LABELS, 6: RESULTS, 9: LABELS, 10: RESULTS}  # By the number of fields.
 _NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
-
-
-def read_yolo(
-    source: SourceLike,
-    classes: Sequence[str] | None = None,
-    *,
-    scores: bool = False,
-    encoding: str = 'utf-8',
-) -> Contents:
-    """Read labels or, with ``scores``, predictions. Coordinates stay normalised."""
-    return read(opened(source, encoding), Reading(RESULTS if scores else LABELS, classes))
 
 
 def _usual_row(source: Source) -> list[float] | None:
@@ -41,9 +28,8 @@ def _usual_row(source: Source) -> list[float] | None:
     if 2 * len(numeric) <= len(rows):
         return None if rows else []
     width = Counter(map(len, numeric)).most_common(1)[0][0]
-    return np.median(
-        [list(map(float, row)) for row in numeric if len(row) == width], axis=0
-    ).tolist()
+    usual = [list(map(float, row)) for row in numeric if len(row) == width]
+    return np.median(usual, axis=0).tolist()
 
 
 def _holds(source: Source) -> str | None:
@@ -55,7 +41,7 @@ def _holds(source: Source) -> str | None:
     return _HOLDS.get(len(row))
 
 
-def read(source: Source, reading: Reading) -> Contents:
+def read(source: Source, reading: Reading) -> ParsedInput:
     files, rows, scored = one_for_each_image(source), Rows(source), reading.holds == RESULTS
     source.limit_rows()
     width = 4 if len(_usual_row(source) or ()) in (5, 6) else 8
@@ -76,13 +62,12 @@ def read(source: Source, reading: Reading) -> Contents:
             flat.fromlist(values)
     table = np.asarray(flat).reshape(-1, 1 + width + scored)
     coords = np.ascontiguousarray(table[:, 1 : 1 + width])
-    normalised = len(table) > 0 and bool(
-        np.median(coords[:: len(table) // 10_000 + 1]) < _NORMALISED
-    )
+    sample = coords[:: len(table) // 10_000 + 1]
+    normalised = len(table) > 0 and bool(np.median(sample) < _NORMALISED)
     if width == 4:
-        coords = from_xywh(coords) - np.tile(coords[:, 2:] / 2, 2)
+        coords = from_centres(coords)
     scores = table[:, -1].copy() if scored else None
-    return Contents(
+    return ParsedInput(
         Images.of([file.stem for file in files]),
         Boxes(np.asarray(image), coords, table[:, 0].astype(np.int32), scores),
         normalised=normalised,

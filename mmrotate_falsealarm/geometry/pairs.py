@@ -38,10 +38,8 @@ def rank(scores: np.ndarray) -> np.ndarray:
     with np.errstate(over='ignore'):
         bits = np.subtract(0, scores, dtype=np.float32).view(np.int32)  # Never -0.0.
     keys = np.empty((len(scores), 2), '<i4')  # The low and the high half of each.
-    keys[:, 0], keys[:, 1] = (
-        np.arange(len(scores), dtype=np.int32),
-        bits ^ (bits >> 31 & 0x7FFFFFFF),
-    )
+    keys[:, 0] = np.arange(len(scores), dtype=np.int32)
+    keys[:, 1] = bits ^ (bits >> 31 & 0x7FFFFFFF)
     order = keys.view('<i8').ravel()
     order.sort()
     order &= 0xFFFFFFFF
@@ -50,22 +48,20 @@ def rank(scores: np.ndarray) -> np.ndarray:
     return order
 
 
-def turns(groups: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
     """For each entry, how many of its group, and of its label there, come before it.
 
-    >>> turns(np.array([7, 3, 7, 7, 3])).tolist()
+    >>> places_in_group(np.array([7, 3, 7, 7, 3])).tolist()
     [0, 0, 1, 2, 1]
     """
-    groups, labels = (
-        np.ascontiguousarray(own, np.int32)
-        for own in (groups, groups * 0 if labels is None else labels)
-    )
+    groups = np.ascontiguousarray(groups, np.int32)
+    labels = np.zeros_like(groups) if labels is None else np.ascontiguousarray(labels, np.int32)
     counts = np.bincount(groups)
-    return _turns(groups, labels, np.cumsum(counts) - counts, int(labels.max(initial=0)) + 1)
+    return _places(groups, labels, np.cumsum(counts) - counts, int(labels.max(initial=0)) + 1)
 
 
 @kernel
-def _turns(groups: np.ndarray, labels: np.ndarray, ends: np.ndarray, classes: int) -> np.ndarray:
+def _places(groups: np.ndarray, labels: np.ndarray, ends: np.ndarray, classes: int) -> np.ndarray:
     by_group, places = np.empty(len(groups), np.int32), np.empty(len(groups), np.int32)
     for row in range(len(groups)):  # A counting sort. Each group's end begins at its start.
         by_group[ends[groups[row]]] = row
@@ -91,9 +87,13 @@ class Partners(NamedTuple):
 
     def ranked(self, order: np.ndarray) -> Pairs:
         """``order`` says where the detection of each rank is stored."""
-        pairs = Pairs(np.empty_like(self.obj), np.empty_like(self.obj), np.empty_like(self.iou))
-        _sort_pairs(order if self.place is None else self.place.take(order), *self[:3], *pairs)
-        return pairs
+        places = order if self.place is None else self.place.take(order)
+        counts = np.diff(self.starts)[places]
+        ranks = np.flatnonzero(counts != 0)  # Many detections are near no object.
+        counts, starts = counts.take(ranks), self.starts.take(places.take(ranks))
+        rows = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(len(self.obj))
+        det = np.repeat(ranks.astype(np.int32), counts)
+        return Pairs(det, self.obj[rows], self.iou[rows])
 
 
 def find_partners(
@@ -139,35 +139,18 @@ def _search(
     so_far = [0] * -(-len(boxes) // step)  # Each job adds to its own entry.
 
     def job(number: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        part, own = slice(number * step, (number + 1) * step), []
+        part, pieces = slice(number * step, (number + 1) * step), []
         for piece in polygons.search(tree, least, boxes[part], image[part], counts[1:][part]):
-            own.append(piece)
+            pieces.append(piece)
             so_far[number] += len(piece[0])
             if sum(so_far) > MAX_PAIRS:
                 raise InputError(
                     f'the boxes overlap in more pairs than the limit of {MAX_PAIRS:,}: '
                     'do the boxes of many images share one id, or lie on one spot?'
                 )
-        return own
+        return pieces
 
     jobs = [partial(job, number) for number in range(len(so_far))]
     pieces = (piece for part in run_all(jobs, threads) for piece in part)
     partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *pieces))
     return np.cumsum(counts, out=counts), partners, ious
-
-
-@kernel
-def _sort_pairs(
-    order: np.ndarray,
-    starts: np.ndarray,
-    partners: np.ndarray,
-    ious: np.ndarray,
-    det: np.ndarray,
-    obj: np.ndarray,
-    fit: np.ndarray,
-) -> None:
-    size = 0
-    for number in range(len(order)):
-        for k in range(starts[order[number]], starts[order[number] + 1]):
-            det[size], obj[size], fit[size] = number, partners[k], ious[k]
-            size += 1

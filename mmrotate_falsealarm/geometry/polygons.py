@@ -116,10 +116,8 @@ def holds(quads: np.ndarray, rows: np.ndarray, points: np.ndarray, slack: float)
         inside = on_edge = False
         for corner in range(0, 8, 2):
             # An edge from a to b, seen from the point.
-            ax, ay = (
-                quads[rows[k], corner] - points[k, 0],
-                quads[rows[k], corner + 1] - points[k, 1],
-            )
+            ax = quads[rows[k], corner] - points[k, 0]
+            ay = quads[rows[k], corner + 1] - points[k, 1]
             bx = quads[rows[k], (corner + 2) % 8] - points[k, 0]
             by = quads[rows[k], (corner + 3) % 8] - points[k, 1]
             inside ^= ((ay > 0) != (by > 0)) & ((ax * by > ay * bx) == (by > ay))
@@ -177,11 +175,11 @@ def _intersection(p: Quad, q: Quad) -> float:
     Integrated over x, that is a signed sum of the areas between pairs of edges. No vertex is
     classed as inside or outside, so collinear edges and non-convex quads are no special case.
     """
-    own, other = _edges(p), _edges(q)
-    total, magnitude = _against(own[0], other, 0.0, 0.0)
-    total, magnitude = _against(own[1], other, total, magnitude)
-    total, magnitude = _against(own[2], other, total, magnitude)
-    total, magnitude = _against(own[3], other, total, magnitude)
+    edges, others = _edges(p), _edges(q)
+    total, magnitude = _against(edges[0], others, 0.0, 0.0)
+    total, magnitude = _against(edges[1], others, total, magnitude)
+    total, magnitude = _against(edges[2], others, total, magnitude)
+    total, magnitude = _against(edges[3], others, total, magnitude)
     return abs(total) / 2 if abs(total) > 1e-14 * magnitude else 0.0
 
 

@@ -60,16 +60,22 @@ def _sides(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
     a, b, c, d = outlines(boxes)[0].view(np.complex128).T
     along, across = (b - a + c - d) / 2, (d - a + c - b) / 2
     one, other = np.abs(along), np.abs(across)
-    return (
-        np.maximum(one, other),
-        np.minimum(one, other),
-        np.angle(np.where(other > one, across, along)),
-    )
+    direction = np.angle(np.where(other > one, across, along))
+    return np.maximum(one, other), np.minimum(one, other), direction
 
 
 def from_xywh(boxes: np.ndarray) -> np.ndarray:
     """COCO's corner and size as x1 y1 x2 y2."""
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+
+
+def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+
+
+def from_centres(boxes: np.ndarray) -> np.ndarray:
+    """YOLO's centre and size as x1 y1 x2 y2."""
+    return from_xywh(boxes) - np.tile(boxes[:, 2:] / 2, 2)
 
 
 def scaled(boxes: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -12,36 +12,32 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from ..crosscheck import Doubts, gaps, other_reading
+from ..data.columns import Boxes, Dataset, Images, Side
+from ..data.image_facts import image_facts
 from ..data.names import checked_classes
 from ..data.pairing import pair
 from ..data.patches import scenes_of
 from ..data.selection import chosen_images, relabelling
-from ..data.survey import survey
-from ..data.tables import Boxes, Dataset, Images, Side
-from ..evaluation import Result, evaluate_dataset
 from ..files.outputs import unused
 from ..files.pictures import images_in
 from ..formats.coco import read_categories
-from ..formats.contents import Contents, Reading
 from ..formats.images import with_files
 from ..formats.json_results import write_bbox_json
 from ..formats.loading import read_labels, with_difficult
+from ..formats.reader import ParsedInput, Reading
 from ..formats.tasks import write_submission
 from ..messages import InputError, Note, note, some, suggestion, warning
+from ..option_types import FLAG
 from ..options import DECLARATIONS, parse_options
+from ..report.results import Result
 from ..report.text import format_table
-from ..values import FLAG
+from ..stats.evaluation import Evaluation
 
 _FLAGS = ('ignore_difficult', 'report', 'format_only', 'sort_categories')
-_OWN_OPTIONS = ('metric', 'ann_file', 'scene_ann_dir', 'outfile_prefix', *_FLAGS)
+_HOST_OPTIONS = ('metric', 'ann_file', 'scene_ann_dir', 'outfile_prefix', *_FLAGS)
 # Options of the hosts' own evaluators that change none of our figures.
 _WITHOUT_EFFECT = (
-    'proposal_nums',
-    'metric_items',
-    'use_mp_eval',
-    'backend_args',
-    'file_client_args',
-    'nproc',
+    *('proposal_nums', 'metric_items', 'use_mp_eval', 'backend_args', 'file_client_args', 'nproc'),
 )
 _SCORED, _NOT_SCORED = ('mAP', 'bbox'), ('segm', 'proposal', 'proposal_fast', 'recall')
 
@@ -64,11 +60,11 @@ class Run:
     """
 
     def __init__(self, given: Mapping[str, Any], other_names: Sequence[str] = ()) -> None:
-        known = (*DECLARATIONS, *_OWN_OPTIONS, *_WITHOUT_EFFECT, *other_names)
+        known = (*DECLARATIONS, *_HOST_OPTIONS, *_WITHOUT_EFFECT, *other_names)
         for name in given:
             if name not in known:
                 raise InputError(f'unknown option {name!r}{suggestion(name, known)}')
-        self.ann_file, self.scene_ann_dir, self.outfile_prefix = map(given.get, _OWN_OPTIONS[1:4])
+        self.ann_file, self.scene_ann_dir, self.outfile_prefix = map(given.get, _HOST_OPTIONS[1:4])
         flags = [FLAG.check(name, given.get(name) or False) for name in _FLAGS]
         self.ignore_difficult, self.report, self.format_only, self.sort_categories = flags
         self.has_coco_file = str(self.ann_file).lower().endswith('.json')
@@ -90,7 +86,9 @@ class Run:
         self.classes: tuple[str, ...] = ()
         self._label_names: list[str] = []  # What each of the model's labels stands for.
         self._category_ids: dict[str, Any] | None = None
-        self._labels: dict[bool, Contents] = {}  # From `label_file`, for horizontal boxes or not.
+        self._labels: dict[
+            bool, ParsedInput
+        ] = {}  # From `label_file`, for horizontal boxes or not.
 
     def _check_paths(self) -> None:
         merging = self.options.merge_patches
@@ -113,45 +111,43 @@ class Run:
                 'objects that the data loader brings, set diff_thr=0 on the DOTADataset.'
             )
 
-    def set_classes(
-        self, classes: Any, coco_file: str | None = None, coco_ids: Sequence[Any] | None = None
-    ) -> None:
+    def set_classes(self, classes: Any, coco_set: Any = None) -> None:
         """Settle what the labels mean, and check all that needs the names.
 
         Args:
             classes: As the config lists them.
-            coco_file, coco_ids: Of a COCO-style data set, whose labels follow its file.
+            coco_set: The data set, if it is COCO-style, so that its labels follow its file.
         """
         if classes is None:
             raise InputError('the data set names no classes: give it metainfo=dict(classes=(...))')
         # classes=('ship') is a common slip for ('ship',), which MMDetection's data sets survive.
         listed = [classes] if isinstance(classes, str) else classes
-        listed = list(dict.fromkeys(listed)) if self.has_coco_file or coco_file else listed
-        self._label_names = names = list(checked_classes(listed))
-        if self.has_coco_file or coco_file:
-            path = self.ann_file if self.has_coco_file else coco_file
-            categories = read_categories(str(path))
-            if self.has_coco_file or coco_ids is None:
-                wanted = {name.strip() for name in names}
-                coco_ids = [
-                    k
-                    for k in (sorted(categories) if self.sort_categories else categories)
-                    if categories[k] in wanted
-                ]
-            if not coco_ids:
-                raise InputError(
-                    f'{path} has none of the classes of the data set ({some(names)}). Its '
-                    f'categories are {some(list(categories.values()))}.'
-                )
-            in_file = [categories[category] for category in coco_ids]
-            self._category_ids = dict(zip(in_file, coco_ids))
-            self._label_names = in_file + [
-                name for name in names if name.strip() not in self._category_ids
-            ]
+        if self.has_coco_file or coco_set is not None:
+            self._follow_categories(checked_classes(list(dict.fromkeys(listed))), coco_set)
+        else:
+            self._label_names = list(checked_classes(listed))
         self.classes = tuple(dict.fromkeys(self._label_names))
         relabelling(self.classes, self.options)
         if self.scores and self.label_file and not (self.has_coco_file and not self.scene_ann_dir):
             self._file_labels(horizontal=False)
+
+    def _follow_categories(self, names: Sequence[str], coco_set: Any) -> None:
+        path = self.ann_file if self.has_coco_file else coco_set.ann_file
+        categories = read_categories(str(path))
+        if self.has_coco_file:
+            wanted = {name.strip() for name in names}
+            ids = [category for category, name in categories.items() if name in wanted]
+            ids = sorted(ids) if self.sort_categories else ids
+        else:
+            ids = coco_set.cat_ids
+        if not ids:
+            raise InputError(
+                f'{path} has none of the classes of the data set ({some(names)}). Its '
+                f'categories are {some(list(categories.values()))}.'
+            )
+        in_file = [categories[category] for category in ids]
+        self._category_ids = dict(zip(in_file, ids))
+        self._label_names = in_file + [name for name in names if name.strip() not in in_file]
 
     def check_images(self, list_images: Callable[[], Images]) -> None:
         """Try the options about images on those of the data set, so that a slip shows at once."""
@@ -164,13 +160,13 @@ class Run:
                 images = _with_facts(self._file_labels(horizontal=True).images, images)
             if options.only_images:
                 chosen_images(images, options.only_images)
-            survey(images, options)
+            image_facts(images, options)
 
     @property
     def label_count(self) -> int:
         return len(self._label_names)
 
-    def _file_labels(self, horizontal: bool) -> Contents:
+    def _file_labels(self, horizontal: bool) -> ParsedInput:
         horizontal = horizontal and str(self.label_file).lower().endswith('.json')
         if horizontal not in self._labels:
             path = Path(str(self.label_file))
@@ -192,22 +188,25 @@ class Run:
             self._labels[horizontal] = labels.in_order()
         return self._labels[horizontal]
 
-    def dataset(self, found: Side, truth: Side | None, horizontal: bool) -> Dataset:
+    def dataset(self, predictions: Side, truth: Side | None, horizontal: bool) -> Dataset:
         """Pair predictions with the ground truth of the files, or else that of the data set."""
-        found = self._named(found)
+        predictions = self._named(predictions)
         if not self.scores:
-            ids = found.images.ids
+            ids = predictions.images.ids
             if self.options.merge_patches:
-                ids = list(dict.fromkeys(map(str, scenes_of(found.images))))
+                ids = list(dict.fromkeys(map(str, scenes_of(predictions.images))))
             nothing = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
             truth = Side(Images.of(ids), nothing)
         elif self.label_file:
             truth = self._file_labels(horizontal)
             if not self.options.merge_patches:
-                truth = replace(truth, images=_with_facts(truth.images, found.images))
+                truth = replace(truth, images=_with_facts(truth.images, predictions.images))
         assert truth is not None
         return pair(
-            truth if self.label_file else self._named(truth), found, self.classes, self.options
+            truth if self.label_file else self._named(truth),
+            predictions,
+            self.classes,
+            self.options,
         )
 
     def _named(self, side: Side) -> Side:
@@ -234,21 +233,21 @@ class Run:
             log_notes(logger, notes)
             return {}
 
-        result = evaluate_dataset(data, self.options)
-        notes += gaps(result)
+        result = Result(evaluation := Evaluation(data, self.options))
+        notes += gaps(evaluation)
         if doubt := other_reading(data, self.options, doubts):  # A guess must not end a training.
             notes.append(warning('doubt_in_run', doubt=doubt))
-        logger.info('\n' + format_table(result, brief=occasion.epoch is not None))
+        logger.info('\n' + format_table(evaluation, brief=occasion.epoch is not None))
         log_notes(logger, notes)
         if self.report:
             _write_report(result, occasion, notes)
-        alias = {'bbox_mAP': result.metrics['mAP']} if result.coco else {}
+        alias = {'bbox_mAP': result.metrics['mAP']} if evaluation.coco else {}
         return {**result.metrics, **alias}
 
 
 def log_notes(logger: logging.Logger, notes: Sequence[Note]) -> None:
-    for own in notes:
-        logger.log(logging.WARNING if own.is_warning else logging.INFO, str(own))
+    for sentence in notes:
+        logger.log(logging.WARNING if sentence.is_warning else logging.INFO, str(sentence))
 
 
 def _check_metric(metric: Any) -> list[Note]:
@@ -266,9 +265,8 @@ def _with_facts(images: Images, seen: Images) -> Images:
     """With the whole paths and the sizes that the data loader knows."""
     row_of = {img_id: row for row, img_id in enumerate(seen.ids)}
     rows = np.array([row_of.get(img_id, -1) for img_id in images.ids])
-    paths = [
-        (row >= 0 and seen.paths[row]) or path for row, path in zip(rows.tolist(), images.paths)
-    ]
+    whole_paths = [seen.paths[row] if row >= 0 else None for row in rows.tolist()]
+    paths = [whole or stated for whole, stated in zip(whole_paths, images.paths)]
     unknown = np.isnan(images.sizes) & (rows >= 0)[:, None]
     return replace(images, paths=paths, sizes=np.where(unknown, seen.sizes[rows], images.sizes))
 

@@ -1,4 +1,4 @@
-"""Which detections and objects fit, and how well. ``tpfp.py`` turns that into verdicts."""
+"""Which detections and objects fit, and how well. ``tpfp.py`` turns that into outcomes."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel, run_all, thread_count
+from ..compiled import run_all, thread_count
+from ..data.columns import EVERY_CLASS, Dataset
 from ..data.names import by_class
 from ..data.selection import as_scored
-from ..data.tables import EVERY_CLASS, Dataset
 from ..geometry import polygons, shapes
-from ..geometry.pairs import Pairs, Partners, find_partners, rank, turns
+from ..geometry.pairs import Pairs, Partners, find_partners, places_in_group, rank
+from ..option_types import split_criterion
 from ..options import Options
-from ..tpfp import FP, NOBODY, TOLERANCE, Match, Overlaps, Rule, best_overlaps, match
-from ..values import split_criterion
+from ..tpfp import FP, NEITHER, NOBODY, TOLERANCE, Match, Overlaps, best_overlaps, match
 
 POOR_IOU = 0.1  # From here on, a detection that fits nothing is still near an object.
 _ROUNDING = 1e-12
@@ -25,8 +25,8 @@ _ON_EDGE = 1e-6  # Pixels.
 _IOU_OFFSETS = {None: -TOLERANCE, 'dota': _ROUNDING, 'coco': -_ROUNDING}
 
 
-class Contenders(NamedTuple):
-    """The detections that may fit an object. All others are false alarms, and need no walk."""
+class Candidates(NamedTuple):
+    """The detections that may fit an object. All others are false alarms."""
 
     ranks: np.ndarray
     labels: np.ndarray
@@ -50,36 +50,33 @@ class Neighbours:
         self.objects, detections = as_scored(data.objects, data.detections), data.detections
         criteria = by_class('criterion', options.criterion, data.classes, 'iou')
         self._kinds, self._amounts = map(np.array, zip(*map(split_criterion, criteria)))
-        self.looks_further = (self._kinds != 'iou') | (options.matching == 'coco')
+        self._looks_further = (self._kinds != 'iou') | (options.matching == 'coco')
         self.ignored = self.objects.flags('ignored')
         # Where detections look further, any number of them may still lie on an ignored box.
-        self.crowd = self.objects.flags('crowd') | (
-            self.ignored & self._of_objects(self.looks_further)
-        )
+        as_crowd = self.ignored & self._of_objects(self._looks_further)
+        self.crowd = self.objects.flags('crowd') | as_crowd
 
         # VOC counts both end pixels: the width is x2 - x1 + 1.
         self._boxes, objects = detections.coords, self.objects.coords
         if options.use_legacy_coordinate:
-            self._boxes, objects = (
-                boxes + np.array([0, 0, 1, 1]) for boxes in (self._boxes, objects)
-            )
+            one_pixel = np.array([0, 0, 1, 1])
+            self._boxes, objects = self._boxes + one_pixel, objects + one_pixel
         starts = self.objects.image.searchsorted(np.arange(len(data.images) + 1))
 
         def ranked() -> list[np.ndarray]:
             order, columns = rank(detections.scores), (detections.scores, detections.label)
-            return [order, *(column.take(order) for column in (*columns, detections.image))]
+            return [order, *(column[order] for column in (*columns, detections.image))]
 
         def searched() -> tuple[polygons.Tree, Partners]:
             tree = polygons.build_tree(objects, starts, self._margins())
             return tree, find_partners(self._boxes, detections.image, tree, self._least_ious())
 
         jobs: list[Any] = [ranked, searched]
-        (self.order, self.score, self.label, self.image), (tree, partners) = run_all(
-            jobs, thread_count(len(detections))
-        )
+        columns, (tree, partners) = run_all(jobs, thread_count(len(detections)))
+        self.order, self.score, self.label, self.image = columns
         self._quads, self.object_areas = tree.quads, tree.areas
         self.pairs = partners.ranked(self.order)
-        self._contenders: dict[float, Contenders] = {}
+        self._candidates: dict[float, Candidates] = {}
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
         """Each object's value by its class. A region for every class gets the highest."""
@@ -91,9 +88,8 @@ class Neighbours:
 
     def _least_ious(self) -> np.ndarray:
         """For each object, the lowest IoU of interest. A share can be large at any IoU."""
-        lowest = min(
-            POOR_IOU, *self.options.iou_thrs, *(self.options.class_iou_thrs or {}).values()
-        )
+        of_classes = (self.options.class_iou_thrs or {}).values()
+        lowest = min(POOR_IOU, *self.options.iou_thrs, *of_classes)
         by_share = self.crowd | self._of_objects(self._kinds == 'cover')
         return np.where(by_share, 0, max(lowest - 2 * TOLERANCE, 0))
 
@@ -107,14 +103,14 @@ class Neighbours:
     @cached_property
     def places(self) -> np.ndarray:
         """For each detection, how many of its image and class have a better rank."""
-        return turns(self.image, self.label)
+        return places_in_group(self.image, self.label)
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray, np.ndarray]:
         """The class whose criterion applies to each pair, and whether the detection has it."""
-        own, other = self.objects.label.take(self.pairs.obj), self.label.take(self.pairs.det)
-        np.copyto(own, other, where=own == EVERY_CLASS)
-        return own, own == other
+        true, predicted = self.objects.label.take(self.pairs.obj), self.label.take(self.pairs.det)
+        np.copyto(true, predicted, where=true == EVERY_CLASS)
+        return true, true == predicted
 
     @property
     def same_class(self) -> np.ndarray:
@@ -126,9 +122,9 @@ class Neighbours:
     def _shares(self, rows: np.ndarray) -> np.ndarray:
         """The share of the detection's area that lies on the object. A point has 0 or 1."""
         boxes, iou = self._paired_boxes(rows), self.pairs.fit.take(rows)
-        own = shapes.areas(boxes)
-        shared = iou * (own + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
-        shares, flat = shared / np.maximum(own, 1e-300), np.flatnonzero(own == 0)
+        areas = shapes.areas(boxes)
+        shared = iou * (areas + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
+        shares, flat = shared / np.maximum(areas, 1e-300), np.flatnonzero(areas == 0)
         if len(flat) and self.data.detections.point is not None:
             shares[flat] = self._holds(rows[flat], shapes.centres(boxes[flat]))
         return shares
@@ -143,11 +139,9 @@ class Neighbours:
         points = shapes.centres(self._paired_boxes(rows))
         offsets = points - shapes.centres(self._quads).take(self.pairs.obj.take(rows), axis=0)
         closeness = -np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
-        return (
-            np.where(self._holds(rows, points), closeness, -np.inf)
-            if kind == 'centre'
-            else closeness
-        )
+        if kind == 'centre':
+            closeness[~self._holds(rows, points)] = -np.inf
+        return closeness
 
     @cached_property
     def fits(self) -> np.ndarray:
@@ -159,10 +153,21 @@ class Neighbours:
             fits[rows] = self._measure(kind, rows)
         return fits
 
-    def fitting(self, rule: Rule) -> np.ndarray:
+    def _least_fits(self, iou_thr: float) -> np.ndarray:
+        """For each class, how well a pair must fit at one of ``iou_thrs``."""
+        ious = by_class('class_iou_thrs', self.options.class_iou_thrs, self.data.classes, iou_thr)
+        needed = {
+            'iou': np.array(ious) + _IOU_OFFSETS[self.options.protocol],
+            'centre': -np.finfo(float).max,  # Any distance will do, once the centre is inside.
+            'distance': -self._amounts * (1 - 1e-9),  # "Less than", whatever the rounding.
+            'cover': np.maximum(self._amounts - TOLERANCE, _ROUNDING),
+        }
+        return np.select([self._kinds == kind for kind in needed], list(needed.values()))
+
+    def fitting(self, iou_thr: float) -> np.ndarray:
         """Which pairs fit, whatever the detection's class."""
-        is_one = (rule.iou_thr == rule.iou_thr[0]).all()
-        return self.fits >= (rule.iou_thr[0] if is_one else rule.iou_thr.take(self._classes[0]))
+        least = self._least_fits(iou_thr)
+        return self.fits >= (least[0] if np.ptp(least) == 0 else least.take(self._classes[0]))
 
     def near(self) -> np.ndarray:
         """Which pairs are near enough that the detection was aimed at the object."""
@@ -175,11 +180,11 @@ class Neighbours:
         near[rows] = self._shares(rows) >= 1 - TOLERANCE  # It lies wholly inside.
         return near
 
-    # ---- Verdicts
+    # ---- Outcomes
 
     @cached_property
-    def _candidates(self) -> Pairs:
-        """The pairs of one class, with each crowd measured by what lies on it."""
+    def _class_pairs(self) -> Pairs:
+        """The pairs of one class that fit at some threshold, with a crowd measured by its share."""
         fits = self.fits
         if self.crowd.any():
             fits, kinds = fits.copy(), self._classes[0]
@@ -189,51 +194,34 @@ class Neighbours:
             on_crowd &= self.objects.flags('crowd').take(self.pairs.obj)
             rows = np.flatnonzero(on_crowd & (self._kinds == 'distance').take(kinds))
             fits[rows[np.isfinite(self._measure('centre', rows))]] = 0
-        return Pairs(self.pairs.det, self.pairs.obj, fits).take(self.same_class)
+        least = self._least_fits(min(self.options.iou_thrs)).min()
+        return self.pairs._replace(fit=fits).take(self.same_class & (fits >= least))
 
-    def rule(self, iou_thr: float) -> Rule:
-        """The rule's settings at one of ``iou_thrs``."""
-        options = self.options
-        ious = by_class('class_iou_thrs', options.class_iou_thrs, self.data.classes, iou_thr)
-        needed = {
-            'iou': np.array(ious) + _IOU_OFFSETS[options.protocol],
-            'centre': -np.finfo(float).max,  # Any distance will do, once the centre is inside.
-            'distance': -self._amounts * (1 - 1e-9),  # "Less than", whatever the rounding.
-            'cover': np.maximum(self._amounts - TOLERANCE, _ROUNDING),
-        }
-        chosen = np.select([self._kinds == kind for kind in needed], list(needed.values()))
-        return Rule(chosen, self.looks_further, options.ignore_duplicates)
+    def candidates(self, iou_thr: float) -> Candidates:
+        if iou_thr not in self._candidates:
+            least = self._least_fits(iou_thr)
+            ranks, pairs = renumbered(self._class_pairs.take(self._class_pairs.fit >= least.min()))
+            single = pairs._replace(fit=np.where(self.crowd.take(pairs.obj), -np.inf, pairs.fit))
+            labels = self.label.take(ranks)
+            needs = least.take(labels), self._looks_further.take(labels)
+            overlaps = Overlaps(pairs, *best_overlaps(single, len(ranks)), *needs)
+            self._candidates[iou_thr] = Candidates(ranks, labels, overlaps)
+        return self._candidates[iou_thr]
 
-    def contenders(self, rule: Rule) -> Contenders:
-        least = float(rule.iou_thr.min())
-        if least not in self._contenders:
-            ranks, *cells = _at_least(*self._candidates, least)
-            overlaps = best_overlaps(Pairs(*cells), len(ranks), self.crowd)
-            self._contenders[least] = Contenders(ranks, self.label.take(ranks), overlaps)
-        return self._contenders[least]
-
-    def match(self, rule: Rule) -> Match:
-        (ranks, labels, overlaps), count = self.contenders(rule), len(self.order)
-        result = Match(np.full(count, FP, np.int8), np.full(count, NOBODY, np.int32))
-        own = match(overlaps, labels, self.ignored, self.crowd, rule)
-        result.verdict[ranks], result.matched_gt[ranks] = own
-        return result
+    def match(self, iou_thr: float) -> Match:
+        ranks, _, overlaps = self.candidates(iou_thr)
+        outcome, matched_gt = match(overlaps, self.ignored, self.crowd)
+        if self.options.ignore_duplicates:
+            outcome[(outcome == FP) & (matched_gt != NOBODY)] = NEITHER
+        count = len(self.order)
+        of_all = Match(np.full(count, FP, np.int8), np.full(count, NOBODY, np.int32))
+        of_all.outcome[ranks], of_all.matched_gt[ranks] = outcome, matched_gt
+        return of_all
 
 
-@kernel
-def _at_least(
-    det: np.ndarray, obj: np.ndarray, fit: np.ndarray, least: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The detections with a pair that fits this well, and those pairs, with them numbered anew."""
-    rows, size = np.empty(len(det) + 1, np.int32), 0
-    for k in range(len(det)):
-        rows[size] = k
-        size += fit[k] >= least
-    ranks, count, last = np.empty(size, np.int64), 0, -1
-    numbers, objects, fits = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-    for k in range(size):
-        row = rows[k]
-        count += det[row] != last
-        ranks[count - 1] = last = det[row]
-        numbers[k], objects[k], fits[k] = count - 1, obj[row], fit[row]
-    return ranks[:count], numbers, objects, fits
+def renumbered(pairs: Pairs) -> tuple[np.ndarray, Pairs]:
+    """The ranks of the detections that have a pair, and the pairs with those numbered from 0."""
+    is_first = np.ones(len(pairs.det), bool)
+    np.not_equal(pairs.det[1:], pairs.det[:-1], out=is_first[1:])
+    numbers = np.cumsum(is_first, dtype=np.int32) - np.int32(1)
+    return pairs.det.compress(is_first).astype(np.intp), pairs._replace(det=numbers)

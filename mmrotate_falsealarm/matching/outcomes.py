@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compiled import kernel
-from ..data.survey import Survey
+from ..data.image_facts import ImageFacts
 from ..tpfp import Match
 from .criteria import Neighbours
 
 COCO_CAP = 100  # Detections of one image and class that count for COCO's AP.
-_DETECTION_COLUMNS = ('image', 'label', 'score', 'verdict', 'kept', 'in_ap', 'weight')
+_DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight')
 _OBJECT_COLUMNS = ('object_image', 'object_label', 'ignored')
 
 
@@ -27,7 +27,7 @@ class Outcomes:
     image: np.ndarray
     label: np.ndarray
     score: np.ndarray
-    verdict: np.ndarray
+    outcome: np.ndarray
     kept: np.ndarray  # Whether it passes `score_thr`.
     in_ap: np.ndarray  # Whether it counts for AP.
     weight: np.ndarray  # uint8: how many times it counts, which is as often as its image does.
@@ -37,11 +37,11 @@ class Outcomes:
     ignored: np.ndarray
     # The images and classes that those rows refer to.
     image_weight: np.ndarray  # uint8: 0 outside a slice, and how often a resample drew it.
-    survey: Survey
+    facts: ImageFacts
     classes: int
 
     @classmethod
-    def of(cls, neighbours: Neighbours, result: Match, survey: Survey) -> Outcomes:
+    def of(cls, neighbours: Neighbours, matched: Match, facts: ImageFacts) -> Outcomes:
         """The whole table, with every detection kept."""
         everything = np.ones(len(neighbours.order), bool)
         capped = neighbours.options.protocol == 'coco'
@@ -49,15 +49,15 @@ class Outcomes:
             neighbours.image,
             neighbours.label,
             neighbours.score,
-            result.verdict,
+            matched.outcome,
             everything,
             neighbours.places < COCO_CAP if capped else everything,
             everything.view(np.uint8),
             neighbours.objects.image,
             neighbours.objects.label,
             neighbours.ignored,
-            np.ones(len(survey.scene), np.uint8),
-            survey,
+            np.ones(len(facts.scene), np.uint8),
+            facts,
             len(neighbours.data.classes),
         )
 
@@ -69,14 +69,17 @@ class Outcomes:
         for group, names in ((of_detections, _DETECTION_COLUMNS), (of_objects, _OBJECT_COLUMNS)):
             group = group.astype(np.min_scalar_type(-groups - 1))  # Short keys sort by radix.
             order = np.argsort(group, kind='stable')
-            edges = (
-                group.take(order).searchsorted(np.arange(groups + 1, dtype=group.dtype)).tolist()
-            )
+            keys = np.arange(groups + 1, dtype=group.dtype)
+            edges = group.take(order).searchsorted(keys).tolist()
             for name in names:
                 column = getattr(self, name).take(order[edges[0] :])
                 for part, start, stop in zip(parts, edges, edges[1:]):
                     part[name] = column[start - edges[0] : stop - edges[0]]
         return [replace(self, **part) for part in parts]  # type: ignore[arg-type]
+
+    def objects_by_image(self) -> np.ndarray:
+        """How many ordinary ones each image has."""
+        return np.bincount(self.object_image[~self.ignored], minlength=len(self.image_weight))
 
     def by_class(self) -> list[Outcomes]:
         return self.split(self.label, self.object_label, self.classes)
@@ -89,15 +92,20 @@ class Outcomes:
             for group, part in enumerate(parts)
         ]
 
+    def at(self, thresholds: np.ndarray) -> Outcomes:
+        """With the detections kept that reach the score threshold: one, or one for each class."""
+        needed = thresholds.take(self.label) if thresholds.ndim else thresholds
+        return replace(self, kept=self.score >= needed)
+
     def resampled(self, draws: np.ndarray) -> Outcomes:
         """With each scene counted as often as it was drawn."""
-        image_weight = draws.astype(np.uint8).take(self.survey.scene)
+        image_weight = draws.astype(np.uint8).take(self.facts.scene)
         return replace(self, image_weight=image_weight, weight=_take(image_weight, self.image))
 
 
 @kernel
 def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """As ``values.take(rows)``, which would be a third of a resample's time."""
+    """As ``values[rows]``, with which a comparison takes longer."""
     taken = np.empty(len(rows), values.dtype)
     for k in range(len(rows)):
         taken[k] = values[rows[k]]

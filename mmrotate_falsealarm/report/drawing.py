@@ -16,48 +16,53 @@ from ..files.pictures import read_image
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note, some, warning
-from ..stats.figures import Figures
+from ..stats.evaluation import Evaluation
 from ..tpfp import FP, TP
-from . import kinds
+from . import file_kinds
+from .results import Result, evaluation_of
 
 # Okabe and Ito's yellow, vermilion and sky blue, which colour-blind readers can tell apart.
 COLOURS = {'hit': '#F0E442', 'false_alarm': '#D55E00', 'miss': '#56B4E9'}
 LONGEST_SIDE = 8192  # Pixels. A larger image is shrunk to this.
+DIAMOND = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])  # The mark of a point.
 
 
 class Outlines:
     """The boxes of each image, by what became of them."""
 
-    def __init__(self, result: Figures) -> None:
-        self._result = result
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
 
     @cached_property
     def _ranks(self) -> np.ndarray:
-        order = self._result.neighbours.order
+        order = self._evaluation.neighbours.order
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order))
         return ranks
 
     def object_rows(self, image: int) -> np.ndarray:
-        return _rows_of(image, self._result.data.objects.image)
+        return _rows_of(image, self._evaluation.data.objects.image)
 
     def kept_ranks(self, image: int) -> np.ndarray:
-        ranks = self._ranks[_rows_of(image, self._result.data.detections.image)]
-        return ranks[self._result.whole.rows.kept[ranks]]
+        ranks = self._ranks[_rows_of(image, self._evaluation.data.detections.image)]
+        return ranks[self._evaluation.kept.rows.kept[ranks]]
 
     def objects(self, rows: np.ndarray) -> np.ndarray:
-        return corners(self._result.neighbours.objects.coords[rows])
+        return corners(self._evaluation.neighbours.objects.coords[rows])
 
     def detections(self, ranks: np.ndarray) -> np.ndarray:
-        return corners(self._result.data.detections.coords[self._result.neighbours.order[ranks]])
+        return corners(
+            self._evaluation.data.detections.coords[self._evaluation.neighbours.order[ranks]]
+        )
 
     def outcomes(self, image: int) -> dict[str, np.ndarray]:
         rows, ranks = self.object_rows(image), self.kept_ranks(image)
-        verdict = self._result.whole.rows.verdict[ranks]
+        outcome = self._evaluation.kept.rows.outcome[ranks]
+        is_missed = self._evaluation.errors.causes['miss'].cause[rows] != NO_ERROR
         return {
-            'hit': self.detections(ranks[verdict == TP]),
-            'false_alarm': self.detections(ranks[verdict == FP]),
-            'miss': self.objects(rows[self._result.blames['miss'].cause[rows] != NO_ERROR]),
+            'hit': self.detections(ranks[outcome == TP]),
+            'false_alarm': self.detections(ranks[outcome == FP]),
+            'miss': self.objects(rows[is_missed]),
         }
 
 
@@ -71,16 +76,14 @@ def drawn(
 ) -> Image.Image:
     """A copy with the boxes on it, whose longer side lies between two lengths."""
     scale = min(max(shortest / max(image.size), 1), longest / max(image.size))
-    picture = shrunk(
-        image, (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
-    )
+    width, height = (max(round(side * scale), 1) for side in image.size)
+    picture = shrunk(image, (width, height))
     pen = ImageDraw.Draw(picture)
     for name, quads in outcomes.items():
         width = 1 if name == 'hit' else 2
         for quad in (quads * scale).clip(-1e5, 1e5).reshape(-1, 4, 2):
             if np.ptp(quad, axis=0).max() < 3:  # A point, or a box too small to see.
-                diamond = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])
-                quad = quad.mean(axis=0) + (2 + width) * diamond
+                quad = quad.mean(axis=0) + (2 + width) * DIAMOND
             points = [tuple(point) for point in quad[[0, 1, 2, 3, 0]].tolist()]
             if np.ptp(quad, axis=0).max() > 12:
                 pen.line(points, 'black', width + 2)
@@ -88,16 +91,19 @@ def drawn(
     return picture
 
 
-def images_with_errors(result: Figures) -> dict[int, str]:
+def images_with_errors(evaluation: Evaluation) -> dict[int, str]:
     """The number of each, with a stem for a file about it."""
-    numbers = np.flatnonzero(sum(map(result.errors_by_image, CAUSES))).tolist()
-    return dict(zip(numbers, safe_stems([stem_of(result.data.images.name(k)) for k in numbers])))
+    numbers = np.flatnonzero(sum(map(evaluation.errors.by_image, CAUSES))).tolist()
+    return dict(
+        zip(numbers, safe_stems([stem_of(evaluation.data.images.name(k)) for k in numbers]))
+    )
 
 
-def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> list[Note]:
+def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> list[Note]:
     """Write a JPEG of every image with an error, and return what the user should be told."""
-    images, boxes = result.data.images, Outlines(result)
-    paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(result).items()}
+    evaluation = evaluation_of(result)
+    images, boxes = evaluation.data.images, Outlines(evaluation)
+    paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(evaluation).items()}
     wanted = len(paths)
     at_hand = [k for k in paths if images.paths[k] and os.path.isfile(images.paths[k])]
     if paths and not at_hand:
@@ -107,14 +113,14 @@ def draw_errors(result: Figures, folder: PathLike, progress: bool = False) -> li
     if Path(folder).resolve() in {Path(images.paths[k]).parent.resolve() for k in at_hand}:
         raise InputError(f'{folder}: holds the images themselves; draw into another folder')
     for number in at_hand:
-        check_output(paths[number], kinds.DRAWING)
+        check_output(paths[number], file_kinds.DRAWING)
     Path(folder).mkdir(parents=True, exist_ok=True)
     for number in tqdm(at_hand, 'Drawing', unit='image', disable=not progress, leave=False):
         try:
             picture = drawn(read_image(images.paths[number]), boxes.outcomes(number), LONGEST_SIDE)
         except InputError:
             continue
-        with output(paths.pop(number), kinds.DRAWING) as stream:
+        with output(paths.pop(number), file_kinds.DRAWING) as stream:
             picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
     notes = [note('drawing_colours')]
     if paths:

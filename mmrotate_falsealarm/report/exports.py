@@ -6,38 +6,38 @@ import csv
 import io
 import json
 import math
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Iterator, Sequence, Tuple
 
 import numpy as np
 
 from .. import __version__
-from ..files.outputs import Kind, PathLike, output, write_text
+from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
-from ..matching.listing import COLUMNS, Listing
+from ..matching.errors import COLUMNS, ERROR_COLUMNS, Errors, Listing
 from ..messages import Note
 from ..options import Options
-from ..stats.counts import RATES
-from ..stats.figures import COUNTS, ERROR_COLUMNS, MAIN_RATES, Figures, slice_figures
-from ..stats.paired import RESAMPLES, Paired
-from ..stats.parts import INTERVAL_LEVEL
+from ..stats.evaluation import Evaluation
+from ..stats.figures import COUNTS, MAIN_RATES
+from ..stats.keys import slice_figures
+from ..stats.paired import RESAMPLES
 from ..stats.slices import Breakdown
-from ..stats.thresholds import OperatingPoint
-from . import kinds
+from ..stats.subsets import INTERVAL_LEVEL
+from ..stats.thresholds import Target
+from . import file_kinds
+from .results import AnyResult, Comparison, Result, evaluation_of
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 50_000
+Block = Tuple[str, Listing]  # Some rows, and what stands in their first column.
 
 
-def to_json(result: Figures | Paired, notes: Sequence[Note | str] = ()) -> str:
+def to_json(result: AnyResult, notes: Sequence[Note | str] = ()) -> str:
     """The figures, with the options and the counts of input. NaN and infinity become null."""
-    document = (
-        _of_comparison(result, notes) if isinstance(result, Paired) else _of_result(result, notes)
-    )
-    return json.dumps(_plain(document), indent=2, allow_nan=False)
+    return json.dumps(_plain(_document(result, notes)), indent=2, allow_nan=False)
 
 
-def write_json(result: Figures | Paired, path: PathLike, notes: Sequence[Note | str] = ()) -> None:
-    write_text(path, kinds.JSON, to_json(result, notes) + '\n')
+def write_json(result: AnyResult, path: PathLike, notes: Sequence[Note | str] = ()) -> None:
+    write_text(path, file_kinds.JSON, to_json(result, notes) + '\n')
 
 
 def stated(options: Options) -> dict[str, Any]:
@@ -45,63 +45,65 @@ def stated(options: Options) -> dict[str, Any]:
     return {**vars(options), 'attributes': options.attributes and options.attributes.origin}
 
 
-def _of_result(result: Figures, notes: Sequence[Note | str]) -> dict[str, Any]:
-    data, verdict, counts = result.data, result.verdict, result.whole.counts
+def _document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:
+    if isinstance(result, Comparison):
+        fields = _of_comparison(result)
+    else:
+        fields, notes = _of_result(result), [*notes, *evaluation_of(result).notes]
+    head = {'format_version': FORMAT_VERSION, 'version': __version__}
+    return {**head, **fields, 'notes': list(map(str, notes))}
+
+
+def _of_result(result: Result) -> dict[str, Any]:
+    evaluation: Evaluation = evaluation_of(result)
+    verdict, counts, rates = result.verdict, evaluation.kept.counts, evaluation.rates
     return {
-        'format_version': FORMAT_VERSION,
-        'version': __version__,
         'metrics': result.metrics,
         'intervals': {'confidence': INTERVAL_LEVEL, **result.intervals},
         'per_class': result.per_class,
         'causes': result.causes,
-        'breakdowns': {own.name: _slices(own) for own in (*result.by_scale, *result.breakdowns)},
-        'counts': {
-            name: {'errors': RATES[name].errors(counts), 'trials': RATES[name].trials(counts)}
-            for name in (*MAIN_RATES, 'fppi', *result.extra_rates)
-        },
+        'breakdowns': {breakdown.name: _slices(breakdown) for breakdown in evaluation.breakdowns},
+        'counts': {k: {'errors': counts.errors(k), 'trials': counts.trials(k)} for k in rates},
         'verdict': verdict
         and {'status': verdict.status, 'requirements': [f._asdict() for f in verdict.findings]},
-        'target': result.target and _point(result.target, result),
-        'class_targets': {name: _point(own, result) for name, own in result.class_targets.items()},
-        'options': stated(result.options),
+        'target': result.target and _target(result.target, rates),
+        'class_targets': {k: _target(target, rates) for k, target in result.class_targets.items()},
+        'options': stated(evaluation.options),
         'inputs': {
-            'images': len(data.images),
-            'scenes': result.scenes,
-            'ground_truths': result.counts.objects.sum(),
-            'ignored': result.whole.rows.ignored.sum(),
-            'detections': len(data.detections),
-            'left_out': result.matched.left_out,
+            'images': len(evaluation.data.images),
+            'scenes': evaluation.facts.scenes,
+            'ground_truths': counts.objects,
+            'ignored': evaluation.kept.rows.ignored.sum(),
+            'detections': len(evaluation.data.detections),
+            'left_out': evaluation.left_out,
         },
-        'notes': [str(own) for own in (*notes, *result.notes)],
     }
 
 
-def _of_comparison(comparison: Paired, notes: Sequence[Note | str]) -> dict[str, Any]:
+def _of_comparison(comparison: Comparison) -> dict[str, Any]:
+    paired = evaluation_of(comparison)
     return {
-        'format_version': FORMAT_VERSION,
-        'version': __version__,
         'differences': comparison.differences,
-        **{name: len(rows) for name, rows in comparison.changed_rows.items()},
-        'basis': comparison.basis,
+        **{how: len(rows) for how, rows in paired.changed_rows.items()},
+        'basis': paired.basis,
         'resamples': RESAMPLES,
-        'a': _of_result(comparison.a, ()),
-        'b': _of_result(comparison.b, ()),
-        'notes': list(map(str, notes)),
+        'a': _document(comparison.a),
+        'b': _document(comparison.b),
     }
 
 
 def _slices(breakdown: Breakdown) -> dict[str, Any]:
     slices: dict[str, Any] = slice_figures(breakdown)
-    for figures, own in zip(slices.values(), breakdown.slices):
-        figures['ground_truths'] = own.part.counts.objects
-        figures['intervals'] = {name: own.part.interval(name)[:2] for name in MAIN_RATES}
+    for figures, piece in zip(slices.values(), breakdown.slices):
+        figures['ground_truths'] = piece.kept.counts.objects
+        figures['intervals'] = {name: piece.kept.interval(name)[:2] for name in MAIN_RATES}
     return slices
 
 
-def _point(point: OperatingPoint, result: Figures) -> dict[str, Any]:
-    figures = point.counts.figures(*MAIN_RATES, 'fppi', *result.extra_rates, *COUNTS)
-    about = {'upper_bounds': point.bounds, 'status': point.status, 'pooled': point.pooled}
-    return {'met': point.met, 'score_thr': point.score_thr, **figures, **about}
+def _target(target: Target, rates: Sequence[str]) -> dict[str, Any]:
+    figures = target.counts.figures(*rates, *COUNTS)
+    about = {'upper_bounds': target.bounds, 'status': target.status, 'pooled': target.pooled}
+    return {'met': target.met, 'score_thr': target.score_thr, **figures, **about}
 
 
 def _plain(value: Any) -> Any:
@@ -113,49 +115,39 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_errors(result: Figures | Paired, path: PathLike) -> None:
+def write_errors(result: AnyResult, path: PathLike) -> None:
     """One row for each false alarm and miss or, of a comparison, for each object that changed."""
-    if isinstance(result, Paired):
-        own = {'lost': result.lost, 'gained': result.gained, 'shared_alarm': result.shared_alarms}
-        _write_csv(path, kinds.ERRORS, ERROR_COLUMNS, own.items())
+    blocks: Iterable[Block]
+    if isinstance(result, Comparison):
+        listings = result.lost, result.gained, result.shared_alarms
+        blocks = zip(('lost', 'gained', 'shared_alarm'), listings)
     else:
-        parts = (
-            part
-            for kind in CAUSES
-            for part in _in_parts(result, kind, kind, result.error_rows(kind))
-        )
-        _write_csv(path, kinds.ERRORS, ERROR_COLUMNS, parts)
+        errors = evaluation_of(result).errors
+        blocks = _in_blocks(errors, [(kind, kind, errors.rows(kind)) for kind in CAUSES])
+    _write_csv(path, file_kinds.ERRORS, ERROR_COLUMNS, blocks)
 
 
-def write_matches(result: Figures, path: PathLike) -> None:
+def write_matches(result: Result, path: PathLike) -> None:
     """The whole table of outcomes: one row for each object, and then for each detection."""
-    sides = (
-        ('object', 'miss', result.data.objects),
-        ('detection', 'false_alarm', result.data.detections),
-    )
-    parts = (
-        part
-        for name, kind, boxes in sides
-        for part in _in_parts(result, name, kind, np.arange(len(boxes)))
-    )
-    _write_csv(path, kinds.MATCHES, ('row', *COLUMNS), parts)
+    errors, sides = evaluation_of(result).errors, {'object': 'miss', 'detection': 'false_alarm'}
+    wanted = [(name, kind, np.arange(len(errors.labels[kind]))) for name, kind in sides.items()]
+    _write_csv(path, file_kinds.MATCHES, ('row', *COLUMNS), _in_blocks(errors, wanted))
 
 
-def _in_parts(
-    result: Figures, name: str, kind: str, rows: np.ndarray
-) -> Iterable[tuple[str, Listing]]:
+def _in_blocks(errors: Errors, wanted: list[tuple[str, str, np.ndarray]]) -> Iterator[Block]:
     """So that millions of rows never exist as Python objects at once."""
-    for part in np.array_split(rows, min(len(rows) // _ROWS_AT_ONCE + 1, 20)):
-        yield name, result.listing(kind, part)
+    for name, kind, rows in wanted:
+        for block in np.array_split(rows, min(len(rows) // _ROWS_AT_ONCE + 1, 20)):
+            yield name, errors.listing(kind, block)
 
 
 def _write_csv(
-    path: PathLike, kind: Kind, header: Sequence[str], parts: Iterable[tuple[str, Listing]]
+    path: PathLike, kind: FileKind, header: Sequence[str], blocks: Iterable[Block]
 ) -> None:
-    """The first column holds each part's name. The byte-order mark tells Excel that it is UTF-8."""
+    """The byte-order mark tells Excel that it is UTF-8."""
     with output(path, kind) as stream:
         stream.write(('\ufeff' + ','.join(header) + '\r\n').encode())
-        for name, listing in parts:
+        for name, listing in blocks:
             columns = [_cells(key, listing[key]) for key in header[1:]]
             text = io.StringIO()
             csv.writer(text).writerows((name, *row) for row in zip(*columns))

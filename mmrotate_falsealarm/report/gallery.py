@@ -8,24 +8,25 @@ import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Callable
 
 import numpy as np
 from PIL import Image
 
 from ..files.pictures import any_size, read_image
-from ..geometry.pairs import turns
+from ..geometry.pairs import places_in_group
 from ..geometry.shapes import enclosing
 from ..matching.causes import CAUSES, NO_PAIR
-from ..matching.listing import CORNERS
+from ..matching.errors import CORNERS
 from ..messages import InputError
-from ..stats.figures import Figures
-from .drawing import Outlines, drawn, shrunk
+from ..stats.evaluation import Evaluation
+from .drawing import DIAMOND, Outlines, drawn, shrunk
 
 _CROPS = 100  # In each gallery.
-_WHOLES = 6
+_OVERVIEWS = 6
 _CROP_PIXELS = 256
-_WHOLE_PIXELS = (480, 1280)  # The shortest and the longest that the longer side may be.
+_OVERVIEW_PIXELS = (480, 1280)  # The shortest and the longest that the longer side may be.
 _NEIGHBOURS = 12
 
 
@@ -53,7 +54,7 @@ class Gallery:
 
 
 @dataclass
-class Whole:
+class Overview:
     file_name: str
     jpeg: str = ''
 
@@ -61,10 +62,10 @@ class Whole:
 class Album:
     """Takes requests for pictures, and then decodes each image once to fill them."""
 
-    def __init__(self, result: Figures) -> None:
-        self._images = result.data.images
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._images = evaluation.data.images
         self._jobs: dict[int, list[Callable[[Image.Image], None]]] = defaultdict(list)
-        self._in_pixels = result.data.in_pixels
+        self._in_pixels = evaluation.data.in_pixels
         self.lacking: set[int] = set()  # The images with errors that cannot be shown.
 
     def _at_hand(self, images: np.ndarray) -> np.ndarray:
@@ -74,44 +75,36 @@ class Album:
                 self.lacking.add(number)
         return ~np.isin(images, list(self.lacking))
 
-    def gallery(self, name: str, result: Figures, kind: str, rows: np.ndarray) -> Gallery:
+    def gallery(self, name: str, evaluation: Evaluation, kind: str, rows: np.ndarray) -> Gallery:
         """Crops of some of these errors: ranks of false alarms, or rows of missed objects."""
-        counts = result.causes_by_class(kind, rows)
+        counts = evaluation.errors.by_class(kind, rows)
         totals = {
             k: dict(zip(CAUSES[kind], counts[k].tolist()))
             for k in np.flatnonzero(counts.sum(axis=1)).tolist()
         }
-        columns = result.data.objects if kind == 'miss' else result.neighbours
-        rows = rows[self._at_hand(columns.image[rows])]
-        rows = _choose(kind, rows, columns.label, result.blames[kind].cause)
-        gallery, boxes = Gallery(name, kind, totals), Outlines(result)
-        listing = result.listing(kind, rows)
+        labels, images = evaluation.errors.labels[kind], evaluation.errors.images[kind]
+        rows = rows[self._at_hand(images[rows])]
+        rows = _choose(kind, rows, labels, evaluation.errors.causes[kind].cause)
+        gallery, boxes = Gallery(name, kind, totals), Outlines(evaluation)
+        listing = evaluation.errors.listing(kind, rows)
         for place, row in enumerate(rows.tolist()):
             entry = {key: column[place] for key, column in listing.items()}
-            quad, image = np.array([entry[key] for key in CORNERS]), int(columns.image[row])
+            quad, image = np.array([entry[key] for key in CORNERS]), int(images[row])
             if abs(quad).max() < 1e9:
-                partner = _partner(result, boxes, kind, row)
-                crop = _crop(
-                    entry, int(columns.label[row]), self._images.name(image), quad, partner
-                )
+                partner = _partner(evaluation, boxes, kind, row)
+                crop = _crop(entry, int(labels[row]), self._images.name(image), quad, partner)
                 _outline(crop, kind, quad, partner, boxes, image)
                 gallery.crops.append(crop)
-                self._jobs[image].append(lambda picture, crop=crop: _cut(crop, picture))  # type: ignore[misc]
+                self._jobs[image].append(partial(_cut, crop))
         return gallery
 
-    def wholes(self, result: Figures, images: np.ndarray) -> list[Whole]:
+    def overviews(self, evaluation: Evaluation, images: np.ndarray) -> list[Overview]:
         """The first few of these images that are at hand, with every box drawn."""
-        boxes, wholes = Outlines(result), []
-        for image in images[self._at_hand(images)][:_WHOLES].tolist():
-            wholes.append(Whole(self._images.name(image)))
-
-            def draw(picture: Image.Image, own: Whole = wholes[-1], image: int = image) -> None:
-                own.jpeg = _encoded(
-                    drawn(picture, boxes.outcomes(image), *_WHOLE_PIXELS[::-1]), subsampling=0
-                )
-
-            self._jobs[image].append(draw)
-        return wholes
+        boxes, overviews = Outlines(evaluation), []
+        for image in images[self._at_hand(images)][:_OVERVIEWS].tolist():
+            overviews.append(Overview(self._images.name(image)))
+            self._jobs[image].append(partial(_draw, overviews[-1], boxes.outcomes(image)))
+        return overviews
 
     def fill(self) -> None:
         for image, jobs in self._jobs.items():
@@ -128,16 +121,16 @@ def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray)
     """The most confident false alarms, then a turn for each class and cause."""
     if kind == 'miss':  # Misses have no confidence, and should not all come from one image.
         rows = np.random.RandomState(0).permutation(rows)
-    turn = turns(labels[rows], causes[rows])
+    turn = places_in_group(labels[rows], causes[rows])
     if kind == 'false_alarm':
         turn[: _CROPS // 2] = -1
     return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]])
 
 
-def _partner(result: Figures, boxes: Outlines, kind: str, row: int) -> np.ndarray:
+def _partner(evaluation: Evaluation, boxes: Outlines, kind: str, row: int) -> np.ndarray:
     """(0 or 1, 8): the box whose score or IoU the caption quotes."""
-    pair = result.blames[kind].pair[row : row + 1]
-    pair, pairs = pair[pair != NO_PAIR], result.neighbours.pairs
+    pair = evaluation.errors.causes[kind].pair[row : row + 1]
+    pair, pairs = pair[pair != NO_PAIR], evaluation.neighbours.pairs
     return boxes.detections(pairs.det[pair]) if kind == 'miss' else boxes.objects(pairs.obj[pair])
 
 
@@ -145,9 +138,9 @@ def _crop(
     entry: dict[str, Any], label: int, file_name: str, quad: np.ndarray, partner: np.ndarray
 ) -> Crop:
     points = quad.reshape(4, 2)
-    centre, own = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0).max()
+    centre, size = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0).max()
     reach = abs(partner.reshape(-1, 2) - centre).max(initial=0)  # Show the partner, within reason.
-    side = int(max(own * 1.8, min(reach * 2.1, own * 6), 48))
+    side = int(max(size * 1.8, min(reach * 2.1, size * 6), 48))
     left, top = (centre - side / 2).astype(int).tolist()
     x, y = centre.round().astype(int).tolist()
     # Rounded down, so that an IoU just short of the threshold never reads as the threshold.
@@ -175,9 +168,7 @@ def _outline(
 def _points(quads: np.ndarray, window: tuple[int, int, int]) -> list[str]:
     """The boxes that reach into a window, in thousandths of its side. A point gets a diamond."""
     points = (quads.reshape(-1, 4, 2) - window[:2]) * 1000 / window[2]
-    points[np.ptp(points, axis=1).max(axis=1) == 0] += np.array(
-        [[-30, 0], [0, -30], [30, 0], [0, 30]]
-    )
+    points[np.ptp(points, axis=1).max(axis=1) == 0] += 30 * DIAMOND
     points = points[((points.max(axis=1) > 0) & (points.min(axis=1) < 1000)).all(axis=1)]
     return [' '.join(f'{x:.0f},{y:.0f}' for x, y in box) for box in points.tolist()]
 
@@ -187,18 +178,19 @@ def _cut(crop: Crop, image: Image.Image) -> None:
     left, top, side = crop.window
     size = min(side, _CROP_PIXELS)
     square, scale = Image.new('RGB', (size, size)), size / side
-    x1, y1, x2, y2 = (
-        max(left, 0),
-        max(top, 0),
-        min(left + side, image.width),
-        min(top + side, image.height),
-    )
+    x1, y1 = max(left, 0), max(top, 0)
+    x2, y2 = min(left + side, image.width), min(top + side, image.height)
     if x1 < x2 and y1 < y2:
         part = max(round((x2 - x1) * scale), 1), max(round((y2 - y1) * scale), 1)
         corner = round((x1 - left) * scale), round((y1 - top) * scale)
         with any_size():
             square.paste(shrunk(image.crop((x1, y1, x2, y2)), part), corner)
     crop.jpeg = _encoded(square)
+
+
+def _draw(overview: Overview, outcomes: dict[str, np.ndarray], image: Image.Image) -> None:
+    shortest, longest = _OVERVIEW_PIXELS
+    overview.jpeg = _encoded(drawn(image, outcomes, longest, shortest), subsampling=0)
 
 
 def _encoded(picture: Image.Image, **how: Any) -> str:

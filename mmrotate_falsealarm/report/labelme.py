@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tables import Boxes
-from ..files.outputs import PathLike, whole
+from ..data.columns import Boxes
+from ..files.outputs import PathLike, atomic
 from ..files.pictures import image_size
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note
 from ..options import Options
-from ..stats.figures import Figures
+from ..stats.evaluation import Evaluation
 from .drawing import Outlines, images_with_errors
+from .results import Result, evaluation_of
 
 
 def check_all_labels_kept(options: Options) -> None:
@@ -29,35 +30,34 @@ def check_all_labels_kept(options: Options) -> None:
         )
 
 
-def write_labelme(result: Figures, folder: PathLike) -> list[Note]:
+def write_labelme(result: Result, folder: PathLike) -> list[Note]:
     """Write the files that are not there yet, and return what the user should be told."""
-    check_all_labels_kept(result.options)
-    if not result.data.in_pixels:
+    evaluation = evaluation_of(result)
+    check_all_labels_kept(evaluation.options)
+    if not evaluation.data.in_pixels:
         raise InputError('LabelMe files need pixels: give the folder of the images with --images')
     Path(folder).mkdir(parents=True, exist_ok=True)
-    boxes, existing = Outlines(result), 0
-    for image, stem in images_with_errors(result).items():
+    boxes, existing = Outlines(evaluation), 0
+    for image, stem in images_with_errors(evaluation).items():
         path = Path(folder, f'{stem}.json')
         if os.path.lexists(path):  # Someone may have worked on it.
             existing += 1
             continue
-        with whole(path) as draft:
-            draft.write_text(
-                json.dumps(_document(result, boxes, image, Path(folder)), indent=2), 'utf-8'
-            )
+        document = _document(evaluation, boxes, image, Path(folder))
+        with atomic(path) as draft:
+            draft.write_text(json.dumps(document, indent=2), 'utf-8')
     return [note('labelme_kept', count=existing)] if existing else []
 
 
-def _document(result: Figures, boxes: Outlines, image: int, folder: Path) -> dict[str, Any]:
-    data, shapes = result.data, []
+def _document(evaluation: Evaluation, boxes: Outlines, image: int, folder: Path) -> dict[str, Any]:
+    data, shapes = evaluation.data, []
     for row in boxes.object_rows(image).tolist():
-        cause = result.blames['miss'].cause[row]
-        shapes.append(_shape(result, data.objects, row, 'miss', cause))
+        cause = evaluation.errors.causes['miss'].cause[row]
+        shapes.append(_shape(evaluation, data.objects, row, 'miss', cause))
     for rank in np.sort(boxes.kept_ranks(image)).tolist():
-        if (cause := result.blames['false_alarm'].cause[rank]) != NO_ERROR:
-            shapes.append(
-                _shape(result, data.detections, result.neighbours.order[rank], 'false_alarm', cause)
-            )
+        if (cause := evaluation.errors.causes['false_alarm'].cause[rank]) != NO_ERROR:
+            row = evaluation.neighbours.order[rank]
+            shapes.append(_shape(evaluation, data.detections, row, 'false_alarm', cause))
     path, size = data.images.paths[image], data.images.sizes[image].tolist()
     image_path = data.images.name(image)
     if path and os.path.isfile(path):
@@ -77,7 +77,9 @@ def _document(result: Figures, boxes: Outlines, image: int, folder: Path) -> dic
     }
 
 
-def _shape(result: Figures, columns: Boxes, row: int, kind: str, cause: int) -> dict[str, Any]:
+def _shape(
+    evaluation: Evaluation, columns: Boxes, row: int, kind: str, cause: int
+) -> dict[str, Any]:
     box = columns.take(np.array([row]))
     if box.flags('point')[0]:
         shape_type, points = 'point', box.coords[0, :2]
@@ -85,9 +87,7 @@ def _shape(result: Figures, columns: Boxes, row: int, kind: str, cause: int) -> 
         shape_type, points = 'rectangle', box.coords[0]
     else:
         shape_type, points = 'polygon', corners(box.coords)[0]
-    difficult, crowd, ignored = (
-        bool(box.flags(name)[0]) for name in ('difficult', 'crowd', 'ignored')
-    )
+    difficult, crowd, ignored = (box.flags(name)[0] for name in ('difficult', 'crowd', 'ignored'))
     marks = {
         'difficult': difficult,
         'iscrowd': crowd,
@@ -95,14 +95,14 @@ def _shape(result: Figures, columns: Boxes, row: int, kind: str, cause: int) -> 
     }
     is_error = bool(cause != NO_ERROR)
     return {
-        'label': result.classes[box.label[0]],
+        'label': evaluation.classes[box.label[0]],
         'points': points.reshape(-1, 2).round(6).tolist(),
         'group_id': None,
         'description': CAUSES[kind][cause] if is_error else '',
         'shape_type': shape_type,
         'flags': {
-            **{own: is_error and own == kind for own in ('miss', 'false_alarm')},
-            **{k: v for k, v in marks.items() if v},
+            **{flag: is_error and flag == kind for flag in ('miss', 'false_alarm')},
+            **{flag: True for flag, is_set in marks.items() if is_set},
         },
         **({} if box.score is None else {'score': float(str(box.score[0]))}),
     }

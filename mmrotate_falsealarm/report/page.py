@@ -6,24 +6,29 @@ import datetime
 import hashlib
 import math
 import os
+from itertools import product
+from operator import itemgetter
 from typing import Any, Sequence
 
 import jinja2
 import numpy as np
 
 from .. import __version__
-from ..data.tables import Boxes
+from ..data.columns import Boxes
 from ..files.outputs import MARK, PathLike, check_output, write_text
 from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say, some
 from ..options import BOX_PROPERTIES, BUILT_IN_BREAKDOWNS, Options
-from ..stats.figures import MAIN_RATES, Figures
-from ..stats.paired import Paired
+from ..stats.evaluation import Evaluation
+from ..stats.figures import MAIN_RATES
+from ..stats.keys import metrics_of
+from ..stats.paired import PairedEvaluation
 from ..stats.slices import Breakdown
 from ..stats.thresholds import FEWEST_OBJECTS
-from . import kinds, plots, tables, wording
+from . import file_kinds, plots, tables, wording
 from .exports import stated
 from .gallery import Album, Gallery
+from .results import AnyEvaluation, AnyResult, evaluation_of
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
@@ -33,7 +38,7 @@ _SLIDER_CELLS = 40_000  # Classes x stops.
 
 
 def write_report(
-    result: Figures | Paired,
+    result: AnyResult,
     path: PathLike,
     *,
     title: str | None = None,
@@ -49,8 +54,36 @@ def write_report(
         notes: Sentences on how the input was read.
         digests: The name and SHA-256 of each input. By default, that of the boxes is shown.
     """
-    check_output(path, kinds.PAGE)
-    lang = result.options.lang
+    check_output(path, file_kinds.PAGE)
+    evaluation = evaluation_of(result)
+    is_paired = isinstance(evaluation, PairedEvaluation)
+    models = [evaluation.a, evaluation.b] if is_paired else [evaluation]
+    album = Album(models[0])
+    content = _of_two(evaluation, album) if is_paired else _of_one(evaluation, album, digests)
+    album.fill()
+    galleries: list[Gallery] = content.pop('galleries')
+    for gallery in galleries:
+        gallery.crops = [crop for crop in gallery.crops if crop.jpeg]
+    told = [*notes, *models[0].notes, *models[-1].notes, *_about_pictures(album, models[0])]
+    told = list({str(sentence): sentence for sentence in told}.values())
+    warnings = [sentence for sentence in told if getattr(sentence, 'is_warning', False)]
+    drawn = _plots(evaluation, models)
+    content['data']['axes'] = [axes for _, axes in drawn]
+    content['data']['totals'] = {gallery.name: gallery.totals for gallery in galleries}
+    template = _template('comparison.html' if is_paired else 'report.html', evaluation.options.lang)
+    page = template.render(
+        title=title,
+        warnings=warnings,
+        notes=[sentence for sentence in told if sentence not in warnings],
+        plots=[svg for svg, _ in drawn],
+        missing=_missing(models),
+        galleries=[gallery for gallery in galleries if gallery.crops],
+        **content,
+    )
+    write_text(path, file_kinds.PAGE, page)
+
+
+def _template(name: str, lang: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, 'templates'),
         autoescape=True,
@@ -60,66 +93,32 @@ def write_report(
         finalize=lambda value: _typeset(value.text(lang)) if isinstance(value, Note) else value,
     )
     environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
-    environment.globals.update(t=note, wording=wording, lang=lang)
-    environment.filters.update(
-        whole=lambda count: f'{count:,.0f}', decimal=decimal, typeset=_typeset
-    )
-    models = [result.a, result.b] if isinstance(result, Paired) else [result]
-    album = Album(models[0])
-    if isinstance(result, Paired):
-        template, content = 'comparison.html', _of_comparison(result, album)
-    else:
-        template, content = 'report.html', _of_result(result, album, digests)
-    album.fill()
-    galleries: list[Gallery] = content.pop('galleries')
-    for own in galleries:
-        own.crops = [crop for crop in own.crops if crop.jpeg]
-    every = [
-        *notes,
-        *(own for model in models for own in model.notes),
-        *_about_pictures(album, models[0]),
-    ]
-    every = list({str(own): own for own in every}.values())
-    drawn = _plots(result, models)
-    content['data'].update(
-        axes=[axes for _, axes in drawn], totals={own.name: own.totals for own in galleries}
-    )
-    page = environment.get_template(template).render(
-        title=title,
-        warnings=[own for own in every if isinstance(own, Note) and own.is_warning],
-        notes=[own for own in every if not (isinstance(own, Note) and own.is_warning)],
-        plots=[svg for svg, _ in drawn],
-        missing=_missing(models),
-        galleries=[own for own in galleries if own.crops],
-        version=__version__,
-        mark=MARK,
-        **content,
-    )
-    write_text(path, kinds.PAGE, page)
+    environment.globals.update(t=note, wording=wording, lang=lang, version=__version__, mark=MARK)
+    environment.filters.update(thousands='{:,.0f}'.format, decimal=decimal, typeset=_typeset)
+    return environment.get_template(name)
 
 
 def _typeset(text: str) -> str:
     return text.replace('>=', '≥').replace('<=', '≤')
 
 
-def _missing(models: list[Figures]) -> Note | None:
+def _missing(models: list[Evaluation]) -> Note | None:
     """Why there are no curves."""
     if not models[0].curve.objects:
         return note('no_objects')
-    return None if any(len(own.curve) for own in models) else note('no_detections')
+    return None if any(len(model.curve) for model in models) else note('no_detections')
 
 
-def _plots(result: Figures | Paired, models: list[Figures]) -> list[tuple[str, dict[str, Any]]]:
+def _plots(evaluation: AnyEvaluation, models: list[Evaluation]) -> list[tuple[str, dict[str, Any]]]:
     if _missing(models):
         return []
-    names = [
-        n for n, axes in plots.AXES.items() if 'fppi' not in axes or models[0].data.images.complete
-    ]
-    return [plots.for_page(name, result) for name in names]
+    has_fppi = models[0].data.images.complete
+    names = [name for name, axes in plots.AXES.items() if has_fppi or 'fppi' not in axes]
+    return [plots.for_page(name, evaluation) for name in names]
 
 
-def _about_pictures(album: Album, result: Figures) -> list[Note]:
-    images = result.data.images
+def _about_pictures(album: Album, evaluation: Evaluation) -> list[Note]:
+    images = evaluation.data.images
     if not album.lacking:
         return []
     if not any(images.paths):
@@ -128,89 +127,84 @@ def _about_pictures(album: Album, result: Figures) -> list[Note]:
     return [note('pictures_unopened', count=len(names), ids=some(names, 3))]
 
 
-def _of_result(
-    result: Figures, album: Album, digests: Sequence[tuple[str, str]] | None
+def _of_one(
+    evaluation: Evaluation, album: Album, digests: Sequence[tuple[str, str]] | None
 ) -> dict[str, Any]:
-    errors = np.argsort(-(result.counts.fp + result.counts.fn), kind='stable')
+    errors = np.argsort(-(evaluation.class_counts.fp + evaluation.class_counts.fn), kind='stable')
     labels = np.sort(errors[:MOST_CLASSES]).tolist()
-    worst = tables.worst_images(result)
-    names = [
-        n
-        for n in BUILT_IN_BREAKDOWNS
-        if n not in result.options.by and (result.data.in_pixels or n not in BOX_PROPERTIES)
-    ]
-    breakdowns = [*result.breakdowns, *result.by_scale, *result.slicer.by_each(names)]
-    further = tables.further(result)
-    target = result.target if result.target and not math.isnan(result.target.score_thr) else None
+    worst = tables.worst_images(evaluation)
+    names = [name for name in BUILT_IN_BREAKDOWNS if name not in evaluation.options.by]
+    names = [name for name in names if evaluation.data.in_pixels or name not in BOX_PROPERTIES]
+    breakdowns = [*evaluation.breakdowns, *evaluation.slicer.by_each(names)]
+    target = evaluation.target
+    has_target = target and not math.isnan(target.score_thr)
     return {
-        'result': result,
-        'counts': result.whole.counts,
-        'at': note('at_threshold', threshold=wording.threshold(result)),
-        'acceptance': _acceptance(result, digests),
-        'classes': tables.by_class(result, labels=labels),
+        'evaluation': evaluation,
+        'metrics': metrics_of(evaluation),
+        'counts': evaluation.kept.counts,
+        'at': note('at_threshold', threshold=wording.threshold(evaluation)),
+        'acceptance': _acceptance(evaluation, digests),
+        'classes': tables.by_class(evaluation, labels=labels),
         'labels': labels,
-        'further': further[: len(further) - len(result.by_scale) - len(result.breakdowns)],
+        'further': tables.further(evaluation),
         'breakdowns': list(map(tables.breakdown, breakdowns)),
-        'worse': _clearly_worse(result, breakdowns),
-        'targets': target and tables.targets(result, target, labels),
+        'worse': _clearly_worse(evaluation, breakdowns),
+        'targets': tables.targets(evaluation, target, labels) if target and has_target else None,
         'fewest_objects': FEWEST_OBJECTS,
-        'causes': {kind: tables.causes(result, kind, labels) for kind in CAUSES},
-        'matrix': _matrix(result, np.sort(errors[:_MATRIX_CLASSES])),
-        'worst': tables.by_image(result, worst[:_WORST_IMAGES]),
-        'wholes': album.wholes(result, worst),
-        'galleries': [album.gallery(f'title_{k}', result, k, result.error_rows(k)) for k in CAUSES],
-        'data': {'slider': _slider(result, labels)},
+        'causes': {kind: tables.causes(evaluation, kind, labels) for kind in CAUSES},
+        'matrix': _matrix(evaluation, np.sort(errors[:_MATRIX_CLASSES])),
+        'worst': tables.by_image(evaluation, worst[:_WORST_IMAGES]),
+        'overviews': album.overviews(evaluation, worst),
+        'galleries': [
+            album.gallery(f'title_{k}', evaluation, k, evaluation.errors.rows(k)) for k in CAUSES
+        ],
+        'data': {'slider': _slider(evaluation, labels)},
     }
 
 
-def _of_comparison(comparison: Paired, album: Album) -> dict[str, Any]:
-    rows = comparison.changed_rows
+def _of_two(paired: PairedEvaluation, album: Album) -> dict[str, Any]:
+    rows = paired.changed_rows
     return {
-        'comparison': comparison,
-        'side_by_side': tables.side_by_side(comparison),
-        'changes': tables.changes(comparison, MOST_CLASSES),
+        'paired': paired,
+        'side_by_side': tables.side_by_side(paired),
+        'changes': tables.changes(paired, MOST_CLASSES),
         'verdicts': {
-            name: tables.verdict(own.verdict, own.options.confidence)
-            for name, own in (('A', comparison.a), ('B', comparison.b))
-            if own.verdict
+            name: tables.requirements(model.verdict)
+            for name, model in (('A', paired.a), ('B', paired.b))
+            if model.verdict
         },
         'galleries': [
-            album.gallery('title_lost', comparison.b, 'miss', rows['lost']),
-            album.gallery('title_gained', comparison.a, 'miss', rows['gained']),
+            album.gallery('title_lost', paired.b, 'miss', rows['lost']),
+            album.gallery('title_gained', paired.a, 'miss', rows['gained']),
         ],
         'data': {},
     }
 
 
 def _acceptance(
-    result: Figures, digests: Sequence[tuple[str, str]] | None
+    evaluation: Evaluation, digests: Sequence[tuple[str, str]] | None
 ) -> dict[str, Any] | None:
-    verdict, options = result.acceptance, result.options
-    if verdict is None or result.target is None:
+    verdict, options = evaluation.acceptance, evaluation.options
+    if verdict is None or evaluation.target is None:
         return None
-    threshold = wording.threshold(result)
-    if result.verdict is None and not math.isnan(result.target.score_thr):
-        threshold = note('score_from', value=decimal(result.target.score_thr))
+    threshold = wording.threshold(evaluation)
+    if evaluation.verdict is None and not math.isnan(evaluation.target.score_thr):
+        threshold = note('score_from', value=decimal(evaluation.target.score_thr))
     defaults = stated(Options())
     given = {k: v for k, v in stated(options).items() if v != defaults[k] and k != 'lang'}
     if 'attributes' in given:  # The page is handed over, so it names no folder of the user's.
         given['attributes'] = os.path.basename(given['attributes'])
+    sides = {'labels': evaluation.data.objects, 'predictions': evaluation.data.detections}
     return {
         'status': verdict.status,
-        'table': tables.verdict(verdict, options.confidence),
+        'table': tables.requirements(verdict),
         'threshold': threshold,
-        'from_data': result.verdict is None or isinstance(options.score_thr, str),
-        'shortage': wording.shortage(verdict.findings, options.confidence),
+        'from_data': evaluation.verdict is None or isinstance(options.score_thr, str),
+        'shortage': wording.shortage(verdict),
         'date': datetime.date.today().isoformat(),
         'options': [f'{name}={_shortened(value)}' for name, value in given.items()],
         'digests': digests
-        or [
-            (note('boxes_of', side=note(side)), _digest(boxes))
-            for side, boxes in (
-                ('labels', result.data.objects),
-                ('predictions', result.data.detections),
-            )
-        ],
+        or [(note('boxes_of', side=note(name)), _digest(boxes)) for name, boxes in sides.items()],
     }
 
 
@@ -225,79 +219,69 @@ def _digest(boxes: Boxes) -> str:
     return total.hexdigest()
 
 
-def _clearly_worse(result: Figures, breakdowns: Sequence[Breakdown]) -> list[Note]:
+def _clearly_worse(evaluation: Evaluation, breakdowns: Sequence[Breakdown]) -> list[Note]:
     """The slices whose whole interval lies above the pooled rate, by their excess of errors."""
-    found = []
-    for own in breakdowns:
-        for piece, rate in ((piece, rate) for piece in own.slices for rate in MAIN_RATES):
-            pooled, counts = result.metrics[rate], piece.part.counts
+    worse = []
+    for by, rate in product(breakdowns, MAIN_RATES):
+        pooled = evaluation.kept.counts.figure(rate)
+        for piece in by.slices:
+            counts, value = piece.kept.counts, piece.kept.counts.figure(rate)
             # Where there is no object, every alarm is false, which says nothing.
-            if (
-                counts.objects
-                and counts.rate(rate) > pooled
-                and piece.part.interval(rate).low > pooled
-            ):
-                trials = counts.objects if rate == 'miss_rate' else counts.tp + counts.fp
-                said = note(
-                    'slice_worse',
-                    by=tables.breakdown_name(own),
-                    name=tables.slice_name(own, piece),
-                    rate=note(rate),
-                    value=wording.percent(counts.rate(rate)),
-                    pooled=wording.percent(pooled),
-                )
-                found.append(((counts.rate(rate) - pooled) * trials, said))
-    return [said for _, said in sorted(found, key=lambda own: -own[0])[:_WORST_SLICES]]
+            if counts.objects and value > pooled and piece.kept.interval(rate).low > pooled:
+                names = dict(by=tables.breakdown_name(by), name=tables.slice_name(by, piece))
+                rates = dict(value=wording.figure(rate, value), pooled=wording.figure(rate, pooled))
+                excess = (value - pooled) * counts.trials(rate)
+                worse.append((excess, note('slice_worse', rate=note(rate), **names, **rates)))
+    worse.sort(key=itemgetter(0), reverse=True)
+    return [sentence for _, sentence in worse[:_WORST_SLICES]]
 
 
-def _slider(result: Figures, labels: list[int]) -> dict[str, Any] | None:
+def _slider(evaluation: Evaluation, labels: list[int]) -> dict[str, Any] | None:
     """The counts at every stop of the slider, so that the page needs no detections."""
-    curve, start, lang = result.curve, result.score_thr, result.options.lang
+    curve, start, lang = evaluation.curve, evaluation.score_thr, evaluation.options.lang
     if len(curve) == 0:
         return None
     lowest, highest = curve.threshold(len(curve) - 1), curve.scores[0]
     steps = 1000 if len(labels) * 1000 <= _SLIDER_CELLS else 100
-    round_stops = [
-        thr for thr in curve.round_thresholds(steps) if lowest < thr <= float(str(highest))
-    ]
-    stops = sorted({lowest, *round_stops, *([start] if isinstance(start, float) else [])})
-    names = [_typeset(say('score_from', lang, value=decimal(thr))) for thr in stops]
-    # The report's own threshold is one stop. One for each class comes before all the others.
-    is_apart = isinstance(start, dict)
+    inner = [thr for thr in curve.round_thresholds(steps) if lowest < thr <= float(str(highest))]
+    stops = sorted({lowest, *inner, start if isinstance(start, float) else lowest})
+    names = [say('score_from', lang, value=decimal(thr)) for thr in stops]
+    # The report's threshold is one stop. One for each class comes before all the others.
+    is_per_class = isinstance(start, dict)
     place = stops.index(start) if isinstance(start, float) else 0
-    names[place : place + (not is_apart)] = [_typeset(wording.threshold(result).text(lang))]
+    if is_per_class:
+        names.insert(0, '')
+    names[place] = wording.threshold(evaluation).text(lang)
 
     def column(now: Any, at_stops: np.ndarray) -> list[int]:
-        return [int(now)] * is_apart + at_stops.tolist()
+        return [int(now), *at_stops.tolist()] if is_per_class else at_stops.tolist()
 
-    everything, series = result.matched.everything, {}
-    parts: dict[Any, Any] = {'all': everything, **{k: everything.classes[k] for k in labels}}
-    for label, part in parts.items():
-        index = slice(None) if label == 'all' else label
-        now, counts = result.whole.tally, part.curve.at(stops)
-        kept = np.append(0, part.cuts + 1)[part.curve.points_kept(stops)]
-        series[str(label)] = {
-            'objects': int(part.curve.objects),
+    series, now = {}, evaluation.kept.tally
+    for label in (None, *labels):
+        subset = evaluation.all_scores if label is None else evaluation.all_scores.classes[label]
+        index, counts = slice(None) if label is None else label, subset.curve.at(stops)
+        detections = np.append(0, subset.cuts + 1)[subset.curve.points_kept(stops)]
+        series['all' if label is None else str(label)] = {
+            'objects': int(subset.curve.objects),
             'tp': column(now.counts.tp[index].sum(), counts.tp),
             'fp': column(now.counts.fp[index].sum(), counts.fp),
-            'detections': column(now.detections[index].sum(), kept),
+            'detections': column(now.detections[index].sum(), detections),
         }
-    images = None if math.isnan(curve.images) else int(curve.images)
     return {
-        'stops': [None] * is_apart + stops,
-        'names': names,
+        'stops': [None, *stops] if is_per_class else stops,
+        'names': list(map(_typeset, names)),
         'start': place,
-        'images': images,
+        'images': None if math.isnan(curve.images) else int(curve.images),
         'series': series,
     }
 
 
-def _matrix(result: Figures, labels: np.ndarray) -> dict[str, Any]:
+def _matrix(evaluation: Evaluation, labels: np.ndarray) -> dict[str, Any]:
     """The confusion matrix, cut to the classes with the most errors where there are many."""
-    cells = result.confusions_among(labels)
+    cells = evaluation.errors.confusion_matrix(labels)
     shades = np.sqrt(cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)).round(2)
     return {
-        'names': [*(result.classes[k] for k in labels), note('unmatched')],
+        'names': [*(evaluation.classes[k] for k in labels), note('unmatched')],
         'rows': [list(zip(*row)) for row in zip(cells.tolist(), shades.tolist())],
-        'cut': len(result.classes) > len(labels),
+        'cut': len(evaluation.classes) > len(labels),
     }

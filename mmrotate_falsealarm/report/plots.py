@@ -16,9 +16,11 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from ..files.outputs import MARK, PathLike, check_output, output
 from ..messages import decimal, say
 from ..stats.curves import Curve
-from ..stats.figures import MAIN_RATES, Figures
-from ..stats.paired import Paired
-from . import kinds
+from ..stats.evaluation import Evaluation
+from ..stats.figures import MAIN_RATES
+from ..stats.paired import PairedEvaluation
+from . import file_kinds
+from .results import AnyEvaluation, AnyResult, evaluation_of
 
 # Okabe and Ito's colours, less yellow and black.
 _COLOURS = ('#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9')
@@ -28,17 +30,12 @@ _CHINESE_FONTS = (
     *('Noto Sans CJK SC', 'Noto Sans CJK JP', 'Source Han Sans SC', 'Microsoft YaHei'),
     *('PingFang SC', 'SimHei', 'WenQuanYi Micro Hei', 'WenQuanYi Zen Hei', 'Arial Unicode MS'),
 )
-AXES = dict(  # The figures along x and y.
-    zip(
-        kinds.PLOT_NAMES,
-        [
-            ('fppi', 'miss_rate'),
-            ('false_alarm_rate', 'miss_rate'),
-            ('scores', 'rates'),
-            ('recall', 'precision'),
-        ],
-    )
-)
+AXES = {  # The figures along x and y.
+    'miss_rate_fppi': ('fppi', 'miss_rate'),
+    'miss_rate_false_alarm_rate': ('false_alarm_rate', 'miss_rate'),
+    'rates_threshold': ('scores', 'rates'),
+    'precision_recall': ('recall', 'precision'),
+}
 
 
 class Line(NamedTuple):
@@ -48,50 +45,47 @@ class Line(NamedTuple):
     score_thr: float | None = None  # Where to put a dot.
 
 
-def plot_miss_rate_fppi(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+def plot_miss_rate_fppi(result: AnyResult, ax: Axes | None = None) -> Axes:
     """Miss rate against false alarms per image, on log axes."""
-    return _plot('miss_rate_fppi', result, ax)
+    return _plot('miss_rate_fppi', evaluation_of(result), ax)
 
 
-def plot_miss_rate_false_alarm_rate(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+def plot_miss_rate_false_alarm_rate(result: AnyResult, ax: Axes | None = None) -> Axes:
     """Miss rate against false alarm rate."""
-    return _plot('miss_rate_false_alarm_rate', result, ax)
+    return _plot('miss_rate_false_alarm_rate', evaluation_of(result), ax)
 
 
-def plot_precision_recall(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+def plot_precision_recall(result: AnyResult, ax: Axes | None = None) -> Axes:
     """Precision against recall."""
-    return _plot('precision_recall', result, ax)
+    return _plot('precision_recall', evaluation_of(result), ax)
 
 
-def plot_rates_threshold(result: Figures | Paired, ax: Axes | None = None) -> Axes:
+def plot_rates_threshold(result: AnyResult, ax: Axes | None = None) -> Axes:
     """Both pooled rates against the score threshold, with the limits and the threshold chosen."""
-    return _plot('rates_threshold', result, ax)
+    return _plot('rates_threshold', evaluation_of(result), ax)
 
 
-def save_plots(result: Figures | Paired, folder: PathLike) -> None:
+def save_plots(result: AnyResult, folder: PathLike) -> None:
     """Write each plot as a 300 dpi PNG and as a PDF with embedded TrueType fonts."""
-    for path in kinds.plot_files(folder):
-        check_output(path, kinds.PLOT)
-    figures = {name: _figure(name, result, True) for name in AXES}
-    with matplotlib.rc_context({'pdf.fonttype': 42}):
-        for path in kinds.plot_files(folder):
-            with output(path, kinds.PLOT) as stream:
-                figures[path.stem].savefig(
-                    stream, format=path.suffix[1:], dpi=300, metadata={'Subject': MARK}
-                )
+    for path in file_kinds.plot_files(folder):
+        check_output(path, file_kinds.PLOT)
+    figures = {name: _figure(name, evaluation_of(result), True) for name in AXES}
+    for path in file_kinds.plot_files(folder):
+        with matplotlib.rc_context({'pdf.fonttype': 42}), output(path, file_kinds.PLOT) as stream:
+            figure = figures[path.stem]
+            figure.savefig(stream, format=path.suffix[1:], dpi=300, metadata={'Subject': MARK})
 
 
-def for_page(name: str, result: Figures | Paired) -> tuple[str, dict[str, Any]]:
+def for_page(name: str, evaluation: AnyEvaluation) -> tuple[str, dict[str, Any]]:
     """A plot without the classes as SVG, and where its axes lie, for the script that marks it.
 
     Its text stays text, so the browser finds a font for any language.
     """
-    text, figure = io.StringIO(), _figure(name, result, False)
+    text, figure = io.StringIO(), _figure(name, evaluation, False)
     with matplotlib.rc_context({'svg.fonttype': 'none'}), warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph .* missing')
-        figure.savefig(
-            text, format='svg', metadata=dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
-        )
+        nothing = dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
+        figure.savefig(text, format='svg', metadata=nothing)
     ax, (width, height) = figure.axes[0], figure.get_size_inches() * 72
     left, bottom, right, top = ax.get_position().extents
     axes = {
@@ -103,18 +97,18 @@ def for_page(name: str, result: Figures | Paired) -> tuple[str, dict[str, Any]]:
     return '<svg' + text.getvalue().partition('<svg')[2], axes
 
 
-def _figure(name: str, result: Figures | Paired, with_classes: bool) -> Figure:
+def _figure(name: str, evaluation: AnyEvaluation, with_classes: bool) -> Figure:
     figure = Figure(figsize=(6.2, 3.9) if with_classes else (5.4, 3.5), layout='constrained')
-    _plot(name, result, figure.add_subplot(), with_classes)
+    _plot(name, evaluation, figure.add_subplot(), with_classes)
     return figure
 
 
-def _plot(name: str, result: Figures | Paired, ax: Axes | None, with_classes: bool = True) -> Axes:
+def _plot(name: str, evaluation: AnyEvaluation, ax: Axes | None, with_classes: bool = True) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.gca()
-    lang, (x, y) = result.options.lang, AXES[name]
+    lang, (x, y) = evaluation.options.lang, AXES[name]
     ax.set_xlabel(say(f'axis_{x}', lang), family=_fonts())
     ax.set_ylabel(say(f'axis_{y}', lang), family=_fonts())
     ax.grid(color='#e3e6ea', linewidth=0.7)
@@ -124,55 +118,42 @@ def _plot(name: str, result: Figures | Paired, ax: Axes | None, with_classes: bo
             ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
     if x == 'scores':
-        _draw_rates(ax, result)
+        _draw_rates(ax, evaluation)
         return ax
-    lines = _lines(result, with_classes)
+    lines = _lines(evaluation, with_classes)
     if x == 'fppi':
-        floors = _log_axes(ax, lines)
-        _draw(
-            ax,
-            lines,
-            lambda c: (np.maximum(c.fppi, floors[0]), np.maximum(c.miss_rate, floors[1])),
-            np.log10,
-            drawstyle='steps-post',
-        )
+        least_fppi, least_miss = _log_axes(ax, lines)
+
+        def points(counts: Any) -> tuple[np.ndarray, np.ndarray]:
+            return np.maximum(counts.fppi, least_fppi), np.maximum(counts.miss_rate, least_miss)
+
+        _draw(ax, lines, points, np.log10, drawstyle='steps-post')
     else:
         _draw(ax, lines, lambda counts: (getattr(counts, x), getattr(counts, y)))
     return ax
 
 
-def _lines(result: Figures | Paired, with_classes: bool) -> list[Line]:
+def _lines(evaluation: AnyEvaluation, with_classes: bool) -> list[Line]:
     """What is drawn, from front to back."""
-    if isinstance(result, Paired):
-        models = zip('AB', (result.a, result.b), _COLOURS, ('--', '-'))
-        return [
-            Line(
-                name,
-                own.curve,
-                dict(color=colour, linestyle=dashes, linewidth=2),
-                thr if isinstance(thr := own.score_thr, float) else None,
-            )
-            for name, own, colour, dashes in models
-        ]
-    pooled = Line(
-        say('all_classes', result.options.lang), result.curve, dict(color='black', linewidth=2.2)
-    )
-    objects = result.counts.objects
+    if isinstance(evaluation, PairedEvaluation):
+        lines, models = [], (evaluation.a, evaluation.b)
+        for name, model, colour, dashes in zip('AB', models, _COLOURS, ('--', '-')):
+            dot = model.score_thr if isinstance(model.score_thr, float) else None
+            lines.append(Line(name, model.curve, dict(color=colour, ls=dashes, lw=2), dot))
+        return lines
+    lang, objects = evaluation.options.lang, evaluation.class_counts.objects
+    lines = [Line(say('all_classes', lang), evaluation.curve, dict(color='black', lw=2.2))]
     if not with_classes or len(objects) == 1:
-        return [pooled]
+        return lines
     # More colours than these cannot be told apart, so the smaller classes share one grey.
-    largest = [
-        k for k in np.argsort(-objects, kind='stable')[: len(_COLOURS) + _MOST_GREY] if objects[k]
-    ]
-    named, parts = sorted(largest[: len(_COLOURS)]), result.matched.everything.classes
-    lines = [
-        Line(result.classes[k], parts[k].curve, dict(color=c, linewidth=1.3))
-        for k, c in zip(named, _COLOURS)
-    ]
-    for place, k in enumerate(largest[len(_COLOURS) :]):
-        name = None if place else say('other_classes', result.options.lang)
-        lines.append(Line(name, parts[k].curve, dict(color='#b9bfc6', linewidth=0.7)))
-    return [pooled, *lines]
+    largest = np.argsort(-objects, kind='stable')[: np.count_nonzero(objects)]
+    subsets = evaluation.all_scores.classes
+    for k, colour in zip(sorted(largest[: len(_COLOURS)]), _COLOURS):
+        lines.append(Line(evaluation.classes[k], subsets[k].curve, dict(color=colour, lw=1.3)))
+    for place, k in enumerate(largest[len(_COLOURS) :][:_MOST_GREY]):
+        legend = None if place else say('other_classes', lang)
+        lines.append(Line(legend, subsets[k].curve, dict(color='#b9bfc6', lw=0.7)))
+    return lines
 
 
 def _log_axes(ax: Axes, lines: Sequence[Line]) -> tuple[float, float]:
@@ -181,12 +162,8 @@ def _log_axes(ax: Axes, lines: Sequence[Line]) -> tuple[float, float]:
     lowest = min(0.01, 1 / np.nan_to_num(last[0].images, nan=1))
     floor = min([point.miss_rate for point in last if point.miss_rate > 0] + [0.1])
     most = max([point.fppi * 1.3 for point in last if point.fppi > 0] + [1])
-    ax.set(
-        xscale='log',
-        yscale='log',
-        xlim=(max(lowest, 1e-3), most),
-        ylim=(max(floor * 0.7, 1e-3), 1.05),
-    )
+    ax.set(xscale='log', xlim=(max(lowest, 1e-3), most))
+    ax.set(yscale='log', ylim=(max(floor * 0.7, 1e-3), 1.05))
     ticks = [tick / 10**k for k in range(4) for tick in (1, 0.5, 0.2)]
     ax.set_yticks([tick for tick in ticks if tick >= ax.get_ylim()[0]])
     ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f'{rate * 100:g}%'))
@@ -214,23 +191,27 @@ def _draw(
         _legend(ax, named[::-1], loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
 
 
-def _draw_rates(ax: Axes, result: Figures | Paired) -> None:
-    lang, named = result.options.lang, []
-    models = {'A: ': result.a, 'B: ': result.b} if isinstance(result, Paired) else {'': result}
+def _draw_rates(ax: Axes, evaluation: AnyEvaluation) -> None:
+    lang, named = evaluation.options.lang, []
+    models = (
+        {'A: ': evaluation.a, 'B: ': evaluation.b}
+        if isinstance(evaluation, PairedEvaluation)
+        else {'': evaluation}
+    )
     for rate, colour, dashes in zip(MAIN_RATES, _COLOURS, ('-', '--')):
-        for (prefix, own), width in zip(models.items(), (1.8,) if len(models) == 1 else (0.9, 2)):
-            x, y = _thinned(own.curve.scores.astype(np.float64), own.curve.rate(rate))
+        for (prefix, model), width in zip(models.items(), (1.8,) if len(models) == 1 else (0.9, 2)):
+            x, y = _thinned(model.curve.scores.astype(np.float64), model.curve.figure(rate))
             (line,) = ax.plot(x, y, dashes, color=colour, linewidth=width, drawstyle='steps-post')
             named.append((line, prefix + say(rate, lang)))
-        if isinstance(limit := result.options.limits.get(rate), float):
+        if isinstance(limit := evaluation.options.limits.get(rate), float):
             line = ax.axhline(limit, color=colour, linewidth=0.8, linestyle=':')
             named.append((line, say('limit_of', lang, rate=say(rate, lang))))
-    if isinstance(result, Figures) and len(result.curve) and result.curve.objects:
-        key = 'target' if result.target and result.target.met else 'best_f1'
-        thr = result.metrics[f'{key}_score_thr']
+    if isinstance(evaluation, Evaluation) and len(evaluation.curve) and evaluation.curve.objects:
+        key = 'target' if evaluation.target and evaluation.target.met else 'best_f1'
+        thr = evaluation.chosen(key)
         line = ax.axvline(thr, color='black', linewidth=0.9, linestyle=':')
         named.append((line, say(f'line_{key}', lang, value=decimal(thr))))
-    ends = [end for own in models.values() for end in own.curve.round_thresholds(10)]
+    ends = [end for model in models.values() for end in model.curve.round_thresholds(10)]
     ax.set_xlim(min(ends), max(ends))
     _legend(ax, named, loc='upper center', framealpha=0.9)
 

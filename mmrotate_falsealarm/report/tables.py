@@ -1,4 +1,4 @@
-"""Each table of a result, as data. The text, the page and ``--table`` show these same tables."""
+"""Each table of an evaluation, as data, which the text, the page and ``--table`` all show."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ import numpy as np
 from ..catalogue import CATALOGUE
 from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say
-from ..stats.counts import RATES, Counts
-from ..stats.figures import COUNTS, MAIN_RATES, Figures
-from ..stats.paired import Paired
-from ..stats.parts import Interval
+from ..stats.counts import Counts, defined_mean
+from ..stats.evaluation import Evaluation
+from ..stats.figures import COUNTS, MAIN_RATES
+from ..stats.paired import PairedEvaluation
 from ..stats.slices import Breakdown, Slice
-from ..stats.thresholds import OperatingPoint
+from ..stats.subsets import Interval, mean_ap
+from ..stats.thresholds import Target
 from ..stats.verdicts import Verdict
 from . import wording
 
@@ -58,12 +59,8 @@ def _text(key: str, cell: Any, lang: str) -> str:
 
 
 def _cells(counts: Counts, *more: str) -> list[Any]:
-    return [
-        int(counts.tp),
-        int(counts.fp),
-        int(counts.fn),
-        *counts.figures(*MAIN_RATES, *more).values(),
-    ]
+    rates = counts.figures(*MAIN_RATES, *more)
+    return [int(counts.tp), int(counts.fp), int(counts.fn), *rates.values()]
 
 
 def _interval(name: str, ends: Interval) -> Shown:
@@ -74,274 +71,211 @@ def _figure(name: str, value: float) -> Shown:
     return Shown(value, wording.figure(name, value))
 
 
-def by_class(result: Figures, every_ap: bool = False, labels: Sequence[int] | None = None) -> Table:
+def by_class(
+    evaluation: Evaluation, every_ap: bool = False, labels: Sequence[int] | None = None
+) -> Table:
     """``every_ap`` shows the AP at each IoU threshold, and ``labels`` only some classes."""
-    tally, aps = result.whole.tally, result.class_aps
+    (counts, detections, _), aps = evaluation.kept.tally, evaluation.class_aps
     first = next(iter(aps))
     if not every_ap:
-        aps = {key: aps[key] for key in (first, 'mAP')} if result.coco else {'AP': aps[first]}
-    counts = tally.counts
-    columns = [
-        counts.objects,
-        tally.detections,
-        *(getattr(counts, name) for name in _BASIC),
-        *aps.values(),
-    ]
-    chosen = slice(None) if labels is None else list(labels)
-    names = result.classes if labels is None else [result.classes[label] for label in labels]
-    rows = [[name, *row] for name, *row in zip(names, *(own[chosen].tolist() for own in columns))]
-    means = [
-        float(np.mean(ap[~np.isnan(ap)])) if counts.objects.any() else math.nan
-        for ap in aps.values()
-    ]
-    totals = [
-        [
-            note('all'),
-            int(counts.objects.sum()),
-            int(tally.detections.sum()),
-            *_cells(result.whole.counts),
-            *means,
-        ]
-    ]
-    if result.scenes > 1:
-        ends = [_interval(name, result.bounded[name]) for name in MAIN_RATES]
+        aps = {key: aps[key] for key in (first, 'mAP')} if evaluation.coco else {'AP': aps[first]}
+    columns = [counts.objects, detections, *map(counts.figure, _BASIC), *aps.values()]
+    rows = list(map(list, zip(evaluation.classes, *(column.tolist() for column in columns))))
+    sums = int(counts.objects.sum()), int(detections.sum())
+    means = map(defined_mean, aps.values())
+    totals = [[note('all'), *sums, *_cells(evaluation.kept.counts), *means]]
+    if evaluation.facts.scenes > 1:
+        ends = [_interval(name, evaluation.intervals[name]) for name in MAIN_RATES]
         totals.append([note('interval'), *[None] * 5, *ends, *[None] * len(aps)])
-    return Table(
-        note('title_classes'), ['class', 'ground_truths', 'detections', *_BASIC, *aps], rows, totals
-    )
+    keys = ['class', 'ground_truths', 'detections', *_BASIC, *aps]
+    shown = rows if labels is None else [rows[label] for label in labels]
+    return Table(note('title_classes'), keys, shown, totals)
 
 
-def further(result: Figures) -> list[Table]:
-    """The tables that only some options bring."""
-    tables = [coco(result)] if result.coco else [by_iou(result)] if len(result.by_iou) > 1 else []
-    tables += [extra_rates(result)] if result.extra_rates else []
-    return [*tables, *map(breakdown, (*result.by_scale, *result.breakdowns))]
+def further(evaluation: Evaluation) -> list[Table]:
+    """The tables of the pooled figures that only some options bring."""
+    tables = []
+    if evaluation.coco:
+        figures = evaluation.coco.figures
+        row = ['COCO', *figures.values()]
+        tables.append(Table(note('title_coco'), ['protocol_name', *figures], [row]))
+    elif len(evaluation.by_iou) > 1:
+        tables.append(_by_iou(evaluation))
+    if evaluation.extra_rates:
+        tables.append(_extra_rates(evaluation))
+    return tables
 
 
-def by_iou(result: Figures) -> Table:
-    own = zip(result.options.iou_thrs, result.by_iou)
-    rows = [[decimal(thr), *_cells(part.counts), part.tally.mean_ap] for thr, part in own]
-    return Table(
-        note('title_iou'),
-        ['iou_thr', *_BASIC, 'AP'],
-        rows,
-        [[note('mean'), *[None] * 5, result.mean_ap]],
-    )
+def _by_iou(evaluation: Evaluation) -> Table:
+    subsets = zip(evaluation.options.iou_thrs, evaluation.by_iou)
+    rows = [[decimal(thr), *_cells(kept.counts), kept.tally.mean_ap] for thr, kept in subsets]
+    totals = [[note('mean'), *[None] * 5, evaluation.mean_ap]]
+    return Table(note('title_iou'), ['iou_thr', *_BASIC, 'AP'], rows, totals)
 
 
-def coco(result: Figures) -> Table:
-    return Table(
-        note('title_coco'), ['protocol_name', *result.coco], [['COCO', *result.coco.values()]]
-    )
-
-
-def extra_rates(result: Figures) -> Table:
-    counts, rows = result.whole.counts, []
-    for name in result.extra_rates:
-        errors, trials = RATES[name].errors(counts), float(RATES[name].trials(counts))
-        unit = note(f'trials_{name}', unit=note(f'unit_{result.options.level or "image"}'))
-        amount = wording.figure('trials', float(f'{trials:.6g}'))
-        ends = _interval(name, result.bounded[name]) if name in result.bounded else None
-        out_of = Shown(trials, note('amount_of', amount=amount, unit=unit))
-        rows.append(
-            [note(name), _figure(name, float(counts.rate(name))), ends, int(errors), out_of]
-        )
+def _extra_rates(evaluation: Evaluation) -> Table:
+    counts, intervals, rows = evaluation.kept.counts, evaluation.intervals, []
+    for name in evaluation.extra_rates:
+        trials = float(counts.trials(name))
+        out_of: Any = wording.figure('trials', float(f'{trials:.6g}'))
+        if f'trials_{name}' in CATALOGUE:
+            unit = note(f'trials_{name}', unit=note(f'unit_{evaluation.options.level or "image"}'))
+            out_of = note('amount_of', amount=out_of, unit=unit)
+        ends = _interval(name, intervals[name]) if name in intervals else None
+        measured = _figure(name, float(counts.figure(name)))
+        rows.append([note(name), measured, ends, int(counts.errors(name)), Shown(trials, out_of)])
     return Table(note('title_extra'), ['figure', 'measured', 'interval', 'errors', 'trials'], rows)
 
 
-def _is_column(own: Breakdown) -> bool:
-    return own.of_images and own.name in own.slices[0].part.rows.survey.attributes
+def _is_column(by: Breakdown) -> bool:
+    return by.of_images and by.name in by.slices[0].kept.rows.facts.attributes
 
 
-def breakdown_name(own: Breakdown) -> Any:
-    return own.name if _is_column(own) else note(f'by_{own.name}')
+def breakdown_name(by: Breakdown) -> Any:
+    return by.name if _is_column(by) else note(f'by_{by.name}')
 
 
-def slice_name(own: Breakdown, piece: Slice) -> Any:
+def slice_name(by: Breakdown, piece: Slice) -> Any:
     if not isinstance(piece.value, tuple):
         return piece.value or note('unknown')
     low, high = piece.value
-    if own.of_images and not _is_column(own):  # Whole numbers of objects: 0, 1 to 9, 10 to 99.
+    if by.of_images and not _is_column(by):  # Whole numbers of objects: 0, 1 to 9, 10 to 99.
         high -= 1
     if low == high:
         return decimal(low)
     return note('range_open' if math.isinf(high) else 'range', low=decimal(low), high=decimal(high))
 
 
-def breakdown(own: Breakdown) -> Table:
-    rows = []
-    for piece in own.slices:
-        counts, rates = piece.part.counts, []
-        for name in MAIN_RATES:
-            rates += [float(counts.rate(name)), _interval(name, piece.part.interval(name))]
-        rows.append(
-            [
-                slice_name(own, piece),
-                int(counts.objects),
-                *_cells(counts)[:3],
-                *rates,
-                piece.mean_ap,
-            ]
-        )
-    keys = [key for name in MAIN_RATES for key in (name, f'{name}_interval')]
-    name = breakdown_name(own)
-    return Table(
-        note('title_by', name=name),
-        ['slice', 'ground_truths', *COUNTS, *keys, 'mAP'],
-        rows,
-        heading=name,
-    )
+def breakdown(by: Breakdown) -> Table:
+    rows, name = [], breakdown_name(by)
+    for piece in by.slices:
+        counts = piece.kept.counts
+        row = [slice_name(by, piece), int(counts.objects), *_cells(counts)[:3]]
+        for rate in MAIN_RATES:
+            row += [float(counts.figure(rate)), _interval(rate, piece.kept.interval(rate))]
+        rows.append([*row, mean_ap(piece.by_iou)])
+    rates = [key for rate in MAIN_RATES for key in (rate, f'{rate}_interval')]
+    keys = ['slice', 'ground_truths', *COUNTS, *rates, 'mAP']
+    return Table(note('title_by', name=name), keys, rows, heading=name)
 
 
-def trade_off(result: Figures) -> Table:
-    curve, best = result.curve, result.metrics['best_f1_score_thr']
-    names: dict[float, Any] = {
-        t: decimal(t) for t in curve.round_thresholds(10)[1::2] if curve.supports(t)
-    }
-    if result.curve.objects:
+def trade_off(evaluation: Evaluation) -> Table:
+    curve, best = evaluation.curve, evaluation.chosen('best_f1')
+    round_ones = filter(curve.supports, curve.round_thresholds(10)[1::2])
+    names: dict[float, Any] = {thr: decimal(thr) for thr in round_ones}
+    if curve.objects:
         names[best] = note('best_f1_row', value=decimal(best))
     rows = [[names[thr], *_cells(curve.at(thr), 'fppi', 'f1')] for thr in sorted(names)]
     return Table(note('title_trade_off'), ['score_thr', *_BASIC, 'fppi', 'f1'], rows)
 
 
-def verdict(own: Verdict, confidence: float | None) -> Table:
+def requirements(verdict: Verdict) -> Table:
     rows = []
-    for finding in own.findings:
+    for finding in verdict.findings:
         name = wording.requirement(finding.rate, finding.limit, finding.class_name)
-        bound = [_figure(finding.rate, finding.bound), finding.scenes] if confidence else []
+        bound = [_figure(finding.rate, finding.bound), finding.scenes] if verdict.confidence else []
         rows.append([name, _figure(finding.rate, finding.measured), *bound, note(finding.status)])
-    columns = [
-        'requirement',
-        'measured',
-        *(['upper_bound', 'scenes'] if confidence else []),
-        'verdict',
+    of_bound = ['upper_bound', 'scenes'] if verdict.confidence else []
+    return Table(note('title_verdict'), ['requirement', 'measured', *of_bound, 'verdict'], rows)
+
+
+def class_thresholds(evaluation: Evaluation) -> dict[str, float]:
+    targets = evaluation.class_targets.items()
+    return {name: target.score_thr for name, target in targets if not math.isnan(target.score_thr)}
+
+
+def targets(evaluation: Evaluation, pooled: Target, labels: Sequence[int] | None = None) -> Table:
+    limited = [
+        name for name in (*evaluation.extra_rates, 'fppi') if name in evaluation.options.limits
     ]
-    return Table(note('title_verdict'), columns, rows)
+    more = limited or ['fppi']
+
+    def row(name: Any, target: Target) -> list[Any]:
+        met = note(f'met_{target.status}')
+        met = note('met_pooled', met=met) if target.pooled else met
+        return [name, target.score_thr, *_cells(target.counts, *more), met]
+
+    rows, totals = [], [row(note('all'), pooled)]
+    if pooled.bounds:
+        bounds = map(pooled.bounds.get, (*MAIN_RATES, *more))
+        totals.append([note('upper_bound'), *[None] * 4, *bounds, None])
+    if len(classes := evaluation.classes) > 1:
+        names = classes if labels is None else [classes[label] for label in labels]
+        rows = [row(name, evaluation.class_targets[name]) for name in names]
+        together = evaluation.at(class_thresholds(evaluation)).counts
+        totals.insert(0, [note('all_by_class'), note('as_above'), *_cells(together, *more), None])
+    keys = ['threshold_for', 'score_thr', *_BASIC, *more, 'met']
+    return Table(note('title_targets'), keys, rows, totals)
 
 
-def own_thresholds(result: Figures) -> dict[str, float]:
-    return {
-        n: own.score_thr for n, own in result.class_targets.items() if not math.isnan(own.score_thr)
-    }
-
-
-def targets(result: Figures, target: OperatingPoint, labels: Sequence[int] | None = None) -> Table:
-    limited = [name for name in result.extra_rates if name in result.options.limits]
-    rates = [
-        *MAIN_RATES,
-        *(limited or ['fppi']),
-        *(['fppi'] if limited and 'fppi' in result.options.limits else []),
-    ]
-
-    def row(name: Any, point: OperatingPoint) -> list[Any]:
-        met = note(f'met_{point.status}')
-        return [
-            name,
-            point.score_thr,
-            *_cells(point.counts, *rates[2:]),
-            note('met_pooled', met=met) if point.pooled else met,
-        ]
-
-    rows, totals = [], [row(note('all'), target)]
-    if target.bounds:
-        totals.append([note('upper_bound'), *[None] * 4, *map(target.bounds.get, rates), None])
-    if len(result.classes) > 1:
-        names = result.classes if labels is None else [result.classes[label] for label in labels]
-        rows = [row(name, result.class_targets[name]) for name in names]
-        together = result.at(own_thresholds(result)).counts
-        totals.insert(0, [note('all_own'), note('as_above'), *_cells(together, *rates[2:]), None])
-    return Table(
-        note('title_targets'), ['threshold_for', 'score_thr', *COUNTS, *rates, 'met'], rows, totals
-    )
-
-
-def causes(result: Figures, kind: str, labels: Sequence[int]) -> Table:
-    counts = result.causes_by_class(kind)
-    rows = [[result.classes[label], *counts[label].tolist()] for label in labels]
-    totals = [[note('all'), *counts.sum(axis=0).tolist()]] * (len(result.classes) > 1)
+def causes(evaluation: Evaluation, kind: str, labels: Sequence[int]) -> Table:
+    counts = evaluation.errors.by_class(kind)
+    rows = [[evaluation.classes[label], *counts[label].tolist()] for label in labels]
+    totals = [[note('all'), *counts.sum(axis=0).tolist()]] if len(counts) > 1 else []
     return Table(note(f'title_{kind}'), ['class', *CAUSES[kind]], rows, totals)
 
 
-def worst_images(result: Figures) -> np.ndarray:
+def worst_images(evaluation: Evaluation) -> np.ndarray:
     """The numbers of the images with errors, those with the most first."""
-    errors = np.add(*map(result.errors_by_image, CAUSES))
+    errors = np.add(*map(evaluation.errors.by_image, CAUSES))
     return np.argsort(-errors, kind='stable')[: np.count_nonzero(errors)]
 
 
-def by_image(result: Figures, numbers: np.ndarray) -> Table:
-    rows, (fp, fn) = result.whole.rows, map(result.errors_by_image, CAUSES)
-    objects = np.bincount(rows.object_image[~rows.ignored], minlength=len(fp))
-    cells = [[result.data.images.name(k), objects[k], fp[k], fn[k]] for k in numbers.tolist()]
+def by_image(evaluation: Evaluation, numbers: np.ndarray) -> Table:
+    objects, (fp, fn) = (
+        evaluation.kept.rows.objects_by_image(),
+        map(evaluation.errors.by_image, CAUSES),
+    )
+    cells = [[evaluation.data.images.name(k), objects[k], fp[k], fn[k]] for k in numbers.tolist()]
     return Table(note('title_worst'), ['image', 'ground_truths', 'fp', 'fn'], cells)
 
 
 # ---- Two models
 
 
-def side_by_side(comparison: Paired) -> Table:
-    rows = []
-    for name, own in comparison.differences.items():
-        ends = [wording.change(name, own[end]) for end in ('low', 'high')]
-        span = Shown((own['low'], own['high']), note('range', low=ends[0], high=ends[1]))
-        difference = Shown(own['difference'], wording.change(name, own['difference']))
-        values = [_figure(name, own[side]) for side in 'ab']
-        rows.append(
-            [
-                note(name),
-                *values,
-                difference,
-                None if math.isnan(own['low']) else span,
-                note(own['verdict']),
-            ]
-        )
-    models, totals = (comparison.a, comparison.b), []
-    for name in COUNTS:
-        a, b = (int(getattr(own.whole.counts, name)) for own in models)
-        totals.append([note(name), a, b, Shown(b - a, f'{b - a:+}'), None, None])
-    thresholds = [own.score_thr if isinstance(own.score_thr, float) else None for own in models]
-    if any(thr is not None for thr in thresholds):
-        totals.append([note('score_thr'), *thresholds, None, None, None])
-    return Table(
-        note('title_side_by_side'),
-        ['figure', 'a', 'b', 'difference', 'interval', 'verdict'],
-        rows,
-        totals,
-    )
-
-
-def changes(comparison: Paired, most: int | None = None) -> list[Table]:
-    """The classes, and the slices of each breakdown, with those that changed most first."""
-    a, b = comparison.a, comparison.b
-    groups: list[tuple[Any, list[tuple[Any, Counts, Counts]]]] = []
-    if len(a.classes) > 1:
-        groups.append(
-            (note('class'), [(name, a.counts[k], b.counts[k]) for k, name in enumerate(a.classes)])
-        )
-    for one, other in zip((*a.by_scale, *a.breakdowns), (*b.by_scale, *b.breakdowns)):
-        pairs = zip(one.slices, other.slices)
-        groups.append(
-            (
-                breakdown_name(one),
-                [(slice_name(one, x), x.part.counts, y.part.counts) for x, y in pairs],
-            )
-        )
-    tables = []
-    for name, entries in groups:
-        entries.sort(key=lambda own: -abs(own[1].fn - own[2].fn) - abs(own[1].fp - own[2].fp))
-        rows = []
-        for label, x, y in entries[:most]:
-            misses = [_figure('miss_rate', float(own.miss_rate)) for own in (x, y)]
-            difference = float(y.miss_rate - x.miss_rate)
-            shown = Shown(difference, wording.change('miss_rate', difference))
-            rows.append([label, int(x.objects), *misses, shown, int(x.fp), int(y.fp)])
-        columns = [
-            'slice',
-            'ground_truths',
-            'miss_rate_a',
-            'miss_rate_b',
-            'difference',
-            'fp_a',
-            'fp_b',
+def side_by_side(paired: PairedEvaluation) -> Table:
+    rows, totals, models = [], [], (paired.a, paired.b)
+    for name, row in paired.differences.items():
+        low, high, change = (wording.change(name, row[k]) for k in ('low', 'high', 'difference'))
+        span = Shown((row['low'], row['high']), note('range', low=low, high=high))
+        values = [
+            _figure(name, row['a']),
+            _figure(name, row['b']),
+            Shown(row['difference'], change),
         ]
-        tables.append(Table(note('title_changes', name=name), columns, rows, heading=name))
+        rows.append(
+            [note(name), *values, None if math.isnan(row['low']) else span, note(row['verdict'])]
+        )
+    for name in COUNTS:
+        a, b = (int(model.kept.counts.figure(name)) for model in models)
+        totals.append([note(name), a, b, Shown(b - a, f'{b - a:+}'), None, None])
+    if isinstance(paired.a.score_thr, float):
+        totals.append([note('score_thr'), paired.a.score_thr, paired.b.score_thr, None, None, None])
+    keys = ['figure', 'a', 'b', 'difference', 'interval', 'verdict']
+    return Table(note('title_side_by_side'), keys, rows, totals)
+
+
+def changes(paired: PairedEvaluation, most: int | None = None) -> list[Table]:
+    """The classes, and the slices of each breakdown, with those that changed most first."""
+    a, b, tables = paired.a, paired.b, []
+    if len(a.classes) > 1:
+        entries = [(name, a.class_counts[k], b.class_counts[k]) for k, name in enumerate(a.classes)]
+        tables.append(_changes(note('class'), entries, most))
+    for of_a, of_b in zip(a.breakdowns, b.breakdowns):
+        pairs = zip(of_a.slices, of_b.slices)
+        entries = [(slice_name(of_a, x), x.kept.counts, y.kept.counts) for x, y in pairs]
+        tables.append(_changes(breakdown_name(of_a), entries, most))
     return tables
+
+
+def _changes(heading: Any, entries: list[tuple[Any, Counts, Counts]], most: int | None) -> Table:
+    moved = [abs(a.fn - b.fn) + abs(a.fp - b.fp) for _, a, b in entries]
+    rows = []
+    for k in np.argsort(np.negative(moved), kind='stable')[:most]:
+        name, a, b = entries[k]
+        misses = [_figure('miss_rate', float(counts.miss_rate)) for counts in (a, b)]
+        difference = float(b.miss_rate - a.miss_rate)
+        shown = Shown(difference, wording.change('miss_rate', difference))
+        rows.append([name, int(a.objects), *misses, shown, int(a.fp), int(b.fp)])
+    keys = ['slice', 'ground_truths', 'miss_rate_a', 'miss_rate_b', 'difference', 'fp_a', 'fp_b']
+    return Table(note('title_changes', name=heading), keys, rows, heading=heading)

@@ -6,132 +6,121 @@ import math
 from collections import Counter
 from typing import Any, Iterable, Sequence
 
-from tabulate import DataRow, TableFormat, tabulate
+from tabulate import tabulate
 from wcwidth import wcswidth
 
 from ..messages import Note, decimal, printable, say, some
-from ..stats.figures import Figures
-from ..stats.paired import Paired
-from ..stats.thresholds import FEWEST_OBJECTS, OperatingPoint
+from ..stats.evaluation import Evaluation
+from ..stats.paired import PairedEvaluation
+from ..stats.thresholds import FEWEST_OBJECTS, Target
 from . import tables, wording
 from .tables import Table
 
 WIDTH = 100
-_PLAIN = TableFormat(None, None, None, None, DataRow('', '  ', ''), DataRow('', '  ', ''), 0, None)
 _SHORT_NAMES = {'ground_truths': 'gts', 'detections': 'dets'}  # As MMRotate's table has them.
 _MOST_CHANGES = 5
 
 
-def format_table(result: Figures, notes: Sequence[Note | str] = (), brief: bool = False) -> str:
+def format_table(
+    evaluation: Evaluation, notes: Sequence[Note | str] = (), brief: bool = False
+) -> str:
     """Every figure that the options ask for.
 
     Args:
         brief: For the log of each epoch: no causes, definitions or other thresholds.
     """
-    main = [*_fill(map(str, wording.settings(result)), '; '), *_grid(tables.by_class(result))]
-    main += _wrap(wording.scenes_behind(result))
-    main += _best_f1(result) if brief else [say('formulas'), *_causes(result)]
-    sections = [_wrap(*notes, *result.notes), main, *map(_grid, tables.further(result))]
-    if not brief and len(result.curve):
-        sections.append(_grid(tables.trade_off(result)))
-    if result.target and (result.verdict is None or result.options.score_thr == 'target'):
-        sections.append(_targets(result, result.target, brief))
-    return _joined([*sections, _verdict(result)])
+    main = _fill(map(str, wording.settings(evaluation)), '; ') + _grid(tables.by_class(evaluation))
+    main += _wrap(wording.scenes_behind(evaluation))
+    main += _best_f1(evaluation) if brief else [say('formulas'), *_causes(evaluation)]
+    further = [*tables.further(evaluation), *map(tables.breakdown, evaluation.breakdowns)]
+    sections = [_wrap(*notes, *evaluation.notes), main, *map(_grid, further)]
+    if not brief and len(evaluation.curve):
+        sections.append(_grid(tables.trade_off(evaluation)))
+    if evaluation.target and evaluation.options.score_thr in (None, 'target'):
+        sections.append(_targets(evaluation, evaluation.target, brief))
+    return _joined([*sections, _verdict(evaluation)])
 
 
-def format_comparison(comparison: Paired, notes: Sequence[Note | str] = ()) -> str:
-    a, b = comparison.a, comparison.b
-    moved = []
-    for name in ('lost', 'gained'):
-        own = getattr(comparison, name)
-        causes = [f'{count} {cause}' for cause, count in Counter(own['cause']).most_common()]
-        images = [img_id for img_id, _ in Counter(own['img_id']).most_common()]
-        moved.append(say(f'objects_{name}', count=len(own['cause'])))
-        moved += (
-            [say('moved_how', causes=', '.join(causes), images=some(images, 3))] if causes else []
-        )
-    return _joined(
-        [
-            [printable(str(sentence)) for sentence in wording.answer(comparison)],
-            _wrap(*dict.fromkeys(map(str, (*notes, *a.notes, *b.notes)))),
-            [
-                *_fill(map(str, wording.settings(a, with_threshold=False)), '; '),
-                *_grid(tables.side_by_side(comparison)),
-                *_wrap(say('resamples', scenes=a.scenes)),
-            ],
-            *map(_grid, tables.changes(comparison, _MOST_CHANGES)),
-            _wrap(*moved),
-            *(_verdict(own, f'{name}: ') for name, own in (('A', a), ('B', b))),
-        ]
-    )
+def format_comparison(paired: PairedEvaluation, notes: Sequence[Note | str] = ()) -> str:
+    a, b, moved = paired.a, paired.b, []
+    for how in ('lost', 'gained'):
+        listing = paired.changed(how)
+        causes = [f'{count} {cause}' for cause, count in Counter(listing['cause']).most_common()]
+        images = [img_id for img_id, _ in Counter(listing['img_id']).most_common()]
+        moved.append(say(f'objects_{how}', count=len(listing['cause'])))
+        if causes:
+            moved.append(say('moved_how', causes=', '.join(causes), images=some(images, 3)))
+    answer = [printable(str(sentence)) for sentence in wording.answer(paired)]
+    main = _fill(map(str, wording.settings(a, with_threshold=False)), '; ')
+    main += _grid(tables.side_by_side(paired)) + _wrap(say('resamples', scenes=a.facts.scenes))
+    sections = [answer, _wrap(*dict.fromkeys(map(str, (*notes, *a.notes, *b.notes)))), main]
+    sections += map(_grid, tables.changes(paired, _MOST_CHANGES))
+    return _joined([*sections, _wrap(*moved), _verdict(a, 'A: '), _verdict(b, 'B: ')])
 
 
 def _joined(sections: list[list[str]]) -> str:
     return '\n\n'.join('\n'.join(lines) for lines in sections if lines)
 
 
-def _best_f1(result: Figures) -> list[str]:
-    thr = result.metrics['best_f1_score_thr']
-    if math.isnan(thr) or not result.curve.objects:
+def _best_f1(evaluation: Evaluation) -> list[str]:
+    thr = evaluation.chosen('best_f1')
+    if math.isnan(thr) or not evaluation.curve.objects:
         return []
-    figures = result.curve.at(thr).figures('f1', 'miss_rate', 'false_alarm_rate')
+    figures = evaluation.curve.at(thr).figures('f1', 'miss_rate', 'false_alarm_rate')
     shown = {name: wording.figure(name, value) for name, value in figures.items()}
     return [say('best_f1_line', score_thr=decimal(thr), **shown)]
 
 
-def _causes(result: Figures) -> list[str]:
+def _causes(evaluation: Evaluation) -> list[str]:
     parts = [
         f'{title}: ' + ', '.join(f'{count} {cause}' for cause, count in totals.items() if count)
-        for title, totals in zip(('FP', 'FN'), result.causes.values())
+        for title, totals in zip(('FP', 'FN'), evaluation.errors.totals().values())
         if any(totals.values())
     ]
     return _fill(parts, '; ')
 
 
-def _targets(result: Figures, target: OperatingPoint, brief: bool) -> list[str]:
-    lines = _wrap(wording.limits(result))
+def _targets(evaluation: Evaluation, target: Target, brief: bool) -> list[str]:
+    lines = _wrap(wording.limits(evaluation))
     if math.isnan(target.score_thr):
         return [*lines, say('target_no_detections')]
     if brief:
-        return [
-            *lines,
-            say('target_met' if target.met else 'target_none', value=decimal(target.score_thr)),
-        ]
-    lines += _grid(tables.targets(result, target))
-    own = result.class_targets if len(result.classes) > 1 else {}
-    if any(point.pooled for point in own.values()):
+        code = 'target_met' if target.met else 'target_none'
+        return [*lines, say(code, value=decimal(target.score_thr))]
+    lines += _grid(tables.targets(evaluation, target))
+    of_classes = list(evaluation.class_targets.values()) if len(evaluation.classes) > 1 else []
+    if any(of_class.pooled for of_class in of_classes):
         lines += _wrap(say('pooled_explained', count=FEWEST_OBJECTS))
     if target.met:
         lines += [say('one_threshold'), f'score_thr={decimal(target.score_thr)}']
-    elif result.acceptance:
+    else:
         lines.append(say('target_nearest'))
-        lines += _wrap(*wording.shortage(result.acceptance.findings, result.options.confidence))
-    if any(point.met for point in own.values()):
-        entries = [
-            f'{name!r}: {decimal(thr)}' for name, thr in tables.own_thresholds(result).items()
-        ]
+        lines += _wrap(*wording.shortage(target.verdict))
+    if any(are_met := [of_class.met for of_class in of_classes]):
+        thresholds = tables.class_thresholds(evaluation)
+        entries = [f'{name!r}: {decimal(thr)}' for name, thr in thresholds.items()]
         entries[0] = 'score_thr={' + entries[0]
         entries[-1] += '}'
-        code = 'own_thresholds' if all(point.met for point in own.values()) else 'own_or_nearest'
-        lines += [say(code), *_fill(entries, ', ')]
+        lines += [
+            say('class_thresholds' if all(are_met) else 'class_thresholds_or_nearest'),
+            *_fill(entries, ', '),
+        ]
     return lines
 
 
-def _verdict(result: Figures, prefix: str = '') -> list[str]:
-    verdict, target, confidence = result.verdict, result.target, result.options.confidence
+def _verdict(evaluation: Evaluation, prefix: str = '') -> list[str]:
+    verdict, target, options = evaluation.verdict, evaluation.target, evaluation.options
     if verdict is None or target is None:
         return []
-    lines = _grid(tables.verdict(verdict, confidence))
-    if confidence:
-        lines.append(say('bounds_at', confidence=f'{confidence * 100:g}%'))
-    lines += _wrap(
-        prefix + say('verdict_line', threshold=wording.threshold(result), status=verdict.status)
-    )
-    if verdict.status != 'pass' and result.options.score_thr != 'target':
-        lines += _wrap(*wording.shortage(verdict.findings, confidence))
-        lines.append(
-            say('would_meet' if target.met else 'target_none', value=decimal(target.score_thr))
-        )
+    lines = _grid(tables.requirements(verdict))
+    if options.confidence:
+        lines.append(say('bounds_at', confidence=f'{options.confidence * 100:g}%'))
+    threshold = wording.threshold(evaluation)
+    lines += _wrap(prefix + say('verdict_line', threshold=threshold, status=verdict.status))
+    if verdict.status != 'pass' and options.score_thr != 'target':
+        lines += _wrap(*wording.shortage(verdict))
+        code = 'would_meet' if target.met else 'target_none'
+        lines.append(say(code, value=decimal(target.score_thr)))
     return lines
 
 
@@ -141,17 +130,13 @@ def _verdict(result: Figures, prefix: str = '') -> list[str]:
 def _grid(table: Table) -> list[str]:
     """Names on the left, folded where they are too long, and figures on the right."""
     header = [_SHORT_NAMES.get(key, name) for key, name in zip(table.columns, table.header('en'))]
-    blocks = [
-        block
-        for block in ([header], table.texts(table.rows, 'en'), table.texts(table.totals, 'en'))
-        if block
-    ]
+    blocks = [[header], *(table.texts(rows, 'en') for rows in (table.rows, table.totals) if rows)]
     figures = zip(*(row[1:] for block in blocks for row in block))
     room = max(WIDTH - sum(max(map(len, column)) + 2 for column in figures), 24)
     folded = [[line for row in block for line in _folded(row, room)] for block in blocks]
     rows = [row for block in folded for row in block]
     alignment = ['left', *['right'] * (len(header) - 1)]
-    lines = tabulate(rows, tablefmt=_PLAIN, colalign=alignment, disable_numparse=True).split('\n')
+    lines = tabulate(rows, tablefmt='plain', colalign=alignment, disable_numparse=True).split('\n')
     rule, ruled = '-' * max(map(_width, lines)), []
     for block in folded:
         ruled += [rule, *lines[: len(block)]]
@@ -193,7 +178,9 @@ def _fill(parts: Iterable[str], separator: str) -> list[str]:
 
 def _wrap(*sentences: Any) -> list[str]:
     """Each sentence on lines of its own."""
-    words = (
-        [piece for word in str(own).split() for piece in _chop(word, WIDTH)] for own in sentences
-    )
-    return [line for own in words for line in _fill(own, ' ')]
+    lines = []
+    for sentence in sentences:
+        lines += _fill(
+            (piece for word in str(sentence).split() for piece in _chop(word, WIDTH)), ' '
+        )
+    return lines

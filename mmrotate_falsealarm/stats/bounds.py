@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
-from .counts import RATES, Counts, ratio
+from .counts import Counts, ratio
+from .figures import FIGURES
 
 _LARGER = _HARDER = 1.5  # The imagined scene's size and rate, over those of the worst one seen.
 
@@ -43,19 +44,18 @@ def gather_evidence(
     Args:
         steps, scene: What each further detection adds to the counts, and its scene.
     """
-    rate, scene = RATES[name], np.empty(0, np.int32) if scene is None else scene
-    errors, trials, more_errors, more_trials = (
-        np.zeros(length) + part(counts or Counts())
-        for counts, length in ((by_scene, len(by_scene.objects)), (steps, len(scene)))
-        for part in (rate.errors, rate.trials)
-    )
+    steps, scene = steps or Counts(), np.empty(0, np.int32) if scene is None else scene
+    errors, trials = np.zeros((2, len(by_scene.objects)))
+    more_errors, more_trials = np.zeros((2, len(scene)))
+    errors[:], trials[:] = by_scene.errors(name), by_scene.trials(name)
+    more_errors[:], more_trials[:] = steps.errors(name), steps.trials(name)
     # Leaving a scene out moves the rate by its residual / (1 - its share of the trials). A scene's
     # share of the alarms changes with the threshold, so its share of the objects stands in for it:
     # the sums can then be carried along the curve in one pass.
     size = by_scene.objects if name == 'false_alarm_rate' else trials
     share = np.nan_to_num(ratio(size, size.sum()))
     weight = 1 / np.maximum(1 - share, 1 / (np.count_nonzero(size) + size.sum() + 1)) ** 2
-    if not rate.falls:
+    if not FIGURES[name].falls:
         return Evidence(*_carry(errors, trials, weight, scene, more_errors, more_trials).T)
     # The worst scene is easy to follow while errors only grow, so these run from the far end.
     errors += np.bincount(scene, more_errors, len(errors))
@@ -102,13 +102,9 @@ def _carry(
 
 def upper_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:
     """The one-sided upper bound at each point; NaN with fewer than two scenes."""
-    is_share = RATES[name].is_share
-    bound = np.maximum(
-        *(
-            _bound(own, confidence, is_share)
-            for own in (evidence, _with_imagined_scene(evidence, is_share))
-        )
-    )
+    is_share = FIGURES[name].is_share
+    imagined = _with_imagined_scene(evidence, is_share)
+    bound = np.maximum(*(_bound(case, confidence, is_share) for case in (evidence, imagined)))
     # However well these scenes went, a kind of scene that fails outright may not have been drawn.
     unseen = 1 - (1 - confidence) ** (1 / np.maximum(evidence.scenes, 1))
     return np.where(evidence.scenes >= 2, np.maximum(bound, unseen * is_share), np.nan)

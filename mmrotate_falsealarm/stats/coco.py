@@ -7,14 +7,14 @@ and are false alarms in all of them, so those are counted once, and a table visi
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, NamedTuple, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compiled import kernel, run_all, thread_count
 from ..matching.criteria import Neighbours
 from ..matching.outcomes import COCO_CAP
-from ..tpfp import FP, TP, Rule, match
+from ..tpfp import FP, TP, match
 from .counts import defined_mean, ratio
 from .tally import average_precisions
 
@@ -28,14 +28,14 @@ class Coco(NamedTuple):
     ap: np.ndarray  # By IoU threshold and class.
 
 
-def coco_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> Coco:
-    """``rules`` are those of COCO's ten IoU thresholds."""
-    threads = thread_count(len(neighbours.order))
-    shared: list[Any] = [lambda: neighbours.areas, lambda: list(map(neighbours.contenders, rules))]
-    areas, _ = run_all(shared, threads)
-    jobs = [partial(_of_size, neighbours, rules, areas, *ends) for ends in _SIZES.values()]
-    ap, recall = (dict(zip(_SIZES, own)) for own in zip(*run_all(jobs, threads)))
-    at_iou = dict(zip(neighbours.options.iou_thrs, ap['']))
+def coco_figures(neighbours: Neighbours) -> Coco:
+    threads, iou_thrs = thread_count(len(neighbours.order)), neighbours.options.iou_thrs
+    shared: list[Any] = [lambda: neighbours.areas, lambda: neighbours.places]
+    shared += [partial(neighbours.candidates, iou_thr) for iou_thr in iou_thrs]
+    run_all(shared, threads)  # Once, before each size needs them.
+    jobs = [partial(_of_size, neighbours, *ends) for ends in _SIZES.values()]
+    ap, recall = (dict(zip(_SIZES, by_size)) for by_size in zip(*run_all(jobs, threads)))
+    at_iou = dict(zip(iou_thrs, ap['']))
     figures = {
         'mAP': defined_mean(ap['']),
         'AP50': defined_mean(at_iou[0.5]),
@@ -47,10 +47,8 @@ def coco_figures(neighbours: Neighbours, rules: Sequence[Rule]) -> Coco:
     return Coco(figures, ap[''])
 
 
-def _of_size(
-    neighbours: Neighbours, rules: Sequence[Rule], areas: np.ndarray, low: float, high: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """AP by rule and class, and recall by rule, cap and class.
+def _of_size(neighbours: Neighbours, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """AP by IoU threshold and class, and recall by IoU threshold, cap and class.
 
     Unlike in our size ranges, objects of other sizes are ignored before the matching is done.
     """
@@ -64,12 +62,12 @@ def _of_size(
     ignored, classes = neighbours.ignored | ~is_inside(object_areas), len(neighbours.data.classes)
     objects = np.bincount(neighbours.objects.label[~ignored], minlength=classes)
     starts = np.append(0, np.cumsum(objects))
-    counted = _counted(neighbours.label, neighbours.places, is_inside(areas), classes)
+    counted = _counted(neighbours.label, neighbours.places, is_inside(neighbours.areas), classes)
     ap, hits = [], []
-    for rule in rules:
-        ranks, labels, overlaps = neighbours.contenders(rule)
-        verdict = match(overlaps, labels, ignored, neighbours.crowd, rule).verdict
-        precisions, found = _precisions(verdict, labels, ranks, counted, starts)
+    for iou_thr in neighbours.options.iou_thrs:
+        ranks, labels, overlaps = neighbours.candidates(iou_thr)
+        outcome = match(overlaps, ignored, neighbours.crowd).outcome
+        precisions, found = _precisions(outcome, labels, ranks, counted, starts)
         ap.append(average_precisions(precisions, starts, neighbours.options.eval_mode))
         hits.append(found)
     return np.array(ap), ratio(np.array(hits), objects)
@@ -89,7 +87,7 @@ def _counted(label: np.ndarray, places: np.ndarray, inside: np.ndarray, classes:
 
 @kernel
 def _precisions(
-    verdict: np.ndarray,
+    outcome: np.ndarray,
     labels: np.ndarray,
     ranks: np.ndarray,
     counted: np.ndarray,
@@ -99,12 +97,12 @@ def _precisions(
     precisions, hits = np.zeros(starts[-1]), np.zeros((len(_CAPS), len(starts) - 1), np.int64)
     matched = np.zeros(len(starts) - 1, np.int64)  # These turned out to be no false alarms.
     for k in range(len(ranks)):
-        det, own = ranks[k], labels[k]
+        det, label = ranks[k], labels[k]
         place, is_alarm, alarms_before = counted[det, 0], counted[det, 1], counted[det, 2]
-        if verdict[k] == TP and place < COCO_CAP:
+        if outcome[k] == TP and place < COCO_CAP:
             for row, cap in enumerate(_CAPS):
-                hits[row, own] += place < cap
-            found = hits[-1, own]
-            precisions[starts[own] + found - 1] = found / (found + alarms_before - matched[own])
-        matched[own] += is_alarm * (verdict[k] != FP)
+                hits[row, label] += place < cap
+            found = hits[-1, label]
+            precisions[starts[label] + found - 1] = found / (found + alarms_before - matched[label])
+        matched[label] += is_alarm * (outcome[k] != FP)
     return precisions, hits

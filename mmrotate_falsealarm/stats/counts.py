@@ -1,13 +1,14 @@
-"""Counts that can be added up, and the rates that follow from them."""
+"""Counts that can be added up, and the figures that follow from them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 import numpy as np
 
 from ..tpfp import count_fn
+from .figures import FIGURES
 
 
 def ratio(part: Any, whole: Any) -> Any:
@@ -25,7 +26,10 @@ def defined_mean(values: Any) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Numbers, or arrays with an entry for each class, scene or point of a curve."""
+    """Numbers, or arrays with an entry for each class, scene or point of a curve.
+
+    Each name in FIGURES is an attribute too.
+    """
 
     tp: Any = 0
     fp: Any = 0
@@ -44,44 +48,30 @@ class Counts:
     def fn(self) -> Any:
         return count_fn(self.objects, self.tp)
 
-    @property
-    def miss_rate(self) -> Any:
-        return self.rate('miss_rate')
+    def __getattr__(self, name: str) -> Any:
+        if name not in FIGURES:
+            raise AttributeError(f'{name!r} is not a figure')
+        return self.figure(name)
 
-    @property
-    def false_alarm_rate(self) -> Any:
-        return self.rate('false_alarm_rate')
+    def figure(self, name: str) -> Any:
+        part = FIGURES[name].part(self)
+        return part if FIGURES[name].total is None else ratio(part, self.trials(name))
 
-    @property
-    def fppi(self) -> Any:
-        return self.rate('fppi')
+    def errors(self, rate: str) -> Any:
+        return FIGURES[rate].part(self)
 
-    @property
-    def precision(self) -> Any:
-        return ratio(self.tp, self.tp + self.fp)
-
-    @property
-    def recall(self) -> Any:
-        return ratio(self.tp, self.objects)
-
-    @property
-    def f1(self) -> Any:
-        return ratio(2 * self.tp, self.tp + self.fp + self.objects)
-
-    def rate(self, name: str) -> Any:
-        return ratio(RATES[name].errors(self), RATES[name].trials(self))
+    def trials(self, rate: str) -> Any:
+        total = FIGURES[rate].total
+        assert total is not None
+        return total(self)
 
     def figures(self, *names: str) -> dict[str, float]:
         """Some figures of a single point, by name."""
-        return {
-            name: float(self.rate(name) if name in RATES else getattr(self, name)) for name in names
-        }
+        return {name: float(self.figure(name)) for name in names}
 
     def mapped(self, change: Callable[[np.ndarray], Any]) -> Counts:
         values = (getattr(self, name) for name in Counts.__annotations__)
-        return Counts(
-            *(change(value) if isinstance(value, np.ndarray) else value for value in values)
-        )
+        return Counts(*(change(v) if isinstance(v, np.ndarray) else v for v in values))
 
     def __getitem__(self, index: Any) -> Counts:
         return self.mapped(lambda column: column[index])
@@ -89,22 +79,3 @@ class Counts:
     def pooled(self) -> Counts:
         """The sum over classes or scenes."""
         return self.mapped(np.sum)
-
-
-class Rate(NamedTuple):
-    """Every rate is errors over trials, whatever it is called."""
-
-    errors: Callable[[Counts], Any]
-    trials: Callable[[Counts], Any]
-    is_share: bool = True  # Otherwise one trial can have many errors.
-    falls: bool = False  # Whether keeping more detections lowers the errors.
-
-
-RATES = {
-    'miss_rate': Rate(lambda c: c.fn, lambda c: c.objects, falls=True),
-    'false_alarm_rate': Rate(lambda c: c.fp, lambda c: c.tp + c.fp),
-    'fppi': Rate(lambda c: c.fp, lambda c: c.images, is_share=False),
-    'fp_per_km2': Rate(lambda c: c.fp_in_area, lambda c: c.km2, is_share=False),
-    'escape_rate': Rate(lambda c: c.bad - c.bad_flagged, lambda c: c.bad, falls=True),
-    'overkill_rate': Rate(lambda c: c.good_flagged, lambda c: c.good),
-}

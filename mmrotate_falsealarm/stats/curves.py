@@ -85,20 +85,6 @@ class Curve(Counts):
         miss_rates = self.first(self.fp.searchsorted(allowed, side='right')).miss_rate
         return float(np.exp(np.log(np.maximum(miss_rates, 1e-10)).mean()))
 
-    def best_f1_point(self) -> int:
-        """The earliest point with the highest F1; -1 without any."""
-        if len(self) == 0:
-            return -1
-        if self.objects == 0:  # F1 is undefined until the first false alarm, and then 0.
-            return int((self.fp > 0).argmax())
-        hits = np.append(0, np.flatnonzero(self.tp[1:] > self.tp[:-1]) + 1)  # Only a hit raises it.
-        return int(hits[self[hits].f1.argmax()])
-
-    def best_point_within(self, false_alarms: int) -> int:
-        """The earliest point with the most hits that so many false alarms allow; -1 for none."""
-        last = int(self.fp.searchsorted(false_alarms, side='right')) - 1
-        return int(self.tp.searchsorted(self.tp[last])) if last >= 0 else -1
-
     def round_thresholds(self, steps: int) -> list[float]:
         """Round numbers in about this many steps from 0 to 1, or over the scores if wider."""
         low, high = float(self.scores.min(initial=0)), float(self.scores.max(initial=1))

@@ -10,75 +10,78 @@ from typing import Any
 import numpy as np
 
 from ..compiled import run_all, thread_count
+from ..data.columns import Boxes, Dataset
 from ..geometry.pairs import find_partners
 from ..geometry.polygons import build_tree
 from ..matching.causes import CAUSES, NO_ERROR
-from ..matching.listing import Listing
+from ..matching.errors import Listing
 from ..options import Options
 from .counts import Counts
-from .figures import MAIN_RATES, Figures
-from .parts import INTERVAL_LEVEL, Part
+from .evaluation import Evaluation
+from .subsets import INTERVAL_LEVEL, Subset
 from .tally import tally
-from .thresholds import Search
+from .thresholds import choose_point
 
 RESAMPLES = 1000
 FEWEST_SCENES = 10  # With fewer, resamples say too little about other scenes.
 _SAME_PLACE = 0.5  # The IoU at which two models' false alarms are taken for one thing.
 
 
-def threshold_basis(options: Options) -> str:
-    """What puts two models, whose scores are not on one scale, on an equal footing."""
-    if options.score_thr is None:
-        return 'target' if options.limits else 'same_false_alarms'
-    return options.score_thr if isinstance(options.score_thr, str) else 'given'
+class PairedEvaluation:
+    """Two models, whose scores are not on one scale, at thresholds that put them on a par.
 
+    Attributes:
+        basis: How the thresholds were chosen: 'given', or the name of an aim.
+    """
 
-class Paired:
-    """``a`` and ``b`` stand at the thresholds that :func:`threshold_basis` names."""
-
-    def __init__(self, a: Figures, b: Figures, options: Options) -> None:
-        self.a, self.b, self.options, self.basis = a, b, options, threshold_basis(options)
-        self.rates = (*MAIN_RATES, 'fppi', *a.extra_rates)
+    def __init__(self, a: Dataset, b: Dataset, options: Options) -> None:
+        self.options, given = options, options.score_thr
+        of_a = of_b = given
+        if given is None:
+            of_a, of_b = (
+                ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
+            )
+        self.basis = of_b if isinstance(of_b, str) else 'given'
+        self.a = Evaluation(a, replace(options, score_thr=of_a))
+        self.b = Evaluation(b, replace(options, score_thr=of_b), self.a.kept.counts.fp)
 
     @cached_property
     def differences(self) -> dict[str, dict[str, Any]]:
         """By figure: ``a``, ``b``, ``difference`` (B - A), ``low``, ``high`` and ``verdict``."""
+        of_a, of_b = (
+            {**model.kept.counts.figures(*model.rates), 'mAP': model.mean_ap}
+            for model in (self.a, self.b)
+        )
         differences = {}
-        for name, resampled in zip((*self.rates, 'mAP'), self._resampled_differences().T):
-            a, b = self.a.metrics[name], self.b.metrics[name]
+        for name, resampled in zip(of_a, self._resampled_differences().T):
+            a, b = of_a[name], of_b[name]
             low, high = _interval(b - a, resampled)
             if name == 'fppi' and self.basis == 'same_false_alarms' and self._b_is_held_back():
                 high = max(high, 0.0)  # B stops short of A only where more would find nothing.
-            gain = (low, high) if name == 'mAP' else (-high, -low)
-            verdict = 'better' if gain[0] > 1e-12 else 'worse' if gain[1] < -1e-12 else 'unclear'
-            differences[name] = dict(
-                a=a, b=b, difference=b - a, low=low, high=high, verdict=verdict
-            )
+            least, most = (low, high) if name == 'mAP' else (-high, -low)  # Of B's gain.
+            trend = 'better' if least > 1e-12 else 'worse' if most < -1e-12 else 'unclear'
+            differences[name] = dict(a=a, b=b, difference=b - a, low=low, high=high, verdict=trend)
         return differences
 
     def _b_is_held_back(self) -> bool:
-        return self.b.curve.at(-math.inf).fp >= self.a.whole.counts.fp
+        return self.b.all_scores.counts.fp >= self.a.kept.counts.fp
 
     def _resampled_differences(self) -> np.ndarray:
         """(resamples, figures). Each resample draws whole scenes, the same for both models."""
-        scenes = self.a.scenes
-        models = [_Resampler(own, self.basis) for own in (self.a, self.b)]
-
-        def once(seed: int) -> list[float]:
-            drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
-            draws = np.bincount(drawn, minlength=scenes)
-            a, a_map = models[0].figures(draws, None)
-            b, b_map = models[1].figures(draws, a.fp)
-            return [*(b.rate(name) - a.rate(name) for name in self.rates), b_map - a_map]
-
+        scenes, rates = self.a.facts.scenes, self.a.rates
         if scenes < FEWEST_SCENES:
-            return np.full((1, len(self.rates) + 1), np.nan)
+            return np.full((1, len(rates) + 1), np.nan)
+        model_a, model_b = _Resampler(self.a), _Resampler(self.b)
         threads = thread_count(len(self.a.data.detections))
-        differences = np.empty((RESAMPLES, len(self.rates) + 1))
+        differences = np.empty((RESAMPLES, len(rates) + 1))
 
         def fill(first: int) -> None:
             for seed in range(first, RESAMPLES, threads):
-                differences[seed] = once(seed)
+                drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
+                draws = np.bincount(drawn, minlength=scenes)
+                a, a_map = model_a.figures(draws)
+                b, b_map = model_b.figures(draws, a.fp)
+                differences[seed] = [*(b.figure(k) - a.figure(k) for k in rates), b_map - a_map]
 
         run_all([partial(fill, first) for first in range(threads)], threads)
         return differences
@@ -86,29 +89,17 @@ class Paired:
     @cached_property
     def changed_rows(self) -> dict[str, np.ndarray]:
         """The rows of the objects that only A finds (``'lost'``) or only B (``'gained'``)."""
-        a, b = (own.blames['miss'].cause != NO_ERROR for own in (self.a, self.b))
+        a, b = (model.errors.causes['miss'].cause != NO_ERROR for model in (self.a, self.b))
         return {'lost': np.flatnonzero(b & ~a), 'gained': np.flatnonzero(a & ~b)}
 
-    @cached_property
-    def lost(self) -> Listing:
-        """The objects that only A finds, as in ``b.objects``, which says why B misses them."""
-        return self.b.listing('miss', self.changed_rows['lost'])
+    def changed(self, how: str) -> Listing:
+        """The lost or gained objects, as the model that misses them lists them."""
+        model = self.b if how == 'lost' else self.a
+        return model.errors.listing('miss', self.changed_rows[how])
 
-    @cached_property
-    def gained(self) -> Listing:
-        """The objects that only B finds, as in ``a.objects``, which says why A misses them."""
-        return self.a.listing('miss', self.changed_rows['gained'])
-
-    @cached_property
     def shared_alarms(self) -> Listing:
         """B's kept `background` alarms where A has one too. These are likely missing labels."""
-        background = CAUSES['false_alarm'].index('background')
-        sides = []
-        for own in (self.a, self.b):
-            ranks = np.flatnonzero(own.blames['false_alarm'].cause == background)
-            ranks = ranks[np.argsort(own.neighbours.image[ranks], kind='stable')]
-            sides.append((ranks, own.data.detections.take(own.neighbours.order[ranks])))
-        (_, a), (ranks, b) = sides
+        (_, a), (ranks, b) = _background_alarms(self.a), _background_alarms(self.b)
         starts = a.image.searchsorted(np.arange(len(self.a.data.images) + 1))
         # Points have no IoU, so two of them are in one place when they are a few pixels apart.
         tree = build_tree(a.coords, starts, a.flags('point') * 3.0)
@@ -116,7 +107,15 @@ class Paired:
         pairs = find_partners(b.coords, b.image, tree, least).ranked(np.arange(len(b)))
         by_place = a.flags('point')[pairs.obj] | b.flags('point')[pairs.det]
         shared = pairs.det[(pairs.fit >= _SAME_PLACE) | by_place]
-        return self.b.listing('false_alarm', np.unique(ranks[shared]))
+        return self.b.errors.listing('false_alarm', np.unique(ranks[shared]))
+
+
+def _background_alarms(model: Evaluation) -> tuple[np.ndarray, Boxes]:
+    """Their ranks and boxes, image after image."""
+    cause = model.errors.causes['false_alarm'].cause
+    ranks = np.flatnonzero(cause == CAUSES['false_alarm'].index('background'))
+    ranks = ranks[np.argsort(model.neighbours.image[ranks], kind='stable')]
+    return ranks, model.data.detections.take(model.neighbours.order[ranks])
 
 
 def _interval(difference: float, values: np.ndarray) -> tuple[float, float]:
@@ -137,41 +136,30 @@ def _interval(difference: float, values: np.ndarray) -> tuple[float, float]:
 class _Resampler:
     """One model's figures in a resample, with a threshold from the data chosen anew."""
 
-    def __init__(self, model: Figures, basis: str) -> None:
-        self._model, self._basis, everything = model, basis, model.matched.everything
+    def __init__(self, model: Evaluation) -> None:
+        self._by_iou, given = model.by_iou, model.options.score_thr
         # Only a point that finds something can be chosen, so the others need not be computed.
-        # Which detection is the first to flag a whole changes with no resample of whole scenes.
-        found = everything.curve.tp + everything.curve.bad_flagged
-        self._cuts = everything.cuts[np.diff(found, prepend=-1) > 0]
-        self._required = model.required
-        if basis == 'target' and model.options.confidence and model.target and len(model.curve):
+        # Which detection is the first to flag a unit changes with no resample of whole scenes.
+        found = model.curve.tp + model.curve.bad_flagged
+        self._cuts = model.all_scores.cuts[np.diff(found, prepend=-1) > 0]
+        self._aim = model.aim(given) if isinstance(given, str) else None
+        if self._aim and given == 'target' and model.options.confidence and model.target:
             # A bound in every resample would cost too much. Each limit is lowered instead, by the
             # distance between the bound and the rate on the whole data.
-            at = np.array([model.target.score_thr])
-            margins = [
-                model.search.bound(own, at) - model.search.measured(own, at)
-                for own in model.required
+            lowered = [
+                requirement._replace(limit=row.limit - np.nan_to_num(row.bound - row.measured))
+                for requirement, row in zip(model.required, model.target.verdict.findings)
             ]
-            self._required = [
-                own._replace(limit=own.limit - np.nan_to_num(margin).item())
-                for own, margin in zip(model.required, margins)
-            ]
+            self._aim = self._aim._replace(required=lowered, confidence=None)
 
-    def figures(self, draws: np.ndarray, false_alarms: int | None) -> tuple[Counts, float]:
-        """The counts and mAP. ``false_alarms`` are A's, and None when this model is A."""
-        model = self._model
-        rows = model.whole.rows.resampled(draws)
-        part = Part(rows, model.options.eval_mode, self._cuts)
-        tallies = (
-            tally(replace(rows, verdict=own.rows.verdict), part.eval_mode) for own in model.by_iou
-        )
-        mean_ap = float(np.mean([own.mean_ap for own in tallies]))
-        if self._basis == 'given':
-            return part.counts, mean_ap
-        if self._basis == 'target':
-            point = Search(part, self._required, None).best_point()
-        elif self._basis == 'same_false_alarms' and false_alarms is not None:
-            point = part.curve.best_point_within(false_alarms)
-        else:
-            point = part.curve.best_f1_point()
-        return part.curve.first(point + 1), mean_ap
+    def figures(self, draws: np.ndarray, false_alarms: int = 0) -> tuple[Counts, float]:
+        """The counts and mAP. ``false_alarms`` are the other model's."""
+        rows, eval_mode = self._by_iou[0].rows.resampled(draws), self._by_iou[0].eval_mode
+        # Not Subset.tally: before Python 3.12, threads take turns in a cached property.
+        tables = (replace(rows, outcome=subset.rows.outcome) for subset in self._by_iou)
+        mean_ap = float(np.mean([tally(table, eval_mode).mean_ap for table in tables]))
+        resample = Subset(rows, eval_mode, self._cuts)
+        if self._aim is None:
+            return resample.counts, mean_ap
+        point = choose_point(resample, self._aim._replace(false_alarms=false_alarms))
+        return resample.curve.first(point + 1), mean_ap

@@ -15,7 +15,7 @@ from ..matching.criteria import Neighbours
 from ..matching.outcomes import Outcomes
 from ..messages import InputError, decimal
 from ..tpfp import Match, counted_as, is_within
-from .parts import Part
+from .subsets import Subset
 
 MAX_SLICES = 1000  # Of one breakdown.
 UNKNOWN = 'unknown'
@@ -29,15 +29,11 @@ _EDGES = {
 
 class Slice(NamedTuple):
     value: str | tuple[float, float] | None  # A word, a range, or None where there is no value.
-    by_iou: list[Part]
+    by_iou: list[Subset]
 
     @property
-    def part(self) -> Part:
+    def kept(self) -> Subset:
         return self.by_iou[0]
-
-    @property
-    def mean_ap(self) -> float:
-        return float(np.mean([part.tally.mean_ap for part in self.by_iou]))
 
 
 class Breakdown(NamedTuple):
@@ -45,9 +41,10 @@ class Breakdown(NamedTuple):
     of_images: bool  # Otherwise it is by a property of the boxes.
     slices: list[Slice]
 
-    def key(self, own: Slice) -> str:
+    def key(self, piece: Slice) -> str:
         """Such as ``shore_inshore`` or ``aspect_3_5``."""
-        words = map(decimal, own.value) if isinstance(own.value, tuple) else [own.value or UNKNOWN]
+        value = piece.value
+        words = map(decimal, value) if isinstance(value, tuple) else [value or UNKNOWN]
         return '_'.join([self.name, *words])
 
 
@@ -55,7 +52,7 @@ class Slicer:
     """Cuts the whole table, which is given at each IoU threshold with its matches."""
 
     def __init__(
-        self, neighbours: Neighbours, matches: Sequence[Match], by_iou: Sequence[Part]
+        self, neighbours: Neighbours, matches: Sequence[Match], by_iou: Sequence[Subset]
     ) -> None:
         self._neighbours, self._matches, self._by_iou = neighbours, matches, by_iou
 
@@ -65,24 +62,17 @@ class Slicer:
 
     def _by(self, name: str) -> Breakdown:
         rows = self._by_iou[0].rows
-        if name in rows.survey.attributes:
-            return self._of_images(name, *_group(name, rows.survey.attributes[name]))
+        if name in rows.facts.attributes:
+            return self._of_images(name, *_group(name, rows.facts.attributes[name]))
         ranges = list(zip(_EDGES[name], _EDGES[name][1:]))
         if name == 'density':
-            objects = np.bincount(
-                rows.object_image[~rows.ignored], minlength=len(rows.image_weight)
-            )
-            return self._of_images(name, ranges, _bins(objects, ranges))
-        of_detections, of_objects = (_bins(own, ranges) for own in self._measures(name))
-        return Breakdown(name, False, self._of_boxes(ranges, of_detections, of_objects))
+            return self._of_images(name, ranges, _bins(rows.objects_by_image(), ranges))
+        return Breakdown(name, False, self._of_boxes(ranges, *self._measures(name)))
 
     def by_scale(self, ranges: Sequence[tuple[float, float]]) -> Breakdown:
-        """The user's own ranges may overlap, so each is cut out by itself."""
+        """The user's ranges may overlap, so each is cut out by itself."""
         sizes = self._measures('size')
-        slices = [
-            self._of_boxes([own], *(_bins(side, [own]) for side in sizes))[0] for own in ranges
-        ]
-        return Breakdown('scale', False, slices)
+        return Breakdown('scale', False, [self._of_boxes([ends], *sizes)[0] for ends in ranges])
 
     def _measures(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A property of each detection, by rank, and of each object."""
@@ -90,12 +80,15 @@ class Slicer:
         if name == 'size':
             return np.sqrt(neighbours.areas), np.sqrt(neighbours.object_areas)
         measure = {'aspect': shapes.aspects, 'angle': shapes.angles}[name]
-        own = measure(neighbours.data.detections.coords).take(neighbours.order)
-        return own, measure(neighbours.objects.coords)
+        of_detections = measure(neighbours.data.detections.coords).take(neighbours.order)
+        return of_detections, measure(neighbours.objects.coords)
 
-    def _of_boxes(self, ranges: list[Any], own: np.ndarray, of_objects: np.ndarray) -> list[Slice]:
-        def cut(rows: Outcomes, result: Match) -> list[Outcomes]:
-            return rows.split(counted_as(result, own, of_objects), of_objects, len(ranges))
+    def _of_boxes(self, ranges: list[Any], *measures: np.ndarray) -> list[Slice]:
+        of_detections, of_objects = (_bins(values, ranges) for values in measures)
+
+        def cut(rows: Outcomes, matched: Match) -> list[Outcomes]:
+            groups = counted_as(matched.matched_gt, of_detections, of_objects)
+            return rows.split(groups, of_objects, len(ranges))
 
         return self._slices(ranges, cut)
 
@@ -106,12 +99,11 @@ class Slicer:
     def _slices(
         self, values: list[Any], cut: Callable[[Outcomes, Match], list[Outcomes]]
     ) -> list[Slice]:
-        tables = zip(*(cut(part.rows, result) for part, result in zip(self._by_iou, self._matches)))
-        eval_mode = self._by_iou[0].eval_mode
-        return [
-            Slice(value, [Part(rows, eval_mode) for rows in own])
-            for value, own in zip(values, tables)
+        by_iou = [
+            [Subset(rows, subset.eval_mode) for rows in cut(subset.rows, matched)]
+            for subset, matched in zip(self._by_iou, self._matches)
         ]
+        return [Slice(value, subsets) for value, *subsets in zip(values, *by_iou)]
 
 
 def _bins(values: np.ndarray, ranges: Sequence[tuple[float, float]]) -> np.ndarray:
@@ -138,7 +130,9 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
     else:  # Typed by hand, one word comes in several spellings.
         spelled: dict[str, str | None] = {UNKNOWN: None}
         words = [value and unicodedata.normalize('NFKC', value) for value in column]
-        column = [own and spelled.setdefault(own.casefold().rstrip('.。'), own) for own in words]
+        column = [
+            word and spelled.setdefault(word.casefold().rstrip('.。'), word) for word in words
+        ]
     values = sorted(set(column), key=lambda value: (value is None, value))
     if len(values) > MAX_SLICES:
         raise InputError(

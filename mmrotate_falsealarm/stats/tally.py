@@ -24,7 +24,7 @@ class Tally(NamedTuple):
     """Arrays with an entry for each class."""
 
     counts: Counts  # Among the kept detections.
-    detections: np.ndarray  # Those kept, whatever their verdict.
+    detections: np.ndarray  # Those kept, whatever their outcome.
     ap: np.ndarray  # Over all detections, kept or not.
 
     @property
@@ -38,8 +38,8 @@ def tally(rows: Outcomes, eval_mode: str) -> Tally:
     weights = rows.image_weight.take(rows.object_image[ordinary])
     objects = np.bincount(rows.object_label[ordinary], weights, rows.classes).astype(np.int64)
     starts = np.append(0, np.cumsum(objects))
-    kept, precisions = _count(rows.verdict, rows.label, rows.kept, rows.in_ap, rows.weight, starts)
-    images = int(rows.image_weight.sum()) if rows.survey.complete else np.nan
+    kept, precisions = _count(rows.outcome, rows.label, rows.kept, rows.in_ap, rows.weight, starts)
+    images = int(rows.image_weight.sum()) if rows.facts.complete else np.nan
     counts = Counts(kept[:, TP], kept[:, FP], objects, images)
     ap = average_precisions(precisions, starts, eval_mode)
     return Tally(counts, kept.sum(axis=1), ap)
@@ -52,26 +52,23 @@ def average_precisions(precisions: np.ndarray, starts: np.ndarray, eval_mode: st
 
 @kernel
 def _count(
-    verdict: np.ndarray,
-    label: np.ndarray,
+    outcome: np.ndarray,
+    labels: np.ndarray,
     kept: np.ndarray,
     in_ap: np.ndarray,
     weight: np.ndarray,
     starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count each class's verdicts, and note its precision at the 1st, 2nd, … object found."""
-    seen, seen_kept = (
-        np.zeros((len(starts) - 1, 3), np.int64),
-        np.zeros((len(starts) - 1, 3), np.int64),
-    )
-    precisions = np.zeros(starts[-1])
-    for det in range(len(verdict)):
-        own, times = label[det], weight[det] * in_ap[det]
-        seen_kept[own, verdict[det]] += weight[det] * kept[det]
-        if verdict[det] == TP:
-            for hits in range(seen[own, TP] + 1, seen[own, TP] + times + 1):
-                precisions[starts[own] + hits - 1] = hits / (hits + seen[own, FP])
-        seen[own, verdict[det]] += times
+    """Count each class's outcomes, and note its precision at the 1st, 2nd, … object found."""
+    seen = np.zeros((len(starts) - 1, 3), np.int64)
+    seen_kept, precisions = np.zeros((len(starts) - 1, 3), np.int64), np.zeros(starts[-1])
+    for det in range(len(outcome)):
+        label, times = labels[det], weight[det] * in_ap[det]
+        seen_kept[label, outcome[det]] += weight[det] * kept[det]
+        if outcome[det] == TP:
+            for hits in range(seen[label, TP] + 1, seen[label, TP] + times + 1):
+                precisions[starts[label] + hits - 1] = hits / (hits + seen[label, FP])
+        seen[label, outcome[det]] += times
     return seen_kept, precisions
 
 
@@ -81,14 +78,14 @@ def _average_precisions(
 ) -> np.ndarray:
     """AP is the mean, over recall levels, of the best precision at that recall or beyond."""
     ap = np.full(len(starts) - 1, np.nan)
-    for own in range(len(ap)):
-        objects, level = starts[own + 1] - starts[own], len(levels) - 1
+    for label in range(len(ap)):
+        objects, level = starts[label + 1] - starts[label], len(levels) - 1
         best = total = 0.0
         for hits in range(objects, 0, -1):
-            best = max(best, precisions[starts[own] + hits - 1])
+            best = max(best, precisions[starts[label] + hits - 1])
             total += best * (len(levels) == 0)
             while level >= 0 and (hits == 1 or (hits - 1) / objects < levels[level]):
                 total, level = total + best, level - 1  # One hit fewer would not reach this level.
         if objects:
-            ap[own] = total / (len(levels) or objects)
+            ap[label] = total / (len(levels) or objects)
     return ap

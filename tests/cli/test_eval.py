@@ -202,6 +202,6 @@ def test_only_an_unmet_limit_gives_status_1(command, monkeypatch, fault, status)
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr('mmrotate_falsealarm.evaluation.evaluate_dataset', fail)
+    monkeypatch.setattr('mmrotate_falsealarm.cli.scoring.Evaluation', fail)
     done = command(*PATHS)
     assert (done.status, len(done.err.splitlines())) == (status, 1)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import as_samples, random_set, write, write_dota, write_image
 
-from mmrotate_falsealarm.files.outputs import whole
+from mmrotate_falsealarm.files.outputs import atomic
 
 DATA = random_set(6, images=5)
 PATHS = 'labels', 'results'
@@ -89,7 +89,7 @@ def test_plots_replace_only_our_plots(command):
 
 def test_an_interrupted_write_leaves_the_old_file():
     path = write('out/figures.json', 'old')
-    with pytest.raises(KeyboardInterrupt), whole(path) as draft:
+    with pytest.raises(KeyboardInterrupt), atomic(path) as draft:
         draft.write_text('half')
         raise KeyboardInterrupt
     assert (os.listdir('out'), path.read_text()) == (['figures.json'], 'old')

@@ -171,17 +171,17 @@ def test_a_float32_score_in_json_passes_its_own_decimal(command):
 @pytest.mark.parametrize(
     ('change', 'message'),
     [
-        ({'bbox': [1, 2, 3]}, 'bbox must have 4, 5 or 8 numbers'),
-        ({'bbox': [1, 2, -3, 4]}, 'the box has a negative width'),
-        ({'score': float('nan')}, 'the score is not a finite number'),
-        ({'score': None}, 'score: expected float, got null'),
-        ({'image_id': None}, 'image_id: expected .*got null'),
+        ({'bbox': [1, 2, 3]}, r'results\[1\]: bbox must have 4, 5 or 8 numbers'),
+        ({'bbox': [1, 2, -3, 4]}, r'results\[1\]: the box has a negative width'),
+        ({'score': float('nan')}, r'results\[1\]: the score is not a finite number'),
+        ({'score': None}, r'Expected `float`, got `null` - at `\$\[1\]\.score`'),
+        ({'image_id': None}, r'Expected .*got `null` - at `\$\[1\]\.image_id`'),
     ],
 )
 def test_a_bad_json_entry_is_named(command, change, message):
     entry = dict(image_id=10, category_id=1, bbox=[0, 0, 5, 5], score=0.5)
     files = write_coco(DATA[1]), write('r.json', [entry, {**entry, **change}])
-    assert re.search(rf'r\.json, results\[1\](: |\.){message}', command.error(*files))
+    assert re.search(rf'r\.json[,:] {message}', command.error(*files))
 
 
 def test_coco_categories_may_be_padded_and_share_a_name(command):

@@ -291,3 +291,11 @@ def test_a_file_that_is_cut_short_never_gives_a_traceback(command):
         path.write_bytes(whole)
         shutil.rmtree('gt', ignore_errors=True)
     assert refusals > 120
+
+
+def test_a_cvat_shape_that_is_marked_outside_is_no_object(command):
+    box = '<box label="ship" xtl="0" ytl="0" xbr="9" ybr="9" outside="{}"/>'
+    image = f'<image name="a.png">{box.format(0)}{box.format(1)}</image>'
+    write('gt.xml', f'<annotations>{image}</annotations>')
+    write('r.csv', 'image,class,score,x1,y1,x2,y2\na,ship,1,0,0,9,9\n')
+    assert command.json('gt.xml', 'r.csv')['inputs']['ground_truths'] == 1

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from support import (
     CLASSES,
     assert_figures,
@@ -21,6 +20,7 @@ from support import (
 
 from mmrotate_falsealarm import InputError
 
+torch = needs('torch')
 needs('mmdet.evaluation')
 from mmcv.transforms import BaseTransform  # noqa: E402
 from mmdet.registry import MODELS, TRANSFORMS  # noqa: E402
@@ -49,7 +49,9 @@ class Oracle(BaseModel):
         for sample in data_samples:
             own = ANSWERS[sample.img_path.rsplit('/', 1)[-1][:-4]]
             boxes = torch.tensor(own['bboxes'], dtype=torch.float32)
-            if sample.get('flip'):
+            if sample.get('flip') and boxes.shape[1] == 5:
+                boxes[:, 0], boxes[:, 4] = sample.ori_shape[1] - boxes[:, 0], -boxes[:, 4]
+            elif sample.get('flip'):
                 width = sample.ori_shape[1]
                 boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
             scores = torch.tensor(own.get('scores', [0.9] * len(boxes)))
@@ -191,6 +193,8 @@ def test_a_perfect_rotated_detector_misses_nothing(resize, place):
     ]
     pipeline = [READ, *steps[:place], resize, *steps[place:], PACK]
     assert counts(run(dataset, pipeline, dict(iou_thrs=0.99), 'mmrotate')) == (OBJECTS, 0, 0)
+    for flipped in ([*pipeline[:-1], FLIP, PACK_FLIP], [READ, resize, FLIP, *steps, PACK_FLIP]):
+        assert counts(run(dataset, flipped, dict(iou_thrs=0.99), 'mmrotate')) == (OBJECTS, 0, 0)
 
     write('labels/P000.txt', ' '.join(map(str, quad(truths[0]['bboxes'][0]))) + ' plane 1\n')
     with pytest.raises(InputError, match='Set diff_thr=0'):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from support import (
     CLASSES,
     as_samples,
@@ -17,6 +16,7 @@ from support import (
     quad,
     random_set,
     run_metric,
+    run_script,
     ship,
     truth,
     write,
@@ -25,6 +25,7 @@ from support import (
 
 from mmrotate_falsealarm import InputError, evaluate
 
+torch = needs('torch')
 MMLogger = needs('mmengine.logging').MMLogger
 METRICS = needs('mmengine.registry').METRICS
 FalseAlarmMetric = needs('mmrotate_falsealarm.metric').FalseAlarmMetric
@@ -236,3 +237,16 @@ def test_a_report_that_cannot_be_written_costs_no_figure(log, here):
     write('gone', 'a file where the folder was')
     assert figures(as_samples(*DATA), report=True) == evaluate(*DATA, CLASSES).metrics
     assert 'could not be written' in log.text
+
+
+@pytest.mark.parametrize(
+    ('first', 'imported'),
+    [('mmengine', 'mmrotate_falsealarm'), ('mmrotate_falsealarm', 'mmrotate_falsealarm.metric')],
+)
+def test_custom_imports_registers_the_short_name(here, first, imported):
+    write('config.py', f'custom_imports = dict(imports=[{imported!r}])')
+    code = (
+        f"import {first}, mmengine; mmengine.Config.fromfile('config.py');"
+        "print(type(mmengine.METRICS.build(dict(type='FalseAlarmMetric'))).__name__)"
+    )
+    assert run_script(here, '-c', code).endswith('FalseAlarmMetric\n')

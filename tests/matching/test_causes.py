@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support import CLASSES, found, quad, random_set, rules, seeds, ship, truth
 
 from mmrotate_falsealarm import evaluate
+from mmrotate_falsealarm.report.results import evaluation_of
 
 ONE_SHIP = truth([ship(50)])
 
@@ -75,7 +76,7 @@ def test_causes_sum_to_the_errors_of_each_class(seed, matching, merge, iou_thrs,
         ]
     options = dict(matching=matching, merge_patches=merge, iou_thrs=iou_thrs, score_thr=score_thr)
     result = evaluate(predictions, truths, CLASSES, **options)
-    counts, matrix = result.counts, result.confusion_matrix
+    counts, matrix = evaluation_of(result).class_counts, result.confusion_matrix
     rows = Counter((row['kind'], row['class']) for row in result.errors)
     for kind, expected in (('false_alarm', counts.fp), ('miss', counts.fn)):
         assert [rows[kind, name] for name in CLASSES] == expected.tolist()

@@ -128,3 +128,10 @@ def test_the_devkit_needs_more_than_the_threshold_and_ignores_the_difficult():
     data = [found([[0, 0, 10, 5]], [0.9])], [objects], ['ship']
     assert counts(evaluate(*data).metrics) == (1, 0, 1)
     assert counts(evaluate(*data, protocol='dota').metrics) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(('length', 'expected'), [(10, (1, 0, 0)), (40.04, (0, 1, 1))])
+def test_full_cover_takes_a_detection_that_lies_wholly_on_its_object(length, expected):
+    data = [found([[50, 50, length, 5, 0.3]], [0.9])], [truth([[50, 50, 40, 10, 0.3]])]
+    metrics = evaluate(*data, ['scratch'], criterion='cover:1').metrics
+    assert (metrics['tp'], metrics['fp'], metrics['fn']) == expected

@@ -84,7 +84,7 @@ def assert_shows(page, result):
         **result.metrics,
         'detections': sum(own['detections'] for own in result.per_class.values()),
     }
-    assert len(rows) == len(result.classes) + 1
+    assert len(rows) == len(result.per_class) + 1
     for row, own in zip(rows, [*result.per_class.values(), pooled]):
         expected = [
             f'{own[k]:.2%}'.replace('nan%', 'n/a') if 'rate' in k else f'{own[k]:.0f}' for k in KEYS
@@ -222,7 +222,7 @@ def test_the_worst_images_and_slices_come_first(open_report):
     most = sorted((len(own['labels']) for own in truths[:20]), reverse=True)
     assert page.locator('#worst td:last-child').all_inner_texts() == list(map(str, most[:10]))
     assert (
-        page.locator('.wholes figcaption').all_inner_texts()
+        page.locator('.overviews figcaption').all_inner_texts()
         == page.locator('#worst tbody th').all_inner_texts()[:6]
     )
 
@@ -283,7 +283,7 @@ def test_on_a4_nothing_is_cut_off_or_repeated(open_report, lang):
     counts, metrics = result.target.counts, result.metrics
     last = rf'{counts.false_alarm_rate:.2%} +{counts.fppi:.3f} +{say("met_pass", lang)}'
     assert re.search(last, text)
-    total = rf'{say("all", lang)} +{result.counts.objects.sum()} +\d+ +{metrics["tp"]:.0f} '
+    total = rf'{say("all", lang)} +{result.curve.objects} +\d+ +{metrics["tp"]:.0f} '
     total += rf'.*{metrics["mAP"]:.3f}'
     assert len(re.findall(total, text)) == 1
     page.emulate_media(media='print')

@@ -7,6 +7,7 @@ from scipy import stats
 from support import found, ship, truth
 
 from mmrotate_falsealarm import evaluate
+from mmrotate_falsealarm.report.results import evaluation_of
 
 
 def scenes(hits, ids=None, **options):
@@ -40,7 +41,7 @@ def test_objects_that_fail_together_count_as_one():
 def test_patches_of_one_scene_count_as_one():
     hits = [[0]] * 80 + [[1]] * 320
     patches = scenes(hits, [f'P{k // 10}__1024__{k % 10}___0' for k in range(400)])
-    assert patches.scenes == 40
+    assert evaluation_of(patches).facts.scenes == 40
     assert patches.intervals == scenes([[0] * 10] * 8 + [[1] * 10] * 32).intervals
 
 

@@ -20,8 +20,9 @@ from support import (
 )
 
 from mmrotate_falsealarm import InputError, compare, evaluate
+from mmrotate_falsealarm.report.results import evaluation_of
 from mmrotate_falsealarm.stats import paired
-from mmrotate_falsealarm.stats.parts import Part
+from mmrotate_falsealarm.stats.subsets import Subset
 
 GOOD, TRUTHS = spread_set(1, images=60, recall=0.95)
 
@@ -105,10 +106,11 @@ def test_a_resample_equals_copies_of_its_scenes(seed):
         for side in data
     ]
     options = dict(score_thr=0.3, level='image', eval_mode='area')
-    expected = evaluate(*copies, CLASSES, **options)
-    part = Part(evaluate(*data, CLASSES, **options).whole.rows.resampled(draws), 'area')
-    assert vars(part.counts) == vars(expected.whole.counts)
-    np.testing.assert_allclose(part.tally.ap, expected.whole.tally.ap)
+    expected = evaluation_of(evaluate(*copies, CLASSES, **options)).kept
+    rows = evaluation_of(evaluate(*data, CLASSES, **options)).kept.rows
+    resample = Subset(rows.resampled(draws), 'area')
+    assert vars(resample.counts) == vars(expected.counts)
+    np.testing.assert_allclose(resample.tally.ap, expected.tally.ap)
 
 
 def test_memory_does_not_grow_with_the_resamples(monkeypatch):
@@ -174,3 +176,27 @@ def test_the_command(here, command):
     assert (kinds.count('lost'), kinds.count('gained')) == (document['lost'], document['gained'])
     assert next(row for row in listed if row['kind'] == 'shared_alarm')['img_id'] == 'extra'
     assert '| size ' in (here / 'c.md').read_text()
+
+
+def test_the_interval_is_that_of_a_plain_bootstrap_at_95_percent(monkeypatch):
+    """Each of 400 scenes has one ship, and B misses a fifth of them."""
+    monkeypatch.setattr(paired, 'RESAMPLES', 2000)
+    truths = [truth([ship(50)], img_id=k) for k in range(400)]
+    a = [found([ship(50)], [0.9], img_id=k) for k in range(400)]
+    b = [found([ship(50)], [0.9 if k % 5 else 0.1], img_id=k) for k in range(400)]
+    miss = compare(a, b, truths, ['ship'], score_thr=0.5).differences['miss_rate']
+    # The binomial's 97.5% quantile is 96 misses, and its 95% quantile 93.
+    assert round(miss['high'] * 400) in (95, 96, 97)
+
+
+def test_with_confidence_the_resamples_keep_the_margin_of_the_bound():
+    """A resample that draws each scene once must come to the threshold of the whole data."""
+    predictions, truths = spread_set(2, images=200, recall=1, clutter=3)
+    lower = [
+        {**own, 'scores': own['scores'] * (0.9 + 0.1 * (own['labels'] > 0))} for own in predictions
+    ]
+    data = predictions, lower, truths, CLASSES
+    sure = compare(*data, max_fppi=0.5, confidence=0.99)
+    evaluation = evaluation_of(sure.a)
+    resampled, _ = paired._Resampler(evaluation).figures(np.ones(200))
+    assert resampled.fppi == sure.a.metrics['fppi'] < 0.45

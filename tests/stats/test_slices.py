@@ -79,3 +79,9 @@ def test_a_column_with_too_many_values_is_refused():
     truths = [truth([], img_id=k) for k in range(1001)]
     with pytest.raises(InputError, match='limit is 1,000'):
         evaluate([], truths, ['ship'], attributes={k: {'n': f'n{k}'} for k in range(1001)}, by='n')
+
+
+def test_ignored_objects_do_not_count_for_density():
+    crowded = truth([ship(50)], bboxes_ignore=[ship(90)] * 12, labels_ignore=[0] * 12)
+    metrics = evaluate([], [crowded], ['ship'], by='density').metrics
+    assert (metrics['density_1_10/fn'], metrics['density_10_100/fn']) == (1, 0)

@@ -150,3 +150,9 @@ def test_whoever_sets_no_new_option_sees_none_of_their_output():
     assert not re.search('escape|overkill|km²|criterion|Verdict|protocol', text)
     more = str(evaluate(*DATA, CLASSES, level='image'))
     assert re.search(r'escape rate +\d\.\d\d% +[\d.]+-[\d.]+% +\d+ +80 images with an object', more)
+
+
+def test_a_failed_requirement_outranks_an_unproven_one():
+    verdict = evaluate(*DATA, CLASSES, **CASES['unproven'], max_fppi=0).verdict
+    assert [row.status for row in verdict.findings] == ['unproven', 'fail']
+    assert verdict.status == 'fail'

@@ -16,10 +16,10 @@ function fixed(value, places) {
 const percent = (rate) => (Number.isFinite(rate) ? `${fixed(rate * 100, 2)}%` : 'n/a');
 
 function figuresAt(label, stop) {
-  const own = data.slider.series[label];
-  const [objects, tp, fp] = [own.objects, own.tp[stop], own.fp[stop]];
+  const series = data.slider.series[label];
+  const [objects, tp, fp] = [series.objects, series.tp[stop], series.fp[stop]];
   return {
-    objects, tp, fp, fn: objects - tp, alarms: tp + fp, detections: own.detections[stop],
+    objects, tp, fp, fn: objects - tp, alarms: tp + fp, detections: series.detections[stop],
     miss_rate: (objects - tp) / objects, false_alarm_rate: fp / (tp + fp),
     fppi: fp / (data.slider.images ?? NaN), recall: tp / objects, precision: tp / (tp + fp),
     scores: data.slider.stops[stop] ?? NaN,
@@ -33,10 +33,10 @@ function showThreshold() {
   one('#reset').disabled = stop === data.slider.start;
   document.body.classList.toggle('moved', stop !== data.slider.start);
   for (const part of every('#live [data-label]')) {
-    const own = figuresAt(part.dataset.label, stop);
+    const figures = figuresAt(part.dataset.label, stop);
     const texts = {
-      ...own, fppi: fixed(own.fppi, 3),
-      miss_rate: percent(own.miss_rate), false_alarm_rate: percent(own.false_alarm_rate),
+      ...figures, fppi: fixed(figures.fppi, 3),
+      miss_rate: percent(figures.miss_rate), false_alarm_rate: percent(figures.false_alarm_rate),
     };
     for (const cell of every('[data-key]', part)) cell.textContent = texts[cell.dataset.key] ?? cell.textContent;
     for (const line of every('[data-text]', part)) line.textContent = filled(line.dataset.text, texts);
@@ -61,8 +61,8 @@ function mark(svg, axes, stop) {
   const [x, y] = axes.figures;
   (y === 'rates' ? ['miss_rate', 'false_alarm_rate'] : [y]).forEach((name, second) => {
     const point = (label, at) => {
-      const own = figuresAt(label, at);
-      return [place(own[x], 0), place(own[name], 1)];
+      const figures = figuresAt(label, at);
+      return [place(figures[x], 0), place(figures[name], 1)];
     };
     const isDefined = (at) => at.every(Number.isFinite);
     if (chosen !== null) {
@@ -71,7 +71,7 @@ function mark(svg, axes, stop) {
     }
     for (const label of chosen === null ? ['all'] : ['all', chosen]) {
       const [cx, cy] = point(label, stop);
-      if (isDefined([cx, cy])) add(marks, 'circle', { class: label === 'all' ? '' : 'own', cx, cy, r: 4 });
+      if (isDefined([cx, cy])) add(marks, 'circle', { class: label === 'all' ? '' : 'chosen', cx, cy, r: 4 });
     }
   });
 }
@@ -103,13 +103,13 @@ function sortClasses(heading) {
 
 function filterCrops() {
   const [label, cause] = [one('#class-filter').value, one('#cause-filter').value];
-  const passes = (ownLabel, ownCause) => (!label || ownLabel === label) && (!cause || ownCause === cause);
+  const passes = (itsLabel, itsCause) => (!label || itsLabel === label) && (!cause || itsCause === cause);
   for (const set of every('.set')) {
     const crops = every('figure', set);
     for (const crop of crops) crop.hidden = !passes(crop.dataset.label, crop.dataset.cause);
     let total = 0;
-    for (const [ownLabel, causes] of Object.entries(data.totals[set.dataset.name])) {
-      for (const [ownCause, count] of Object.entries(causes)) total += passes(ownLabel, ownCause) ? count : 0;
+    for (const [itsLabel, causes] of Object.entries(data.totals[set.dataset.name])) {
+      for (const [itsCause, count] of Object.entries(causes)) total += passes(itsLabel, itsCause) ? count : 0;
     }
     const shown = set.querySelector('.shown');
     shown.textContent = filled(shown.dataset.text, { shown: crops.filter((crop) => !crop.hidden).length, total });

@@ -2,43 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Iterable, Sequence
 
 import numpy as np
 
+from .data.columns import Dataset
 from .data.names import checked_classes
 from .data.pairing import pair
 from .data.records import Record, checked_boxes, pack_ground_truths, pack_predictions
 from .data.selection import relabelling
-from .data.tables import Dataset
 from .geometry.pairs import pairs_in_one_image
 from .messages import InputError, some
 from .options import Options, parse_options
-from .report.text import format_comparison, format_table
-from .stats.figures import Figures, Matched
-from .stats.paired import Paired, threshold_basis
+from .report.results import Comparison, Result
+from .stats.evaluation import Evaluation
+from .stats.paired import PairedEvaluation
 from .tpfp import TP
-
-
-class Result(Figures):
-    """What :func:`evaluate` returns. ``print(result)`` shows the table."""
-
-    def __str__(self) -> str:
-        return format_table(self)
-
-    def __repr__(self) -> str:
-        return f'<Result {self.metrics}>'
-
-
-class Comparison(Paired):
-    """What :func:`compare` returns. ``print(comparison)`` shows the answer and the tables."""
-
-    def __str__(self) -> str:
-        return format_comparison(self)
-
-    def __repr__(self) -> str:
-        return f'<Comparison {self.differences}>'
 
 
 def evaluate(
@@ -61,14 +40,14 @@ def evaluate(
         InputError: For a wrong option or bad data. It names the image and the field.
 
     >>> ships = dict(img_id='a', bboxes=[[0, 0, 9, 5], [20, 0, 29, 5]], labels=[0, 0])
-    >>> found = dict(img_id='a', bboxes=[[0, 0, 9, 5]], scores=[0.9], labels=[0])
-    >>> metrics = evaluate([found], [ships], classes=['ship']).metrics
+    >>> seen = dict(img_id='a', bboxes=[[0, 0, 9, 5]], scores=[0.9], labels=[0])
+    >>> metrics = evaluate([seen], [ships], classes=['ship']).metrics
     >>> metrics['miss_rate'], metrics['false_alarm_rate']
     (0.5, 0.0)
     """
     checked = parse_options(options)
     (data,) = _datasets([predictions], ground_truths, classes, checked)
-    return evaluate_dataset(data, checked)
+    return Result(Evaluation(data, checked))
 
 
 def compare(
@@ -84,7 +63,9 @@ def compare(
     """
     checked = parse_options(options)
     a, b = _datasets([predictions_a, predictions_b], ground_truths, classes, checked)
-    return compare_datasets(a, b, checked)
+    paired = PairedEvaluation(a, b, checked)
+    check_same_images(paired)
+    return Comparison(paired)
 
 
 def box_iou(a: Any, b: Any) -> np.ndarray:
@@ -113,41 +94,23 @@ def _datasets(
     names = checked_classes(classes)
     relabelling(names, options)  # A wrong name fails before the data is looked at.
     truth = pack_ground_truths(ground_truths, len(names))
-    return [pair(truth, pack_predictions(own), names, options) for own in models]
+    return [pair(truth, pack_predictions(records), names, options) for records in models]
 
 
-def evaluate_dataset(data: Dataset, options: Options) -> Result:
-    return Result(Matched(data, options), options)
+def check_same_images(paired: PairedEvaluation) -> None:
+    _check_ran_on(paired.a, paired.b, 'A', 'B')
+    _check_ran_on(paired.b, paired.a, 'B', 'A')
 
 
-def compare_datasets(a: Dataset, b: Dataset, options: Options, trusted: bool = False) -> Comparison:
-    """``trusted`` skips the check that both models were tested on the same images."""
-    first, second = Matched(a, options), Matched(b, options)
-    if not trusted:
-        _check_same_images(first, second, 'A', 'B')
-        _check_same_images(second, first, 'B', 'A')
-    basis, score_thr = threshold_basis(options), options.score_thr
-    if score_thr is None:
-        score_thr = 'target' if basis == 'target' else 'best_f1'
-    result_a = Result(first, replace(options, score_thr=score_thr))
-    chosen = None
-    if basis == 'same_false_alarms':
-        curve, score_thr = second.everything.curve, basis
-        chosen = curve.threshold(curve.best_point_within(result_a.whole.counts.fp))
-    return Comparison(
-        result_a, Result(second, replace(options, score_thr=score_thr), chosen), options
-    )
-
-
-def _check_same_images(one: Matched, other: Matched, name: str, other_name: str) -> None:
+def _check_ran_on(one: Evaluation, other: Evaluation, name: str, other_name: str) -> None:
     """Refuse if ``other`` was not run on images that ``one`` was run on."""
-    data, rows = other.data, one.everything.rows
+    data, rows = other.data, one.all_scores.rows
     lacking = one.data.tested & ~data.tested
     has_boxes = np.bincount(data.detections.image, minlength=len(lacking)) > 0
     if not (data.tested & ~has_boxes).any() or other.left_out:
         # These predictions may name only the images where something was detected. Then it takes
         # a long silence, on images where the other model finds objects, to show that it never ran.
-        with_hits = np.bincount(rows.image[rows.verdict == TP], minlength=len(lacking)) > 0
+        with_hits = np.bincount(rows.image[rows.outcome == TP], minlength=len(lacking)) > 0
         lacking &= with_hits
         is_apart = not (one.data.tested & data.tested).any()
         if not (data.tested.any() and (is_apart or lacking.sum() > max(with_hits.sum() / 4, 2))):

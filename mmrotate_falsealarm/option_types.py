@@ -1,4 +1,4 @@
-"""The kinds of value that options take: how each is checked, and how it is typed as a flag."""
+"""The types of value that options take: how each is checked, and how it is typed as a flag."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import os
 import re
 from numbers import Integral, Real
+from operator import itemgetter
 from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ COCO_IOU_THRS = tuple(round(0.5 + 0.05 * k, 2) for k in range(10))
 _MOST_IOU_THRS = 101
 
 
-class Kind(NamedTuple):
+class OptionType(NamedTuple):
     check: Check
     from_words: Callable[[list[str]], Any] | None = None  # None for a flag without a value.
     example: str = ''  # Of the words.
@@ -41,11 +42,13 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def number(expected: str, allowed: Callable[[float], bool], example: str, *words: str) -> Kind:
+def number(
+    expected: str, allowed: Callable[[float], bool], example: str, *names: str
+) -> OptionType:
     """A number, or one of a few words."""
 
     def check(name: str, value: Any) -> float | str:
-        if isinstance(value, str) and value in words:
+        if isinstance(value, str) and value in names:
             return value
         if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
             raise InputError(f'{name} must be {expected}, found {value!r}')
@@ -53,29 +56,34 @@ def number(expected: str, allowed: Callable[[float], bool], example: str, *words
 
     def from_words(typed: list[str]) -> float | str:
         word = typed[0].lower().replace('-', '_')
-        return word if word in words else float(typed[0])
+        return word if word in names else float(typed[0])
 
-    return Kind(check, from_words, example)
+    return OptionType(check, from_words, example)
 
 
-def one_of(*choices: Any) -> Kind:
+def one_of(*choices: Any) -> OptionType:
     def check(name: str, value: Any) -> Any:
         if value not in choices:
             raise InputError(f'{name} must be {" or ".join(map(repr, choices))}, found {value!r}')
         return choices[choices.index(value)]
 
-    return Kind(check, lambda words: words[0].lower(), '|'.join(map(str, choices)))
+    return OptionType(check, lambda words: words[0].lower(), '|'.join(map(str, choices)))
 
 
-def per_class(kind: Kind, example: str, whole: Kind | None = None) -> Kind:
-    """``{class: value}``, with ``'*'`` for the rest, or one value of the kind ``whole``."""
+def text(example: str, many: bool = False) -> OptionType:
+    """A name or a path, which is checked where it is used."""
+    return OptionType(lambda _, value: value, list if many else itemgetter(0), example, many)
+
+
+def per_class(each: OptionType, example: str, for_all: OptionType | None = None) -> OptionType:
+    """``{class: value}``, with ``'*'`` for the rest, or one value of the type ``for_all``."""
 
     def check(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {str(key): kind.check(f'{name}[{key!r}]', own) for key, own in value.items()}
-        if whole is None:
+            return {str(key): each.check(f'{name}[{key!r}]', value[key]) for key in value}
+        if for_all is None:
             raise InputError(f"{name} must be a dict such as {{'ship': 0.5}}, found {value!r}")
-        return whole.check(name, value)
+        return for_all.check(name, value)
 
     def from_words(words: list[str]) -> Any:
         """``0.3``, ``ship=0.4``, both, or the dict that the table prints."""
@@ -85,14 +93,14 @@ def per_class(kind: Kind, example: str, whole: Kind | None = None) -> Kind:
         texts = {name.strip() or '*': text for name, _, text in parts}
         if len(texts) < len(parts) or not texts:
             raise ValueError
-        if len(parts) == 1 and not parts[0][1] and whole and whole.from_words:
-            return whole.from_words([texts['*']])
-        return {name: kind.from_words and kind.from_words([text]) for name, text in texts.items()}
+        if len(parts) == 1 and not parts[0][1] and for_all and for_all.from_words:
+            return for_all.from_words([texts['*']])
+        return {name: each.from_words and each.from_words([text]) for name, text in texts.items()}
 
-    return Kind(check, from_words, example, many=True)
+    return OptionType(check, from_words, example, many=True)
 
 
-FLAG = Kind(one_of(True, False).check)
+FLAG = OptionType(one_of(True, False).check)
 IOU = number('a number above 0 and at most 1', lambda x: 0 < x <= 1, '0.5')
 SCORE = number('a finite number', math.isfinite, '0.3')
 SHARE = number('a number from 0 to 1 (15% is 0.15)', lambda x: 0 <= x <= 1, '0.15')
@@ -126,7 +134,7 @@ def _iou_thrs_from_words(words: list[str]) -> list[float]:
     return thrs
 
 
-IOU_THRS = Kind(_check_iou_thrs, _iou_thrs_from_words, '0.5 0.75 or 0.5:0.95', many=True)
+IOU_THRS = OptionType(_check_iou_thrs, _iou_thrs_from_words, '0.5 0.75 or 0.5:0.95', many=True)
 
 
 def _check_ranges(name: str, value: Any) -> tuple[tuple[float, float], ...]:
@@ -155,7 +163,7 @@ def _ranges_from_words(words: list[str]) -> list[tuple[float | None, ...]]:
     return list(zip(numbers[::2], numbers[1::2]))
 
 
-RANGES = Kind(_check_ranges, _ranges_from_words, '0,32 32,96 96,', many=True)
+RANGES = OptionType(_check_ranges, _ranges_from_words, '0,32 32,96 96,', many=True)
 
 
 def split_criterion(criterion: str) -> tuple[str, float]:
@@ -179,15 +187,14 @@ def _check_criterion(name: str, value: Any) -> str:
     )
 
 
-CRITERION = Kind(_check_criterion, lambda words: words[0], 'centre')
+CRITERION = OptionType(_check_criterion, lambda words: words[0], 'centre')
 
 
 def _check_names(name: str, value: Any) -> tuple[str, ...]:
     listed = [value] if isinstance(value, str) else value
     listed = sorted(listed, key=str) if isinstance(listed, (set, frozenset, range)) else listed
-    if not (
-        _is_list(listed) and len(listed) and all(isinstance(v, (str, Integral)) for v in listed)
-    ):
+    are_names = _is_list(listed) and all(isinstance(item, (str, Integral)) for item in listed)
+    if not (are_names and len(listed)):
         raise InputError(f'{name} must be a list of one or more names, found {value!r}')
     return tuple(dict.fromkeys(map(str, listed)))
 
@@ -202,7 +209,7 @@ def _check_names_or_file(name: str, value: Any) -> Any:
     return listed[0] if len(listed) == 1 and (is_file or isinstance(value, os.PathLike)) else listed
 
 
-NAMES = Kind(_check_names, _names_from_words, 'a,b', many=True)
+NAMES = OptionType(_check_names, _names_from_words, 'a,b', many=True)
 NAMES_OR_FILE = NAMES._replace(
     check=_check_names_or_file,
     example='a,b or list.txt',
@@ -215,7 +222,7 @@ def _check_groups(name: str, value: Any) -> dict[str, tuple[str, ...]]:
         raise InputError(
             f"{name} must be a dict such as {{'vehicle': ['car', 'van']}}, found {value!r}"
         )
-    return {str(group): _check_names(f'{name}[{group!r}]', own) for group, own in value.items()}
+    return {str(group): _check_names(f'{name}[{group!r}]', value[group]) for group in value}
 
 
 def _groups_from_words(words: list[str]) -> dict[str, list[str]]:
@@ -225,7 +232,7 @@ def _groups_from_words(words: list[str]) -> dict[str, list[str]]:
     return {group: _names_from_words([members]) for group, members in groups.items()}
 
 
-GROUPS = Kind(_check_groups, _groups_from_words, 'vehicle=car,van', many=True)
+GROUPS = OptionType(_check_groups, _groups_from_words, 'vehicle=car,van', many=True)
 
 
 def _check_pattern(name: str, value: Any) -> str:
@@ -238,7 +245,7 @@ def _check_pattern(name: str, value: Any) -> str:
     return pattern.pattern
 
 
-PATTERN = Kind(_check_pattern, lambda words: words[0], "'(.+)_cam'")
+PATTERN = OptionType(_check_pattern, lambda words: words[0], "'(.+)_cam'")
 
 
 def _check_attributes(name: str, value: Any) -> Any:
@@ -251,4 +258,4 @@ def _check_attributes(name: str, value: Any) -> Any:
     return os.fspath(value)
 
 
-ATTRIBUTES = Kind(_check_attributes, lambda words: words[0], 'FILE.csv', load=read_attributes)
+ATTRIBUTES = OptionType(_check_attributes, lambda words: words[0], 'FILE.csv', load=read_attributes)

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..files.outputs import MARK, Kind, PathLike
+from ..files.outputs import MARK, FileKind, PathLike
 
 _CSV_START = rb'\A(\xef\xbb\xbf)?'
 # With a column more or less, the file holds someone's work.
 _LAST_COLUMNS = rb'score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4\r?\n'
 
-JSON = Kind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
-ERRORS = Kind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS)
-MATCHES = Kind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,cause,' + _LAST_COLUMNS)
-TABLE = Kind(
+JSON = FileKind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
+ERRORS = FileKind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS)
+MATCHES = FileKind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,cause,' + _LAST_COLUMNS)
+TABLE = FileKind(
     ('.md', '.tex', '.csv'),
     _CSV_START + rb'(class,ground_truths,|figure,a,b,|(<!--|%) ' + MARK.encode() + b')',
 )
-PAGE = Kind(('.html', '.htm'))
-PLOT = Kind(('.png', '.pdf'))
-DRAWING = Kind(('.jpg',))
+PAGE = FileKind(('.html', '.htm'))
+PLOT = FileKind(('.png', '.pdf'))
+DRAWING = FileKind(('.jpg',))
 
 PLOT_NAMES = ('miss_rate_fppi', 'miss_rate_false_alarm_rate', 'rates_threshold', 'precision_recall')
 

@@ -9,18 +9,22 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tabulate import LATEX_ESCAPE_RULES, tabulate
+from tabulate import tabulate
 
 from ..files.outputs import MARK, PathLike, is_stream, write_text
 from ..messages import InputError, Note, printable
-from ..stats.figures import Figures
-from ..stats.paired import Paired
-from . import kinds, tables, wording
+from ..stats.paired import PairedEvaluation
+from . import file_kinds, tables, wording
 from .exports import as_text
+from .results import AnyResult, evaluation_of
 from .tables import Shown, Table
 
 _LATEX = {
-    **LATEX_ESCAPE_RULES,
+    **{mark: f'\\{mark}' for mark in '&%$#_{}'},
+    **{mark: f'\\ensuremath{{{mark}}}' for mark in '<>'},
+    '^': r'\^{}',
+    '~': r'\textasciitilde{}',
+    '\\': r'\textbackslash{}',
     '|': r'\textbar{}',
     '[': '{[}',
     '*': '{*}',
@@ -31,44 +35,34 @@ _LATEX = {
 def check_table_path(path: PathLike) -> str:
     """The suffix, which says what to write. A stream gets Markdown."""
     suffix = '.md' if is_stream(path) else Path(path).suffix.lower()
-    if suffix not in kinds.TABLE.suffixes:
+    if suffix not in file_kinds.TABLE.suffixes:
         raise InputError(f'{path}: the suffix says what to write; name a .md, .tex or .csv file')
     return suffix
 
 
-def write_table(result: Figures | Paired, path: PathLike) -> None:
+def write_table(result: AnyResult, path: PathLike) -> None:
     """Write the class table and every breakdown or, of a comparison, its tables."""
-    if isinstance(result, Paired):
-        listed = [tables.side_by_side(result), *tables.changes(result)]
-        settings = wording.settings(result.a, with_threshold=False)
+    evaluation = evaluation_of(result)
+    if isinstance(evaluation, PairedEvaluation):
+        listed = [tables.side_by_side(evaluation), *tables.changes(evaluation)]
+        settings = wording.settings(evaluation.a, with_threshold=False)
     else:
-        listed = [tables.by_class(result, every_ap=True), *tables.further(result)]
-        listed += (
-            [tables.verdict(result.verdict, result.options.confidence)] if result.verdict else []
-        )
-        settings = wording.settings(result)
-    lang, suffix = result.options.lang, check_table_path(path)
-    about = printable(str(wording.joined(settings, 'semicolon').text(lang)))
+        listed = [tables.by_class(evaluation, every_ap=True), *tables.further(evaluation)]
+        listed += map(tables.breakdown, evaluation.breakdowns)
+        if evaluation.verdict:
+            listed.append(tables.requirements(evaluation.verdict))
+        settings = wording.settings(evaluation)
+    lang, suffix = evaluation.options.lang, check_table_path(path)
+    about = printable(wording.joined(settings, 'semicolon').text(lang))
     if suffix == '.csv':  # The byte-order mark tells Excel that it is UTF-8.
         text = '\ufeff' + '\r\n'.join(_csv(table, lang) for table in listed)
     elif suffix == '.tex':
-        text = (
-            '\n\n'.join(
-                [
-                    f'% {MARK}. It needs \\usepackage{{booktabs}}.\n% {about}',
-                    *(_latex(t, lang) for t in listed),
-                ]
-            )
-            + '\n'
-        )
+        head = f'% {MARK}. It needs \\usepackage{{booktabs}}.\n% {about}'
+        text = '\n\n'.join([head, *(_latex(table, lang) for table in listed)]) + '\n'
     else:
-        text = (
-            '\n\n'.join(
-                [f'<!-- {MARK} -->', *(_markdown(t, lang) for t in listed), _escaped(about)]
-            )
-            + '\n'
-        )
-    write_text(path, kinds.TABLE, text)
+        grids = ('\n'.join(_laid_out(table, lang, 'pipe', _for_markdown)) for table in listed)
+        text = '\n\n'.join([f'<!-- {MARK} -->', *grids, _for_markdown(about)]) + '\n'
+    write_text(path, file_kinds.TABLE, text)
 
 
 def _laid_out(table: Table, lang: str, style: str, escape: Any) -> list[str]:
@@ -78,20 +72,13 @@ def _laid_out(table: Table, lang: str, style: str, escape: Any) -> list[str]:
     return tabulate(body, header, style, colalign=alignment, disable_numparse=True).split('\n')
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r'[\\`*\[\]|~$&]|<(?!=)|(?<![^\W_])_|_(?![^\W_])', r'\\\g<0>', text).replace(
-        '\\<', '&lt;'
-    )
-
-
-def _markdown(table: Table, lang: str) -> str:
-    return '\n'.join(_laid_out(table, lang, 'pipe', _escaped))
+def _for_markdown(text: str) -> str:
+    marks = r'[\\`*\[\]|~$&]|<(?!=)|(?<![^\W_])_|_(?![^\W_])'
+    return re.sub(marks, r'\\\g<0>', text).replace('\\<', '&lt;')
 
 
 def _latex(table: Table, lang: str) -> str:
-    lines = _laid_out(
-        table, lang, 'latex_raw', lambda text: ''.join(_LATEX.get(c, c) for c in text)
-    )
+    lines = _laid_out(table, lang, 'latex_raw', lambda text: text.translate(str.maketrans(_LATEX)))
     rules = iter([r'\toprule', r'\midrule', r'\bottomrule'])
     lines = [next(rules) if line == r'\hline' else line for line in lines]
     if table.totals and table.rows:
@@ -112,7 +99,6 @@ def _csv(table: Table, lang: str) -> str:
 
     first = table.columns[0] if table.heading is None else as_text(str(table.heading))
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [[first, *table.columns[1:]], *(map(plain, row) for row in (*table.rows, *table.totals))]
-    )
+    rows = (map(plain, row) for row in (*table.rows, *table.totals))
+    csv.writer(text).writerows([[first, *table.columns[1:]], *rows])
     return text.getvalue()

@@ -8,6 +8,7 @@ from support import CLASSES, found, random_set, ship, truth
 from wcwidth import wcswidth
 
 from mmrotate_falsealarm import evaluate, report
+from mmrotate_falsealarm.report.results import evaluation_of
 from mmrotate_falsealarm.report.text import format_table
 
 pytestmark = pytest.mark.usefixtures('here')
@@ -64,7 +65,7 @@ def test_a_chinese_table_has_no_english_heading():
 
 def test_the_log_of_an_epoch_is_short():
     result = evaluate(*DATA, CLASSES)
-    brief = format_table(result, brief=True).splitlines()
+    brief = format_table(evaluation_of(result), brief=True).splitlines()
     best = result.curve.at(result.metrics['best_f1_score_thr'])
     assert brief[:-1] == str(result).splitlines()[: len(brief) - 1]
     assert brief[-1].endswith(

@@ -49,11 +49,9 @@ class Images:
 
     def name(self, row: int) -> str:
         """What a person knows an image by: its file's name, since an id may be only a number."""
-        return (
-            ''.join(split_file_name(str(self.paths[row]))[1:])
-            if self.paths[row]
-            else str(self.ids[row])
-        )
+        if not self.paths[row]:
+            return str(self.ids[row])
+        return ''.join(split_file_name(str(self.paths[row]))[1:])
 
     def take(self, rows: Sequence[int]) -> Images:
         ids, paths = ([column[row] for row in rows] for column in (self.ids, self.paths))
@@ -160,17 +158,16 @@ class Side:
     def records(self) -> list[dict[str, Any]]:
         """One dict for each image, as ``evaluate`` takes them."""
         images, records = self.images, []
-        for img_id, path, size, gsd in zip(
-            images.ids, images.paths, images.sizes.tolist(), images.gsd.tolist()
-        ):
-            measures = zip(('width', 'height', 'gsd'), (*size, gsd))
-            records.append({'img_id': img_id, **{k: v for k, v in measures if not math.isnan(v)}})
-            records[-1]['img_path'] = path
+        for row, (img_id, path) in enumerate(zip(images.ids, images.paths)):
+            measures = zip(('width', 'height', 'gsd'), (*images.sizes[row], images.gsd[row]))
+            known = {key: float(value) for key, value in measures if not math.isnan(value)}
+            records.append({'img_id': img_id, **known, 'img_path': path})
             if not images.complete:
                 records[-1]['images_complete'] = False
         fields = {'coords': 'bboxes', 'label': 'labels', 'score': 'scores', **OPTIONAL_FIELDS}
         ignored = self.boxes.flags('ignored')
-        for suffix, chosen in (('', ~ignored), ('_ignore', ignored))[: 1 + int(ignored.any())]:
+        by_suffix = {'': ~ignored, '_ignore': ignored} if ignored.any() else {'': ~ignored}
+        for suffix, chosen in by_suffix.items():
             boxes = self.boxes.take(chosen).in_order()
             edges = boxes.image.searchsorted(np.arange(len(records) + 1)).tolist()
             for name, key in fields.items():

@@ -13,20 +13,20 @@ from ..files.attributes import Attributes
 from ..files.pictures import image_size
 from ..messages import InputError, Note, some, warning
 from ..options import Options
+from .columns import Images, numbered
 from .names import stem_of
 from .pairing import locate
 from .patches import scenes_of
-from .tables import Images, numbered
 
 _LIKELY_GSD = (0.001, 10_000)  # Metres per pixel. One of DOTA's labels says 2.68e-06.
 
 
 @dataclass(frozen=True)
-class Survey:
+class ImageFacts:
     """Columns with one row for each image."""
 
     scene: np.ndarray  # Its source scene, as a number.
-    unit: np.ndarray | None  # With `level`, the number of the whole that it belongs to.
+    unit: np.ndarray | None  # With `level`, the number of the image or scene that is judged.
     km2: np.ndarray | None  # With a gsd, its area; 0 where that is not known.
     attributes: dict[str, list[Any]]
     complete: bool  # Whether these are all the images.
@@ -37,13 +37,13 @@ class Survey:
         return int(self.scene.max()) + 1
 
 
-def survey(images: Images, options: Options) -> Survey:
+def image_facts(images: Images, options: Options) -> ImageFacts:
     notes: list[Note] = []
     columns = _join(images, options, notes) if options.attributes else {}
     scene = _scenes(images, options.scene_pattern, columns.get('scene'))
     unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
     km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
-    return Survey(scene, unit, km2, columns, images.complete, notes)
+    return ImageFacts(scene, unit, km2, columns, images.complete, notes)
 
 
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
@@ -72,25 +72,23 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
     if unknown and not options.only_images:
         notes.append(warning('attributes_unknown', count=len(unknown), ids=some(unknown, 3)))
     rows = [row_of.get(number, -1) for number in range(len(images))]
-    return {
-        name: [column[row] if row >= 0 else None for row in rows]
-        for name, column in table.columns.items()
-    }
+    columns = table.columns.items()
+    return {name: [cells[row] if row >= 0 else None for row in rows] for name, cells in columns}
 
 
 def _scenes(images: Images, pattern: str | None, stated: list[Any] | None) -> np.ndarray:
     scenes = scenes_of(images)
     if pattern:
         search = re.compile(pattern).search
-        found = [
+        matches = [
             (isinstance(img_id, str) and search(img_id)) or search(stem_of(str(path or img_id)))
             for img_id, path in zip(images.ids, images.paths)
         ]
-        if not any(found):
+        if not any(matches):
             raise InputError(f'scene_pattern {pattern!r} is found in no id: {some(images.ids, 3)}')
-        scenes = [own[1] if own and own[1] else scene for own, scene in zip(found, scenes)]
+        scenes = [(match and match[1]) or scene for match, scene in zip(matches, scenes)]
     if stated:
-        scenes = [scene if own is None else ('stated', own) for own, scene in zip(stated, scenes)]
+        scenes = [old if name is None else ('stated', name) for name, old in zip(stated, scenes)]
     return numbered(scenes, {})
 
 
@@ -98,8 +96,8 @@ def _areas(
     images: Images, given: float | str | None, columns: dict[str, list[Any]], notes: list[Note]
 ) -> np.ndarray:
     def stated(name: str, otherwise: Any) -> np.ndarray:
-        own = np.array(columns.get(name, [None] * len(images)), float)
-        return np.where(np.isnan(own), otherwise, own)
+        column = np.array(columns.get(name, [None] * len(images)), float)
+        return np.where(np.isnan(column), otherwise, column)
 
     gsd = stated('gsd', images.gsd if given == 'labels' else np.nan)
     gsd[(gsd < _LIKELY_GSD[0]) | (gsd > _LIKELY_GSD[1])] = np.nan

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import re
+from itertools import islice
 from typing import Any, Mapping, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ _STILL = re.compile('Load|Pack|Convert|Filter|Normalize')
 _TRIAL_IMAGES = 3
 
 
-class Frame(NamedTuple):
+class Pipeline(NamedTuple):
     """The steps of a test pipeline that matter, in their order."""
 
     steps: tuple[str, ...] = ()
@@ -34,9 +35,8 @@ class Frame(NamedTuple):
 
     @property
     def after_loading(self) -> range:
-        return (
-            range(self.steps.index(_LOAD) + 1, len(self.steps)) if _LOAD in self.steps else range(0)
-        )
+        first = self.steps.index(_LOAD) + 1 if _LOAD in self.steps else len(self.steps)
+        return range(first, len(self.steps))
 
     def restore(self, sample: Sample, data: Mapping[str, Any]) -> None:
         """Undo what the pipeline did to one image's boxes."""
@@ -49,9 +49,8 @@ class Frame(NamedTuple):
                     sample.truth[key] = _mirrored(sample.truth[key], data, self._size_at(k, data))
         if _FLIP in self.steps and not self.is_tta and _stated(data, 'flip'):
             k = self.steps.index(_FLIP)
-            size = self._size_at(k, data) / (
-                _stated(data, 'scale_factor') if _RESIZE in self.steps[:k] else 1
-            )
+            factor = _stated(data, 'scale_factor') if _RESIZE in self.steps[:k] else 1
+            size = self._size_at(k, data) / factor
             sample.prediction['bboxes'] = _mirrored(sample.prediction['bboxes'], data, size)
 
     def _size_at(self, k: int, data: Mapping[str, Any]) -> np.ndarray:
@@ -62,7 +61,7 @@ class Frame(NamedTuple):
         return np.round(_stated(data, 'ori_shape')[::-1] * factor)
 
 
-def frame_of(dataset: Any, needs_truth: bool) -> Frame:
+def pipeline_of(dataset: Any, needs_truth: bool) -> Pipeline:
     """Read a data set's pipeline, and refuse one whose ground truth cannot be restored."""
     transforms, is_tta = _flattened(getattr(dataset, 'pipeline', None))
     steps: list[str] = []
@@ -72,11 +71,8 @@ def frame_of(dataset: Any, needs_truth: bool) -> Frame:
         if 'LoadAnnotations' in names:
             steps.append(_LOAD)
         elif _MOVING.search(names) or not re.search('Resize|RandomFlip|Pad', names):
-            if (
-                is_loaded
-                and not _STILL.match(name)
-                and (_MOVING.search(names) or _moves_boxes(dataset, transforms, place))
-            ):
+            may_move = is_loaded and not _STILL.match(name)
+            if may_move and (_MOVING.search(names) or _moves_boxes(dataset, transforms, place)):
                 raise InputError(
                     f'the test pipeline runs {name} after LoadAnnotations. It moves the ground '
                     'truth, and that cannot be undone, so the figures would be wrong. Remove it, '
@@ -88,13 +84,13 @@ def frame_of(dataset: Any, needs_truth: bool) -> Frame:
             steps += [_FLIP] if np.sum(transform.prob or 0) else []
         else:
             steps.append(_PAD)
-    frame = Frame(tuple(step for step in steps if needs_truth or step != _LOAD), is_tta)
-    moves_truth = {frame.steps[k] for k in frame.after_loading} - {_PAD}
-    if frame.steps.count(_FLIP) > 1 and (moves_truth or not is_tta):
+    pipeline = Pipeline(tuple(step for step in steps if needs_truth or step != _LOAD), is_tta)
+    moves_truth = {pipeline.steps[k] for k in pipeline.after_loading} - {_PAD}
+    if pipeline.steps.count(_FLIP) > 1 and (moves_truth or not is_tta):
         raise InputError(
             'the test pipeline flips twice, and a sample records only one of the flips'
         )
-    return frame if moves_truth or (_FLIP in steps and not is_tta) else Frame()
+    return pipeline if moves_truth or (_FLIP in steps and not is_tta) else Pipeline()
 
 
 def _flattened(pipeline: Any) -> tuple[list[Any], bool]:
@@ -109,18 +105,15 @@ def _flattened(pipeline: Any) -> tuple[list[Any], bool]:
 
 def _moves_boxes(dataset: Any, transforms: list[Any], place: int) -> bool:
     """Try a transform that we do not know on a few images."""
-    labelled = (
-        info for info in map(dataset.get_data_info, range(len(dataset))) if info.get('instances')
-    )
-    for _, results in zip(range(_TRIAL_IMAGES), labelled):
+    infos = map(dataset.get_data_info, range(len(dataset)))
+    for results in islice((info for info in infos if info.get('instances')), _TRIAL_IMAGES):
         places = []
         for transform in transforms[: place + 1]:
             results = transform(copy.copy(results)) if results else None
             if isinstance(results, dict) and 'gt_bboxes' in results:
                 boxes = np.array(as_array(results['gt_bboxes']), float)
-                places.append(
-                    set(map(tuple, centres(boxes).round(1).tolist())) if boxes.size else set()
-                )
+                points = centres(boxes).round(1).tolist() if boxes.size else []
+                places.append(set(map(tuple, points)))
         if results and len(places) > 1 and not places[-1] <= places[-2]:
             return True
     return False
@@ -154,6 +147,6 @@ def _mirrored(boxes: Any, data: Mapping[str, Any], size: np.ndarray) -> np.ndarr
         if boxes.shape[1] == 5:
             boxes[:, axis], boxes[:, 4] = size[axis] - boxes[:, axis], -boxes[:, 4]
         else:  # Reversed, so that a horizontal box keeps its smaller coordinate first.
-            own = size[axis] - boxes[:, axis::2]
-            boxes[:, axis::2] = own[:, ::-1] if boxes.shape[1] == 4 else own
+            mirrored = size[axis] - boxes[:, axis::2]
+            boxes[:, axis::2] = mirrored[:, ::-1] if boxes.shape[1] == 4 else mirrored
     return boxes

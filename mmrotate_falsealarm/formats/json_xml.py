@@ -24,8 +24,8 @@ def first_text(source: Source) -> str:
     return text
 
 
-def decode_json(source: Source, file: File, layout: Any, name: str = '') -> Any:
-    """A JSON file in the given types. ``name`` is what messages call a list at its top."""
+def decode_json(source: Source, file: File, layout: Any) -> Any:
+    """A JSON file in the given types."""
     text = source.text(file)
     try:
         try:
@@ -38,11 +38,7 @@ def decode_json(source: Source, file: File, layout: Any, name: str = '') -> Any:
     except json.JSONDecodeError as error:
         raise file.error(error.lineno, f'not valid JSON: {error.msg}') from None
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).replace('`', '').partition(' - at $')
-        problem = problem.replace('Object missing required field', 'no').replace('Exp', 'exp')
-        raise InputError(
-            f'{file.name}, {name}{place.lstrip(".")}'.rstrip(', ') + f': {problem}'
-        ) from None
+        raise InputError(f'{file.name}: {error}') from None
     except (RecursionError, ValueError) as error:
         raise InputError(f'{file.name}: not labels or results ({error})') from None
 

@@ -6,6 +6,7 @@ import pytest
 from support import counts, found, ship, truth, write, write_image
 
 from mmrotate_falsealarm import InputError, evaluate
+from mmrotate_falsealarm.report.results import evaluation_of
 
 pytestmark = pytest.mark.usefixtures('here')
 HASH = '0123456789abcdef' * 2
@@ -27,7 +28,9 @@ def test_patches_are_recognised_by_id_or_by_file_name(naming, by_file):
     ids = list(range(6)) if by_file else names(naming)
     paths = [f'val/{name}.png' if by_file else None for name in names(naming)]
     assert (
-        evaluate([], [truth([], img_id=k, img_path=p) for k, p in zip(ids, paths)], ['ship']).scenes
+        evaluation_of(
+            evaluate([], [truth([], img_id=k, img_path=p) for k, p in zip(ids, paths)], ['ship'])
+        ).facts.scenes
         == 3
     )
     boxes = [[ship(600)], [ship(88)]] * 3
@@ -49,7 +52,7 @@ def test_patches_are_recognised_by_id_or_by_file_name(naming, by_file):
 )
 def test_other_scenes(ids, options, scenes):
     result = evaluate([], [truth([ship(50)], img_id=k) for k in ids], ['ship'], **options)
-    assert result.scenes == scenes
+    assert evaluation_of(result).facts.scenes == scenes
     assert f'rest on {scenes} scenes' in str(result)
 
 

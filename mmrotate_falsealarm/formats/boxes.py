@@ -1,0 +1,83 @@
+"""From the numbers and outlines in a file to boxes."""
+
+from __future__ import annotations
+
+import math
+from typing import Callable, Sequence
+
+import numpy as np
+
+from ..geometry.shapes import corners, faults, from_xywh, join, smallest_rectangle
+from ..messages import InputError
+from ..reading_flags import ANGLE_UNITS
+from .reader import Reading
+
+
+def assemble(
+    numbers: np.ndarray,
+    widths: np.ndarray,
+    reading: Reading,
+    where: Callable[[int], str],
+    xywh: bool = False,
+) -> tuple[np.ndarray, np.ndarray | None, str | None]:
+    """Rows of 2, 4, 5 or 8 numbers, end to end, as one array of boxes.
+
+    Returns:
+        The boxes, which of them are points, and the unit that angles were read in.
+    """
+    starts, arrays, unit = np.cumsum(widths) - widths, [], None
+    kinds = np.flatnonzero(np.bincount(widths)).tolist()
+    for width in kinds:
+        rows = np.flatnonzero(widths == width)
+        if width not in (2, 4, 5, 8):
+            raise InputError(f'{where(rows[0])}: bbox must have 4, 5 or 8 numbers, found {width}')
+        flat = numbers if len(kinds) == 1 else numbers[starts[rows, None] + np.arange(width)]
+        boxes = flat.reshape(-1, width)
+        if width == 2:
+            boxes = np.tile(boxes, 2)
+        elif width == 4 and xywh:
+            boxes = from_xywh(boxes)
+        if fault := faults(boxes):
+            raise InputError(f'{where(rows[fault[0].argmax()])}: the box {fault[1].split(",")[0]}')
+        if width == 5:
+            is_small = reading.only_large_angles and abs(boxes[:, 4]).max() <= 2 * math.pi
+            unit = 'radians' if is_small else reading.angles
+            boxes = boxes * np.array([1, 1, 1, 1, ANGLE_UNITS[unit]])
+        arrays.append(boxes)
+    coords = join(arrays)
+    if len(kinds) > 1:
+        coords[np.argsort(widths, kind='stable')] = coords.copy()
+    return coords, widths == 2 if 2 in kinds else None, unit
+
+
+def outline(numbers: Sequence[float], reading: Reading) -> list[float]:
+    """A polygon as a box: a quad as it is, and any other as its smallest rectangle."""
+    if len(numbers) < 6 or len(numbers) % 2 or not math.isfinite(sum(numbers)):
+        raise ValueError('a polygon must have three or more pairs of finite numbers')
+    if len(numbers) == 8 or (len(numbers) == 10 and numbers[:2] == numbers[8:]):
+        return list(numbers[:8])
+    if reading.horizontal:
+        return upright(numbers)
+    return smallest_rectangle(np.reshape(numbers, (-1, 2))).tolist()
+
+
+def upright(numbers: Sequence[float]) -> list[float]:
+    """The horizontal box around points, given as x y x y …"""
+    if not math.isfinite(sum(numbers)):
+        raise ValueError('a coordinate is not a finite number')
+    return [min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])]
+
+
+def turned(cx: float, cy: float, w: float, h: float, radians: float) -> list[float]:
+    """A box whose format states the unit of its angle, as corners."""
+    if w < 0 or h < 0:
+        raise ValueError('the box has a negative width or height')
+    return corners(np.array([[cx, cy, w, h, radians]], float))[0].tolist()
+
+
+def rotated_by(box: Sequence[float], degrees: float) -> list[float]:
+    """A horizontal box, turned clockwise about its centre, as CVAT stores rotated ones."""
+    x1, y1, x2, y2 = box
+    if degrees == 0:
+        return list(box)
+    return turned((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, math.radians(degrees))

@@ -1,0 +1,138 @@
+"""Gathering the images and boxes of a format that is read one box at a time."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..data.columns import Boxes, Images
+from ..data.names import MAX_CLASSES, class_key
+from ..messages import InputError, Note, some, warning
+from .boxes import assemble
+from .reader import ParsedInput, Reading
+
+
+def is_set(text: Any) -> bool:
+    """A flag such as ``difficult``, as tools write it."""
+    word = str(text).strip().lower()
+    if word in ('', 'none', 'false', 'no', 'unspecified'):
+        return False
+    if word in ('true', 'yes'):
+        return True
+    try:
+        return float(word) > 0
+    except ValueError:
+        raise ValueError(f'expected 0 or 1 as a flag, found {text!r}') from None
+
+
+class Collector:
+    """Takes images and boxes in any order, and numbers the classes.
+
+    Args:
+        classes: Those that the file declares. Others are added as they appear.
+        columns: The names of the further columns of ``Boxes`` that each box comes with.
+    """
+
+    def __init__(
+        self, reading: Reading, columns: Sequence[str] = (), classes: Sequence[str] = ()
+    ) -> None:
+        self._reading = reading
+        self._images: list[tuple[Any, ...]] = []
+        self._classes: list[str] = []
+        self._labels: dict[str, int] = {}  # By the name as written, and by its key.
+        self._origins: dict[str, str] = {}
+        self._lines: dict[str, str] = {}  # Where each class is first drawn as a line.
+        self._image, self._label, self._widths = array('i'), array('i'), array('b')
+        self._numbers = array('d')
+        self._columns = {name: array('d') for name in columns}
+        for name in classes:
+            self._label_of(name, '')
+        self._declared = len(self._classes)
+
+    def image(
+        self, img_id: Any, path: Any = None, size: Sequence[Any] = (0, 0), gsd: Any = None
+    ) -> int:
+        """Add an image, and return its number. A size that is no positive number is unknown."""
+        self._images.append((img_id, path, [_positive(side) for side in size], _positive(gsd)))
+        return len(self._images) - 1
+
+    def add(self, image: int, name: str, box: Sequence[float], place: str, **values: float) -> None:
+        """Add a box. A fault raises ValueError, which the reader places in its file."""
+        if not math.isfinite(sum(box)):
+            raise ValueError('the box has a coordinate that is not a finite number')
+        left, top = box[:2] if len(box) == 4 else (0, 0)
+        if len(box) in (4, 5) and (box[2] < left or box[3] < top):
+            raise ValueError('the box has a negative width or height')
+        if not math.isfinite(values.get('score', 0)):
+            raise ValueError('the score is not a finite number')
+        self._label.append(self._label_of(name, place))
+        self._image.append(image)
+        self._widths.append(len(box))
+        self._numbers.extend(box)
+        for column, stored in self._columns.items():
+            stored.append(values[column])
+
+    def pass_over_line(self, name: str, place: str) -> None:
+        """A line has no area, so no box could find it."""
+        self._lines.setdefault(name, place)
+
+    def _line_notes(self) -> list[Note]:
+        """Lines may mark something else, such as an order. Among boxes they are lost objects."""
+        if not self._lines:
+            return []
+        scored = {class_key(self._classes[label]) for label in set(self._label)}
+        for name, place in self._lines.items():
+            if class_key(name) in scored:
+                raise InputError(
+                    f'{place}: this {name!r} is a line, which has no area. Draw it as a box or a '
+                    'polygon, as the others are.'
+                )
+        return [warning('lines', names=some(list(self._lines)))]
+
+    def _label_of(self, name: str, place: str) -> int:
+        if name not in self._labels:
+            if not name.strip():
+                raise ValueError('the name of the class is empty')
+            label = self._labels.setdefault(f'\0{class_key(name)}', len(self._classes))
+            if label == len(self._classes):
+                if label == MAX_CLASSES:
+                    raise ValueError(f'there are more classes than the limit of {MAX_CLASSES:,}')
+                self._classes.append(name.strip())
+                self._origins.update({name.strip(): place} if place else {})
+            self._labels[name] = label
+        return self._labels[name]
+
+    def parsed(self, notes: Sequence[Note] = (), **facts: Any) -> ParsedInput:
+        """Declared classes come first, and the others follow in alphabetical order."""
+        widths = np.array(self._widths, np.int64)
+        coords, point, unit = assemble(np.asarray(self._numbers), widths, self._reading, str)
+        columns = {
+            name: np.asarray(values) if name in ('score', 'area') else np.asarray(values) != 0
+            for name, values in self._columns.items()
+        }
+        if 'score' in columns:
+            columns['score'] = narrowed(columns['score'])
+        image, label = np.asarray(self._image), np.asarray(self._label)
+        boxes = Boxes(image, coords, label, point=point, **columns)
+        images = Images.of(*zip(*self._images)) if self._images else Images.of([])
+        facts.update(notes=[*notes, *self._line_notes()], angles=unit, origins=self._origins)
+        parsed = ParsedInput(images, boxes, self._classes, **facts)
+        declared, others = self._classes[: self._declared], self._classes[self._declared :]
+        return parsed.labelled_as([*declared, *sorted(others, key=class_key)])
+
+
+def narrowed(scores: np.ndarray) -> np.ndarray:
+    """Text widens a model's float32 0.7 to 0.699999988, which has to pass a threshold of 0.7."""
+    with np.errstate(over='ignore'):
+        narrow = scores.astype(np.float32)
+    return narrow if (narrow == scores).all() else scores
+
+
+def _positive(value: Any) -> float:
+    try:
+        return float(value) if 0 < float(value) < math.inf else math.nan
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

@@ -1,0 +1,88 @@
+"""What a reader is told, and what it returns, in the same shape whatever the format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Callable, NamedTuple, Sequence
+
+from ..data.columns import Side
+from ..files.source import File, Source
+from ..messages import InputError, Note
+
+LABELS, RESULTS, EITHER = 'labels', 'results', 'either'
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user, and the other side, say about an input."""
+
+    holds: str = LABELS
+    classes: Sequence[str] | None = None  # In label order.
+    angles: str = 'radians'  # Of five-number boxes, where the format does not say.
+    only_large_angles: bool = False  # `angles` applies only if some go beyond a full turn.
+    horizontal: bool = False  # The predictions are, so only the box around an outline matters.
+    known_classes: Sequence[str] = ()  # These settle whether a name such as `type 2` is one.
+    known_ids: Sequence[str] = ()
+    image_list: Sequence[str] | None = None
+    split: str = 'val'
+
+
+@dataclass(frozen=True)
+class ParsedInput(Side):
+    """One input. ``.labelled_as(classes).records()`` gives a list for ``evaluate``."""
+
+    normalised: bool = False  # Coordinates are shares of the image's width and height.
+    angles: str | None = None  # The unit that was assumed, where the file does not say.
+    xywh: bool = False  # Horizontal boxes were read as a corner and a size.
+    # About the images:
+    omits_empty: bool = False  # The tool saves nothing for an image without objects.
+    may_omit_empty: bool = False  # Some tools that write this format do, and some do not.
+    lists_tested: bool = False  # Predictions that name every image that the model ran on.
+    by_order: bool = False  # The ids come from a list that the user gave.
+    scale_factors: dict[Any, Any] = field(default_factory=dict)
+    # About the classes:
+    first_number: int | None = 0  # Of the first class, without `classes`; None if not known.
+    from_ultralytics: bool = False
+    in_label_order: bool = False  # `classes` is the list that a model would be trained with.
+    categories: dict[Any, str] = field(default_factory=dict)  # COCO's, by id, in the file's order.
+    origins: dict[str, str] = field(default_factory=dict)  # Where undeclared classes first appear.
+    truth: ParsedInput | None = None  # The labels that a file of predictions holds too.
+    notes: list[Note] = field(default_factory=list)
+
+
+class Sides(NamedTuple):
+    """The labels and each model's predictions, with what the user should be told about them."""
+
+    truth: ParsedInput
+    models: list[ParsedInput]
+    notes: list[Note]
+
+    @property
+    def both(self) -> list[ParsedInput]:
+        return [self.truth, *self.models]
+
+    def mapped(self, change: Callable[[ParsedInput], ParsedInput]) -> Sides:
+        return Sides(change(self.truth), list(map(change, self.models)), self.notes)
+
+    def with_truth(self, truth: ParsedInput, notes: Sequence[Note] = ()) -> Sides:
+        return Sides(truth, self.models, [*self.notes, *notes])
+
+
+class Format(NamedTuple):
+    name: str  # For the user to read. Nothing else may depend on it.
+    suffixes: tuple[str, ...]  # The usual one comes first.
+    holds: Callable[[Source], str | None]  # LABELS, RESULTS or EITHER; None for another format.
+    read: Callable[[Source, Reading], ParsedInput]
+    hint: str = ''  # For a user who gave these labels where predictions belong.
+    in_folders: bool = True  # Otherwise the user has to name the file itself.
+
+
+def one_for_each_image(source: Source) -> list[File]:
+    """The files of a format that names each of them after its image."""
+    files: dict[str, File] = {}
+    for file in source.files:
+        if files.setdefault(file.stem, file) is not file:
+            raise InputError(
+                f'{files[file.stem].name} and {file.name} are both for the image {file.stem!r}'
+            )
+    return list(files.values())

@@ -1,0 +1,136 @@
+"""What users get. It shows the attributes that ``docs/python.md`` names, and no others."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Union
+
+import numpy as np
+
+from ..matching.causes import CAUSES
+from ..matching.errors import ERROR_COLUMNS, Listing
+from ..messages import InputError
+from ..stats.curves import Curve
+from ..stats.evaluation import Evaluation
+from ..stats.keys import class_figures, metrics_of
+from ..stats.paired import PairedEvaluation
+from ..stats.thresholds import Target
+from ..stats.verdicts import Verdict
+from .text import format_comparison, format_table
+
+MAX_MATRIX_CLASSES = 5000
+
+
+class Result:
+    """What :func:`evaluate` returns. Each figure is computed when it is first read."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
+
+    def __str__(self) -> str:
+        return format_table(self._evaluation)
+
+    def __repr__(self) -> str:
+        return f'<Result {self.metrics}>'
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return metrics_of(self._evaluation)
+
+    @cached_property
+    def per_class(self) -> dict[str, dict[str, float]]:
+        return class_figures(self._evaluation)
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return {name: ends[:2] for name, ends in self._evaluation.intervals.items()}
+
+    @property
+    def curve(self) -> Curve:
+        return self._evaluation.curve
+
+    @cached_property
+    def class_curves(self) -> dict[str, Curve]:
+        names, subsets = self._evaluation.classes, self._evaluation.all_scores.classes
+        return {name: subset.curve for name, subset in zip(names, subsets)}
+
+    @cached_property
+    def objects(self) -> Listing:
+        return self._evaluation.errors.listing('miss')
+
+    @cached_property
+    def detections(self) -> Listing:
+        return self._evaluation.errors.listing('false_alarm')
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self._evaluation.verdict
+
+    @property
+    def target(self) -> Target | None:
+        return self._evaluation.target
+
+    @property
+    def class_targets(self) -> dict[str, Target]:
+        return self._evaluation.class_targets
+
+    @cached_property
+    def causes(self) -> dict[str, dict[str, int]]:
+        return self._evaluation.errors.totals()
+
+    @cached_property
+    def errors(self) -> list[dict[str, Any]]:
+        errors, listed = self._evaluation.errors, []
+        for kind in CAUSES:
+            listing = errors.listing(kind, errors.rows(kind))
+            for row in zip(*(listing[name].tolist() for name in ERROR_COLUMNS[1:])):
+                cells = (cell if cell == cell else None for cell in row)  # NaN does not apply.
+                listed.append(dict(zip(ERROR_COLUMNS, (kind, *cells))))
+        return listed
+
+    @cached_property
+    def confusion_matrix(self) -> np.ndarray:
+        if (count := len(self._evaluation.classes)) > MAX_MATRIX_CLASSES:
+            raise InputError(
+                f'a confusion matrix may have {MAX_MATRIX_CLASSES:,} classes, and there are '
+                f'{count:,}: set only_classes, or count the rows of result.errors'
+            )
+        return self._evaluation.errors.confusion_matrix(np.arange(count))
+
+
+class Comparison:
+    """What :func:`compare` returns."""
+
+    def __init__(self, paired: PairedEvaluation) -> None:
+        self._evaluation, self.a, self.b = paired, Result(paired.a), Result(paired.b)
+
+    def __str__(self) -> str:
+        return format_comparison(self._evaluation)
+
+    def __repr__(self) -> str:
+        return f'<Comparison {self.differences}>'
+
+    @property
+    def differences(self) -> dict[str, dict[str, Any]]:
+        return self._evaluation.differences
+
+    @cached_property
+    def lost(self) -> Listing:
+        return self._evaluation.changed('lost')
+
+    @cached_property
+    def gained(self) -> Listing:
+        return self._evaluation.changed('gained')
+
+    @cached_property
+    def shared_alarms(self) -> Listing:
+        return self._evaluation.shared_alarms()
+
+
+AnyResult = Union[Result, Comparison]
+AnyEvaluation = Union[Evaluation, PairedEvaluation]
+
+
+def evaluation_of(result: AnyResult) -> Any:
+    """The Evaluation of a result, or the PairedEvaluation of a comparison, for the writers."""
+    return result._evaluation

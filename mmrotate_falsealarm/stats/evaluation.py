@@ -1,0 +1,178 @@
+"""One model on one data set: its table of outcomes, its threshold and its verdict."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..data.columns import Dataset
+from ..data.image_facts import image_facts
+from ..data.names import by_class
+from ..data.selection import select, spelled_as
+from ..matching.criteria import Neighbours
+from ..matching.errors import Errors
+from ..matching.outcomes import Outcomes
+from ..messages import Note, warning
+from ..option_types import percent_name
+from ..options import Options
+from ..tpfp import Match
+from .coco import Coco, coco_figures
+from .counts import Counts
+from .figures import FIGURES, MAIN_RATES, rate_names
+from .slices import Slicer
+from .subsets import Interval, Subset, mean_ap
+from .thresholds import Aim, Target, choose_threshold, class_targets, find_target
+from .verdicts import Verdict, judge, requirements
+
+
+class Evaluation:
+    """Each figure is computed when it is first read, at the first IoU threshold.
+
+    Args:
+        false_alarms: How many the other model has, where ``score_thr`` is 'same_false_alarms'.
+
+    Attributes:
+        all_scores: The whole table with every detection kept, and ``curve`` its counts.
+    """
+
+    def __init__(self, data: Dataset, options: Options, false_alarms: int = 0) -> None:
+        self.data, self.left_out = select(data, options)
+        self.classes, self._false_alarms = self.data.classes, false_alarms
+        self.options = spelled_as(self.classes, options)
+        self.facts = image_facts(self.data.images, options)
+        self.neighbours = Neighbours(self.data, options)
+        self._match = self.neighbours.match(options.iou_thrs[0])
+        rows = Outcomes.of(self.neighbours, self._match, self.facts)
+        self.all_scores = Subset(rows, options.eval_mode)
+        self.curve, self.rates = self.all_scores.curve, rate_names(self.facts)
+        self.required = requirements(self.options, self.classes, self.all_scores)
+        self._chosen: dict[str, float] = {}
+        # A breakdown can be refused, which should not wait until it is read.
+        self.breakdowns = self.slicer.by_each(options.by) if options.by else []
+        if options.scale_ranges:
+            self.breakdowns.insert(0, self.slicer.by_scale(options.scale_ranges))
+
+    # ---- The table of outcomes at the score threshold
+
+    def aim(self, name: str) -> Aim:
+        return Aim(name, self.required, self.options.confidence, self._false_alarms)
+
+    @cached_property
+    def score_thr(self) -> float | dict[str, float] | None:
+        """The threshold in force. One that is to come from the data is NaN without detections."""
+        given = self.options.score_thr
+        return self.chosen(given) if isinstance(given, str) else given
+
+    def chosen(self, aim: str) -> float:
+        if aim == 'target' and self.target:
+            return self.target.score_thr
+        if aim not in self._chosen:
+            self._chosen[aim] = choose_threshold(self.all_scores, self.aim(aim))
+        return self._chosen[aim]
+
+    def at(self, score_thr: float | dict[str, float] | None) -> Subset:
+        """The whole table at any threshold."""
+        if isinstance(score_thr, dict):
+            return self.all_scores.at(by_class('score_thr', score_thr, self.classes, -math.inf))
+        return self.all_scores if score_thr is None else self.all_scores.at(score_thr)
+
+    @cached_property
+    def kept(self) -> Subset:
+        return self.at(self.score_thr)
+
+    @cached_property
+    def _matches(self) -> list[Match]:
+        return [self._match, *map(self.neighbours.match, self.options.iou_thrs[1:])]
+
+    @cached_property
+    def by_iou(self) -> list[Subset]:
+        """``kept`` at each IoU threshold."""
+        tables = (replace(self.kept.rows, outcome=outcome) for outcome, _ in self._matches[1:])
+        return [self.kept, *(Subset(rows, self.options.eval_mode) for rows in tables)]
+
+    @cached_property
+    def slicer(self) -> Slicer:
+        return Slicer(self.neighbours, self._matches, self.by_iou)
+
+    @cached_property
+    def errors(self) -> Errors:
+        return Errors(self.neighbours, self._match, self.kept.rows.kept)
+
+    # ---- Figures
+
+    @property
+    def class_counts(self) -> Counts:
+        return self.kept.tally.counts
+
+    @property
+    def extra_rates(self) -> list[str]:
+        """Those that the plain table does not show."""
+        return [name for name in self.rates if name not in (*MAIN_RATES, 'fppi')]
+
+    @cached_property
+    def coco(self) -> Coco | None:
+        return coco_figures(self.neighbours) if self.options.protocol == 'coco' else None
+
+    @property
+    def mean_ap(self) -> float:
+        return self.coco.figures['mAP'] if self.coco else mean_ap(self.by_iou)
+
+    @cached_property
+    def class_aps(self) -> dict[str, np.ndarray]:
+        """Each class's AP at every IoU threshold and, with several, their mean."""
+        names = (f'AP{percent_name(thr)}' for thr in self.options.iou_thrs)
+        aps = dict(zip(names, self.coco.ap if self.coco else (t.tally.ap for t in self.by_iou)))
+        return {**aps, 'mAP': np.mean(list(aps.values()), axis=0)} if len(aps) > 1 else aps
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """Of each pooled rate that is a share."""
+        return {name: self.kept.interval(name) for name in self.rates if FIGURES[name].is_share}
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """How the input was taken, and signs that the figures are not what the user thinks."""
+        notes = [*self.data.notes, *self.facts.notes]
+        if len(self.curve) and not self.kept.rows.kept.any():
+            notes.append(warning('keeps_nothing', highest=float(self.curve.scores[0])))
+        if not self.data.images.complete:
+            notes.append(warning('images_unknown'))
+        for boxes in (self.data.objects.coords, self.data.detections.coords):
+            sample = boxes[:: len(boxes) // 1000 + 1]
+            if sample.shape[1] == 5 and len(sample) and abs(sample[:, 4]).mean() > 2 * math.pi:
+                return [*notes, warning('large_angles')]
+        return notes
+
+    # ---- Limits
+
+    @cached_property
+    def target(self) -> Target | None:
+        """The one threshold for all classes that meets the limits; None without limits."""
+        return find_target(self.all_scores, self.aim('target')) if self.options.limits else None
+
+    @cached_property
+    def class_targets(self) -> dict[str, Target]:
+        """For each class, the threshold at which it meets the limits by itself."""
+        if self.target is None:
+            return {}
+        targets = class_targets(self.all_scores, self.aim('target'), self.target.score_thr)
+        return dict(zip(self.classes, targets))
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """The limits, judged at ``score_thr``; None unless both are set."""
+        if not self.options.limits or self.options.score_thr is None:
+            return None
+        return judge(self.kept, self.required, self.options.confidence)
+
+    @property
+    def acceptance(self) -> Verdict | None:
+        """The verdict or, without a ``score_thr``, that at the target's threshold."""
+        return self.verdict or (self.target.verdict if self.target else None)
+
+    @property
+    def limits_met(self) -> bool:
+        return self.acceptance is None or self.acceptance.status == 'pass'

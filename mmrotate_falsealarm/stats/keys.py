@@ -1,0 +1,75 @@
+"""The figures of an evaluation under the names of ``docs/options.md``. NaN means undefined."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..option_types import percent_name
+from .evaluation import Evaluation
+from .figures import BOXES, IMAGES, MAIN_RATES, TOTAL, figure_names
+from .slices import Breakdown
+from .subsets import mean_ap
+
+
+def metrics_of(evaluation: Evaluation) -> dict[str, float]:
+    options, curve, target = evaluation.options, evaluation.curve, evaluation.target
+    first, *further = map(percent_name, options.iou_thrs)
+    if evaluation.coco:
+        metrics, further = dict(evaluation.coco.figures), []
+    else:
+        metrics = {'mAP': evaluation.mean_ap, f'AP{first}': evaluation.kept.tally.mean_ap}
+    metrics.update(evaluation.kept.counts.figures(*figure_names(TOTAL, evaluation.facts)))
+    best = evaluation.chosen('best_f1')
+    metrics.update(lamr=curve.lamr(), best_f1=float(curve.at(best).f1), best_f1_score_thr=best)
+    if isinstance(options.score_thr, str):
+        metrics['score_thr'] = evaluation.chosen(options.score_thr)
+    for k, name in enumerate(further, 1):
+        subset = evaluation.by_iou[k]
+        metrics[f'AP{name}'] = subset.tally.mean_ap
+        metrics.update({f'{k}_{name}': v for k, v in subset.counts.figures(*MAIN_RATES).items()})
+    for label, name in enumerate(evaluation.classes if options.classwise else ()):
+        aps = {key: float(column[label]) for key, column in evaluation.class_aps.items()}
+        figures = evaluation.class_counts[label].figures(*figure_names(BOXES))
+        metrics.update(_prefixed(f'{name}/', {**aps, **figures}))
+    for breakdown in evaluation.breakdowns:
+        for key, figures in slice_figures(breakdown).items():
+            metrics.update(_prefixed(f'{key}/', figures))
+    if target:
+        figures = {'score_thr': target.score_thr, **target.counts.figures(*evaluation.rates)}
+        metrics.update(
+            _prefixed('target_', figures if target.met else dict.fromkeys(figures, math.nan))
+        )
+    if evaluation.verdict:
+        metrics['limits_met'] = float(evaluation.limits_met)
+    return metrics
+
+
+def class_figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
+    """Each class's objects, kept detections, counts, rates and AP."""
+    tally = evaluation.kept.tally
+    columns = {
+        'ground_truths': tally.counts.objects,
+        'detections': tally.detections,
+        **{name: tally.counts.figure(name) for name in figure_names(TOTAL)},
+        'AP': tally.ap,
+        **(evaluation.class_aps if len(evaluation.options.iou_thrs) > 1 else {}),
+    }
+    rows = np.column_stack(list(columns.values())).tolist()
+    return {name: dict(zip(columns, row)) for name, row in zip(evaluation.classes, rows)}
+
+
+def slice_figures(breakdown: Breakdown) -> dict[str, dict[str, float]]:
+    """The figures of each slice, by its key."""
+    slices = {}
+    for piece in breakdown.slices:
+        names = figure_names(IMAGES if breakdown.of_images else BOXES, piece.kept.rows.facts)
+        lamr = {'lamr': piece.kept.curve.lamr()} if breakdown.of_images else {}
+        figures = piece.kept.counts.figures(*names)
+        slices[breakdown.key(piece)] = {'mAP': mean_ap(piece.by_iou), **figures, **lamr}
+    return slices
+
+
+def _prefixed(prefix: str, figures: dict[str, float]) -> dict[str, float]:
+    return {prefix + key: value for key, value in figures.items()}

@@ -1,0 +1,155 @@
+"""The figures of some rows of the table of outcomes: all, a class, a slice or a resample."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from ..compiled import kernel
+from ..matching.outcomes import Outcomes
+from ..tpfp import FP, TP
+from . import bounds
+from .counts import Counts
+from .curves import Curve, in_precision, last_of_each_score
+from .figures import FIGURES
+from .tally import Tally, tally
+
+INTERVAL_LEVEL = 0.95
+
+
+class Interval(NamedTuple):
+    """A two-sided interval; NaN with fewer than two scenes."""
+
+    low: float
+    high: float
+    scenes: int  # Those that it rests on.
+
+
+class Subset:
+    """Each figure is computed when it is first read.
+
+    Args:
+        cuts: The ranks after which the curve has a point. By default, wherever the score changes.
+    """
+
+    def __init__(self, rows: Outcomes, eval_mode: str, cuts: np.ndarray | None = None) -> None:
+        self.rows, self.eval_mode, self._given_cuts = rows, eval_mode, cuts
+
+    def at(self, score_thr: Any) -> Subset:
+        """The same rows at a score threshold, or at one for each class."""
+        return Subset(self.rows.at(in_precision(score_thr, self.rows.score)), self.eval_mode)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return tally(self.rows, self.eval_mode)
+
+    @cached_property
+    def classes(self) -> list[Subset]:
+        return [Subset(rows, self.eval_mode) for rows in self.rows.by_class()]
+
+    @cached_property
+    def counts(self) -> Counts:
+        """Among the kept detections, pooled over the classes."""
+        sums = {k: step.sum(dtype=np.int64) for k, step in self._steps(self.rows.kept).items()}
+        return replace(self._totals.pooled(), **sums)
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        return last_of_each_score(self.rows.score) if self._given_cuts is None else self._given_cuts
+
+    @cached_property
+    def curve(self) -> Curve:
+        sums = {name: _sums_up_to(self.cuts, step) for name, step in self._steps().items()}
+        scores = self.rows.score.take(self.cuts)
+        return Curve(**{**vars(self._totals.pooled()), **sums}, scores=scores)
+
+    @cached_property
+    def _kept_by_scene(self) -> Counts:
+        """Each scene's counts among the kept detections."""
+        rows, steps = self.rows, self._steps(self.rows.kept)
+        image, images = rows.image.astype(np.intp), len(rows.image_weight)
+        by_image = {name: np.bincount(image, step, images) for name, step in steps.items()}
+        return self._by_scene(replace(self._totals, **by_image))
+
+    def evidence(self, name: str) -> bounds.Evidence:
+        """What the kept detections show about a rate."""
+        return bounds.gather_evidence(name, self._kept_by_scene)
+
+    def evidence_on_curve(self, name: str) -> bounds.Evidence:
+        """The same when no point of the curve is kept, and then at each point."""
+        scene = self.rows.facts.scene.take(self.rows.image)
+        steps = Counts(**{key: step.astype(np.int16) for key, step in self._steps().items()})
+        evidence = bounds.gather_evidence(name, self._by_scene(self._totals), steps, scene)
+        return evidence.take(np.append(0, self.cuts + 1))
+
+    def interval(self, name: str) -> Interval:
+        evidence, one_sided = self.evidence(name), (1 + INTERVAL_LEVEL) / 2
+        low = bounds.lower_bound(name, evidence, one_sided).item() if FIGURES[name].is_share else 0
+        high = bounds.upper_bound(name, evidence, one_sided).item()
+        return Interval(low, high, int(evidence.scenes[0]))
+
+    def _by_scene(self, by_image: Counts) -> Counts:
+        facts = self.rows.facts
+        return by_image.mapped(lambda column: np.bincount(facts.scene, column, facts.scenes))
+
+    @cached_property
+    def _totals(self) -> Counts:
+        """What each image holds, whatever the score threshold."""
+        rows, facts = self.rows, self.rows.facts
+        times = rows.image_weight.astype(np.int64)
+        unknown = 1 if facts.complete else np.nan  # How many empty images there are.
+        totals = Counts(objects=rows.objects_by_image() * times, images=times * unknown)
+        if facts.km2 is not None:
+            totals = replace(totals, km2=facts.km2 * times * unknown)
+        if facts.unit is not None:  # A unit is counted at the first of its images.
+            first, present = np.zeros(len(times), np.int64), np.flatnonzero(times)
+            first[present[np.unique(facts.unit[present], return_index=True)[1]]] = 1
+            bad, good = (kind * first * times for kind in self._bad_and_good)
+            totals = replace(totals, bad=bad, good=good * unknown)
+        return totals
+
+    @cached_property
+    def _bad_and_good(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each image, whether its unit has an ordinary object, and whether it is empty."""
+        rows, unit = self.rows, self.rows.facts.unit
+        assert unit is not None
+        of_objects = unit.take(rows.object_image)
+        return np.isin(unit, of_objects[~rows.ignored]), ~np.isin(unit, of_objects)
+
+    def _steps(self, kept: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """What each detection adds to the counts, by the name of the count."""
+        rows, facts = self.rows, self.rows.facts
+        weight = rows.weight if kept is None else rows.weight * kept
+        steps = {'tp': weight * (rows.outcome == TP), 'fp': weight * (rows.outcome == FP)}
+        if facts.km2 is not None:
+            steps['fp_in_area'] = steps['fp'] * (facts.km2 > 0).take(rows.image)
+        if facts.unit is not None:  # The most confident kept detection flags its unit.
+            counted, flags = np.flatnonzero(weight != 0), np.zeros_like(weight)
+            first = np.full(len(facts.unit), len(weight))
+            np.minimum.at(first, facts.unit.take(rows.image.take(counted)), counted)
+            first = first[first < len(weight)]
+            flags[first] = weight[first]
+            for name, kind in zip(('bad_flagged', 'good_flagged'), self._bad_and_good):
+                steps[name] = flags * kind.take(rows.image)
+        return steps
+
+
+def mean_ap(by_iou: Sequence[Subset]) -> float:
+    """The mean over the classes that have objects, and then over the IoU thresholds."""
+    return float(np.mean([subset.tally.mean_ap for subset in by_iou]))
+
+
+@kernel
+def _sums_up_to(cuts: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """As ``steps.cumsum()[cuts]``, with which a comparison takes longer."""
+    running, total = np.empty(len(steps), np.int32), 0
+    for det in range(len(steps)):
+        total += steps[det]
+        running[det] = total
+    sums = np.empty(len(cuts), np.int64)
+    for point in range(len(cuts)):
+        sums[point] = running[cuts[point]]
+    return sums
