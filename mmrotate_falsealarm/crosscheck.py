@@ -189,7 +189,8 @@ def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
     }
     other, now = sum(seen[pair] for pair in moved.items()), sum(seen[k, k] for k in moved)
     is_wide = other >= max(_FEWEST_GAINED, len(guesses) / 4) and (len(moved) > 1 or now == 0)
-    if not (is_wide or sum(seen[pair] >= 10 for pair in moved.items()) > 1):
+    is_large = sum(seen[pair] >= 10 for pair in moved.items()) > 1
+    if not (is_wide or is_large) or _could_be_guessing(seen, meant):
         return None
 
     def name(label: int) -> Any:
@@ -203,6 +204,15 @@ def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
     right = sum(count for (guess, true), count in seen.items() if guess == true)
     remedy = note(code or 'remedy_class_order', swaps=swaps)
     return warning('misread', remedy=remedy, now=right, other=right - now + other)
+
+
+def _could_be_guessing(seen: Counter[tuple[int, int]], meant: dict[int, int]) -> bool:
+    """Whether classes that are drawn at random would agree this well under their best reading."""
+    guesses, truths = (Counter(side) for side in zip(*seen.elements()))
+    count, agreeing = sum(seen.values()), sum(seen[pair] for pair in meant.items())
+    chance = sum(guesses[guess] * truths[true] for guess, true in meant.items()) / count**2
+    spread = math.sqrt(count * chance * (1 - chance))
+    return agreeing < min(0.95 * count, count * chance + 4.5 * spread)
 
 
 def _other_order(data: Dataset, plain: Options) -> Note | None:
