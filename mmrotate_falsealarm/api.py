@@ -98,8 +98,9 @@ def _datasets(
 
 
 def check_same_images(paired: PairedEvaluation) -> None:
-    _check_ran_on(paired.a, paired.b, 'A', 'B')
-    _check_ran_on(paired.b, paired.a, 'B', 'A')
+    if not paired.options.trust_inputs:
+        _check_ran_on(paired.a, paired.b, 'A', 'B')
+        _check_ran_on(paired.b, paired.a, 'B', 'A')
 
 
 def _check_ran_on(one: Evaluation, other: Evaluation, name: str, other_name: str) -> None:
@@ -121,5 +122,5 @@ def _check_ran_on(one: Evaluation, other: Evaluation, name: str, other_name: str
             f'the models were tested on different images: {name} has predictions for {len(ids)} '
             f'that {other_name} never names ({some(ids, 3)}). Compare them on the images that they '
             f'share, with only_images. If {other_name} did run there and found nothing, list those '
-            'images with empty boxes, or add --trust-inputs.'
+            'images with empty boxes, or set trust_inputs (--trust-inputs).'
         )

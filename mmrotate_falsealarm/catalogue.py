@@ -514,6 +514,21 @@ _INPUT = {
         'Difficult objects: {count} (ignored).',
         '困难目标 {count} 个（已忽略）。',
     ),
+    'as_in_training': (
+        "The labels are read as a training's data loader reads them.",
+        '标注按训练时数据加载器的方式读取。',
+    ),
+    'quads_matter': (
+        "Some labels are no rectangles. MMRotate's loader makes them rectangles, so its log would "
+        'have {other:#hit}, not {now}. For those figures, add --as-in-training.',
+        '部分标注不是矩形。MMRotate 的加载器会把它们变成矩形，因此日志中的命中数是 {other} '
+        '而不是 {now}。如需日志中的结果，请加上 --as-in-training。',
+    ),
+    'capped': (
+        "COCO's mAP leaves out {count:#detection} beyond the best {cap} of an image and class. The "
+        'rates count them.',
+        'COCO 的 mAP 只取每图每类的前 {cap} 个检测，略去了 {count} 个；各项比率仍计入它们。',
+    ),
     'no_difficulty': (
         '--ignore-difficult has no effect: these labels mark no difficulty.',
         '这些标注没有困难标记，--ignore-difficult 不起作用。',
@@ -610,53 +625,100 @@ _CROSS_CHECK = {
         '{remedy}',
         '换一种方式读取，抽样图像中检出的目标会从 {now} 个变为 {other} 个。{remedy}',
     ),
-    'misread_normalised': (
-        'The {side} seem to have normalised coordinates, and the other side pixels. Add '
-        '--normalised, with --images for the sizes.',
-        '{side}的坐标似乎已归一化，而另一方以像素为单位。请加上 --normalised，'
-        '并用 --images 提供图像尺寸。',
+    'sentences': ('{first} {second}', '{first}{second}'),
+    'seems_normalised': (
+        'The {side} seem to have normalised coordinates, and the other side pixels.',
+        '{side}的坐标似乎已归一化，而另一方以像素为单位。',
     ),
-    'remedy_angles': (
-        'The angles seem to be in another unit: add --angles {unit}.',
-        '角度单位似乎不对：请加上 --angles {unit}。',
+    'mend_normalised': (
+        'Add --normalised, with --images for the sizes.',
+        '请加上 --normalised，并用 --images 提供图像尺寸。',
     ),
-    'remedy_counter_clockwise': (
-        'The predicted angles seem to turn counter-clockwise: change their sign.',
-        '预测的角度似乎以逆时针为正：请将其取反。',
+    'mend_normalised_in_code': (
+        "Multiply them by each image's width and height.",
+        '请乘以每张图像的宽和高。',
     ),
-    'remedy_xywh': (
-        "Each bbox seems to be {layout}: write it as COCO's x y w h, or as CSV with a header.",
-        'bbox 似乎是 {layout}：请改为 COCO 的 x y w h，或改存为带表头的 CSV。',
+    'seems_angles': ('The angles seem to be in another unit.', '角度单位似乎不对。'),
+    'mend_angles': ('Add --angles {unit}.', '请加上 --angles {unit}。'),
+    'mend_angles_in_code': (
+        'Convert them from {unit} to clockwise radians.',
+        '请把角度从 {unit} 换算为顺时针的弧度。',
     ),
-    'remedy_resized': (
-        'The ground truth seems to be resized while the predictions are not. Give the label files '
-        'as the ground truth instead, or put LoadAnnotations after Resize in the test pipeline.',
-        '标注似乎经过了缩放，而预测没有。请改用标注文件，'
-        '或在测试流程中把 LoadAnnotations 放到 Resize 之后。',
+    'seems_counter_clockwise': (
+        'The predicted angles seem to turn counter-clockwise.',
+        '预测的角度似乎以逆时针为正。',
     ),
-    'remedy_from_1': (
-        'The predicted classes seem to count from 1 ({swaps}): add --category-ids from-1, or mend '
-        'the order of --classes.',
-        '预测类别似乎从 1 开始编号（{swaps}）：请加上 --category-ids from-1，'
-        '或调整 --classes 的顺序。',
+    'mend_counter_clockwise': ('Change their sign.', '请将其取反。'),
+    'seems_xywh': ('Each bbox seems to be {layout}.', 'bbox 似乎是 {layout}。'),
+    'mend_xywh': (
+        "Write it as COCO's x y w h, or as CSV with a header.",
+        '请改为 COCO 的 x y w h，或改存为带表头的 CSV。',
     ),
-    'remedy_from_0': (
-        "The predicted classes seem to count from 0 ({swaps}): give the model's classes with "
-        '--classes, and add --category-ids from-0.',
-        '预测类别似乎从 0 开始编号（{swaps}）：请用 --classes 给出模型的类别，'
-        '并加上 --category-ids from-0。',
+    'seems_resized': (
+        'The ground truth seems to be resized while the predictions are not.',
+        '标注似乎经过了缩放，而预测没有。',
     ),
-    'remedy_class_order': (
-        "The classes seem to be in another order ({swaps}): give the model's order with --classes, "
-        'and say what its numbers are with --category-ids.',
-        '类别顺序似乎不对（{swaps}）：请用 --classes 给出模型的类别顺序，'
-        '并用 --category-ids 说明编号方式。',
+    'mend_resized': (
+        'Give the label files as the ground truth instead, or put LoadAnnotations after Resize in '
+        'the test pipeline.',
+        '请改用标注文件，或在测试流程中把 LoadAnnotations 放到 Resize 之后。',
     ),
-    'remedy_image_order': (
-        'The detections of most images fit the objects of another image. Give --image-list in the '
-        'order that was tested, or mend the image ids.',
-        '多数图像的检测与另一张图像的目标吻合。请用 --image-list 给出测试时的图像顺序，'
-        '或修正图像 id。',
+    'mend_resized_in_code': (
+        'Put LoadAnnotations after Resize in the test pipeline, or set ann_file to the labels.',
+        '请在测试流程中把 LoadAnnotations 放到 Resize 之后，或用 ann_file 指定标注文件。',
+    ),
+    'seems_flipped': (
+        'Some images were flipped, and outside a Runner it is not known which boxes were flipped '
+        'back.',
+        '部分图像经过了翻转，而在 Runner 之外无法得知哪些框已经翻转回来。',
+    ),
+    'mend_flipped': (
+        'Remove RandomFlip from the test pipeline, or test with a Runner.',
+        '请从测试流程中去掉 RandomFlip，或用 Runner 进行测试。',
+    ),
+    'seems_from_1': (
+        'The predicted classes seem to count from 1 ({swaps}).',
+        '预测类别似乎从 1 开始编号（{swaps}）。',
+    ),
+    'mend_from_1': (
+        'Add --category-ids from-1, or mend the order of --classes.',
+        '请加上 --category-ids from-1，或调整 --classes 的顺序。',
+    ),
+    'seems_from_0': (
+        'The predicted classes seem to count from 0 ({swaps}).',
+        '预测类别似乎从 0 开始编号（{swaps}）。',
+    ),
+    'mend_from_0': (
+        "Give the model's classes with --classes, and add --category-ids from-0.",
+        '请用 --classes 给出模型的类别，并加上 --category-ids from-0。',
+    ),
+    'seems_class_order': (
+        'The classes seem to be in another order ({swaps}).',
+        '类别顺序似乎不对（{swaps}）。',
+    ),
+    'mend_class_order': (
+        "Give the model's order with --classes, and say what its numbers are with --category-ids.",
+        '请用 --classes 给出模型的类别顺序，并用 --category-ids 说明编号方式。',
+    ),
+    **dict.fromkeys(
+        ['mend_from_1_in_code', 'mend_from_0_in_code', 'mend_class_order_in_code'],
+        (
+            "List the data set's classes in the order in which the model was trained, so that "
+            'both sides give a class the same label.',
+            '请按模型训练时的顺序列出数据集的 classes，使双方的类别编号一致。',
+        ),
+    ),
+    'seems_image_order': (
+        'The detections of most images fit the objects of another image.',
+        '多数图像的检测与另一张图像的目标吻合。',
+    ),
+    'mend_image_order': (
+        'Give --image-list in the order that was tested, or mend the image ids.',
+        '请用 --image-list 给出测试时的图像顺序，或修正图像 id。',
+    ),
+    'mend_image_order_in_code': (
+        'Test again on this data set, as the results must follow its order of images.',
+        '结果必须与数据集的图像顺序一致，请在这个数据集上重新测试。',
     ),
     'classes_swapped': (
         'Most detections of some classes lie on objects of one other class ({swaps}). Check the '
@@ -666,16 +728,46 @@ _CROSS_CHECK = {
 }
 
 _HOSTS = {
-    'doubt_in_run': ('These figures may be wrong. {doubt}', '这些结果可能有误。{doubt}'),
+    'doubt_in_run': (
+        'The figures are NaN, because they would probably be wrong. {doubt} If the input is right '
+        'as it is, set trust_inputs=True.',
+        '结果很可能有误，因此记为 NaN。{doubt}如果输入确实无误，请设置 trust_inputs=True。',
+    ),
+    'not_coco': (
+        "COCO's protocol does not allow {names}, so mAP is not COCO's, and there is no bbox_mAP.",
+        'COCO 评测协议不允许 {names}，因此 mAP 不是 COCO 的 mAP，也没有 bbox_mAP。',
+    ),
+    'map_is_voc': (
+        "mAP is PASCAL VOC's. For COCO's, as CocoMetric gives it, set metric='bbox'.",
+        "这里的 mAP 按 PASCAL VOC 计算。如需 CocoMetric 的 mAP，请设置 metric='bbox'。",
+    ),
+    'proposal_nums_rules': (
+        'max_dets has no effect, because proposal_nums sets the cap to {cap}.',
+        'proposal_nums 已把上限设为 {cap}，max_dets 不起作用。',
+    ),
+    'categories_unscored': (
+        "The file's other categories are not among the classes, and are not scored: {names}.",
+        '标注文件中的这些类别不在类别列表中，未参与评测：{names}。',
+    ),
+    'other_splits': (
+        'Left out the labels of {count:#image} outside the data set.',
+        '有 {count} 张图像不在数据集中，其标注未计入。',
+    ),
+    'empty_change_map': (
+        'They make mAP {ours:.4f}. The stock {name} leaves them out and gives {stock:.4f}, as '
+        'filter_empty_gt=True would here.',
+        '计入后 mAP 为 {ours:.4f}。原版 {name} 不计入空图像，得到 {stock:.4f}；'
+        '设置 filter_empty_gt=True 可得到相同结果。',
+    ),
     'boxes_only': (
         'Only the boxes are scored. For {names} (masks or proposals), '
         'keep CocoMetric beside this metric.',
         '这里只评测检测框。如需 {names}（掩码或候选框），请同时保留 CocoMetric。',
     ),
     'coco_recall_levels': (
-        "With a COCO ann_file, AP is COCO's, by 101 points. For eval_mode='11points', "
+        "As in CocoMetric, AP is COCO's, by 101 points. For eval_mode='11points', "
         'set protocol=None.',
-        "给出 COCO 的 ann_file 时，AP 按 COCO 的 101 点计算。如需 eval_mode='11points'，"
+        "替换 COCO 评测器时，AP 按 COCO 的 101 点计算。如需 eval_mode='11points'，"
         '请设置 protocol=None。',
     ),
     'only_submission': (

@@ -14,6 +14,7 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from .catalogue import CATALOGUE
 from .data.columns import Boxes, Dataset, Images
 from .geometry.pairs import places_in_group, rank
 from .geometry.shapes import centres, from_centres, scaled, to_xywh
@@ -41,6 +42,15 @@ class Doubts:
     angles: dict[str, str] = field(default_factory=dict)  # By side, the unit that was assumed.
     xywh: bool = False  # Horizontal detections were read as a corner and a size.
     scale_factors: dict[Any, Any] = field(default_factory=dict)  # By which objects may be resized.
+    pipeline_unknown: bool = False  # So they are as likely to be resized as not.
+    flipped: bool = False  # Some images were, and nobody knows which side was flipped back.
+    in_code: bool = False  # The input comes from a config or a program, where no flag can help.
+
+    def remedy(self, code: str, **values: Any) -> Note:
+        """What seems to be wrong, and how to mend it at this door."""
+        mend = f'mend_{code}_in_code' if self.in_code else f'mend_{code}'
+        mend = mend if mend in CATALOGUE else f'mend_{code}'
+        return note('sentences', first=note(f'seems_{code}', **values), second=note(mend, **values))
 
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
@@ -51,7 +61,9 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     }
     for name, (boxes, others) in sides.items():
         if len(boxes) and len(others) and _reach(boxes) <= 2 and _typical_place(others) > 10:
-            return warning('misread_normalised', side=note(name))
+            return doubts.remedy('normalised', side=note(name))
+    if doubts.flipped:
+        return doubts.remedy('flipped')
     sample = _sample(data)
     if sample is None:
         return None
@@ -62,8 +74,11 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         other = _Trial(reading, plain)
         found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
         # Chance loses about as many objects as it gains. The right reading loses next to none.
-        clearly_more = found - now.found >= max(_FEWEST_GAINED, 0.1 * now.found, 4 * lost)
-        if clearly_more and found > max(best, _TRAINED * len(sample.objects)):
+        fewest, trained = float(_FEWEST_GAINED), _TRAINED * len(sample.objects)
+        if doubts.pipeline_unknown and reading.objects is not sample.objects:
+            fewest, trained = min(fewest, len(sample.objects) / 4), 0
+        clearly_more = found - now.found >= max(fewest, 0.1 * now.found, 4 * lost)
+        if clearly_more and found > max(best, trained):
             counts = {'now': round(now.found), 'other': round(found)}
             best, best_note = found, warning('misread', remedy=remedy, **counts)
     if best_note:
@@ -71,7 +86,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     if now.found >= _TRAINED * len(sample.objects) and (shift := _other_classes(now, doubts)):
         return shift
     is_poor = now.found < 0.5 * len(sample.objects)
-    return _other_order(data, plain) if doubts.numbered_images and is_poor else None
+    return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
 
 
 def _reach(boxes: Boxes) -> float:
@@ -148,20 +163,20 @@ def _other_geometries(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset
             if unit != doubts.angles[side] and is_likely:
                 changed[side] = np.column_stack([boxes.coords[:, :4], written * ANGLE_UNITS[unit]])
         if changed:
-            yield _with(sample, **changed), note('remedy_angles', unit=unit)
+            yield _with(sample, **changed), doubts.remedy('angles', unit=unit)
 
     coords = sample.detections.coords
     if doubts.angles.get('detections') == 'radians' and 'detections' in sides:
         mirrored = coords * np.array([1, 1, 1, 1, -1])
-        yield _with(sample, detections=mirrored), note('remedy_counter_clockwise')
+        yield _with(sample, detections=mirrored), doubts.remedy('counter_clockwise')
     if doubts.xywh and sample.detections.is_horizontal:
         written = to_xywh(coords)
         for layout, meant in (('x1 y1 x2 y2', written), ('cx cy w h', from_centres(written))):
-            yield _with(sample, detections=meant), note('remedy_xywh', layout=layout)
+            yield _with(sample, detections=meant), doubts.remedy('xywh', layout=layout)
     if doubts.scale_factors:
         factors = np.array([doubts.scale_factors.get(key, (1, 1)) for key in sample.images.ids])
         restored = scaled(sample.objects.coords, 1 / factors[sample.objects.image])
-        yield _with(sample, objects=restored), note('remedy_resized')
+        yield _with(sample, objects=restored), doubts.remedy('resized')
 
 
 def _with(sample: Dataset, **coords: np.ndarray) -> Dataset:
@@ -200,9 +215,9 @@ def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
     if not doubts.numbered_classes:  # Both sides name them, so there is no other way to read them.
         return Note('classes_swapped', {'swaps': swaps})
     shifts = {true - guess for guess, true in moved.items()}
-    code = {-1: 'remedy_from_1', 1: 'remedy_from_0'}.get(shifts.pop() if len(shifts) == 1 else 0)
+    code = {-1: 'from_1', 1: 'from_0'}.get(shifts.pop() if len(shifts) == 1 else 0)
     right = sum(count for (guess, true), count in seen.items() if guess == true)
-    remedy = note(code or 'remedy_class_order', swaps=swaps)
+    remedy = doubts.remedy(code or 'class_order', swaps=swaps)
     return warning('misread', remedy=remedy, now=right, other=right - now + other)
 
 
@@ -215,7 +230,7 @@ def _could_be_guessing(seen: Counter[tuple[int, int]], meant: dict[int, int]) ->
     return agreeing < min(0.95 * count, count * chance + 4.5 * spread)
 
 
-def _other_order(data: Dataset, plain: Options) -> Note | None:
+def _other_order(data: Dataset, plain: Options, doubts: Doubts) -> Note | None:
     """Whether the detections of most images fit the objects of one other image, beyond chance."""
     images = len(data.images)
     best = _best(data.detections, np.full(images, _ORDER_DETECTIONS))
@@ -256,7 +271,7 @@ def _other_order(data: Dataset, plain: Options) -> Note | None:
         by_chance = max(int(counts[places == 0].sum()) for counts, places in dealt)
         if first < max(1.3 * by_chance, by_chance + 8):
             return None
-    return warning('misread', remedy=note('remedy_image_order'), now=now, other=first)
+    return warning('misread', remedy=doubts.remedy('image_order'), now=now, other=first)
 
 
 def gaps(evaluation: Evaluation, absent_classes: Sequence[str] = ()) -> list[Note]:

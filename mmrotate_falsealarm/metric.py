@@ -20,6 +20,7 @@ from .geometry.shapes import BOX_WIDTHS
 from .hosts.callers import ancestry, find_in_callers
 from .hosts.pipeline import Pipeline, pipeline_of
 from .hosts.run import Occasion, Run, log_notes
+from .hosts.settings import Settings
 from .messages import InputError
 from .option_types import one_of
 
@@ -53,44 +54,64 @@ class FalseAlarmMetric(BaseMetric):
         collect_device = one_of('cpu', 'gpu').check('collect_device', collect_device)
         super().__init__(collect_device=collect_device, prefix=prefix, **gathering)
         one_of(*BOX_WIDTHS).check('predict_box_type', predict_box_type)
-        self.run = Run(options, ('predict_box_type', 'collect_device', 'collect_dir', 'prefix'))
-        log_notes(MMLogger.get_current_instance(), self.run.notes)  # Before the wait, and after it.
-        self._needs_truth = self.run.scores and not self.run.label_file
-        self._pipeline, self._ignored_are_crowds = Pipeline(), False
+        others = 'predict_box_type', 'collect_device', 'collect_dir', 'prefix'
+        self.settings = settings = Settings(options, others)
+        log_notes(MMLogger.get_current_instance(), settings.notes)  # Before the wait, and after it.
+        self._needs_truth = settings.scores and not settings.label_file
+        self._run: Run | None = None
+        self._pipeline: Pipeline | None = None  # Where the loop that calls us is not found.
+        self._sees_others = False  # Whether it is given the images of other metrics' data sets too.
+        self._is_voc_set = False
 
     @property
-    def dataset_meta(self) -> dict[str, Any] | None:
+    def dataset_meta(self) -> Any:
         return self._dataset_meta
 
     @dataset_meta.setter
-    def dataset_meta(self, meta: dict[str, Any] | None) -> None:
+    def dataset_meta(self, meta: Any) -> None:
         """The loop sets this before any inference, so the data set is checked now."""
-        self._dataset_meta = meta
-        if not meta or meta.get('classes') is None:
-            return
+        self._dataset_meta, self._run = meta, None
         loop = find_in_callers('self', lambda value: 'BaseLoop' in ancestry(value))
-        datasets = _leaves(getattr(getattr(loop, 'dataloader', None), 'dataset', None), meta)
+        dataset: Any = getattr(getattr(loop, 'dataloader', None), 'dataset', None)
+        evaluator: Any = getattr(loop, 'evaluator', None)
+        if 'MultiDatasetsEvaluator' in ancestry(evaluator) and self in evaluator.metrics:
+            # It hands every image to every metric, and gives each its data set's only at the end.
+            dataset = dataset.datasets[evaluator.metrics.index(self)]
+            meta, self._sees_others = dataset.metainfo, True
+        elif loop is None:
+            self._sees_others = isinstance(meta, list) or 'cumulative_sizes' in (meta or {})
+        if isinstance(meta, list):  # Joined data sets whose metainfo differs.
+            if len({tuple(part.get('classes') or ()) for part in meta}) > 1:
+                if loop is None:
+                    return
+                remedy = 'score each with MultiDatasetsEvaluator'
+                raise InputError(f'the joined data sets have different classes: {remedy}')
+            meta = meta[0]
+        if meta and meta.get('classes') is not None:
+            self._set_up(meta, _leaves(dataset, meta))
+
+    def _set_up(self, meta: dict[str, Any], datasets: list[Any]) -> None:
         pipelines = {pipeline_of(dataset, self._needs_truth) for dataset in datasets}
         if len(pipelines) > 1:
             raise InputError(
                 'the joined data sets resize or flip in different orders: give them one pipeline'
             )
-        self._pipeline = pipelines.pop() if pipelines else Pipeline()
-        coco = [d for d in datasets if getattr(d, 'cat_ids', None) and 'CocoDataset' in ancestry(d)]
-        self._ignored_are_crowds = bool(coco)
-        if len({tuple(dataset.cat_ids) for dataset in coco}) > 1:
+        if len({tuple(getattr(dataset, 'cat_ids', None) or ()) for dataset in datasets}) > 1:
             raise InputError('the joined data sets number their categories differently')
-        self.run.set_classes(meta['classes'], coco[0] if coco else None)
+        first, self._pipeline = next(iter(datasets), None), next(iter(pipelines), None)
+        self._is_voc_set = 'XMLDataset' in ancestry(first) or 'VOC' in str(meta.get('dataset_type'))
+        self._run = Run(self.settings, meta['classes'], first)
         if datasets:
-            self.run.check_images(lambda: _images_in(datasets))
-        if self._needs_truth and self.run.options.protocol == 'dota':
+            self._run.check_images(lambda: _images_in(datasets))
+        if self._needs_truth and self.settings.options.protocol == 'dota':
             for dataset in datasets:
                 _check_keeps_difficult(dataset)
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         """Keep one entry for each image, because mmengine cuts the gathered list by count."""
         samples = [self._sample(data) for data in data_samples]
-        if samples and not self.results:  # A fault in every image shows now, not in an hour.
+        if samples and not (self.results or self._sees_others):
+            # A fault in every image shows now, and not in an hour.
             self._dataset([self._sample(data) for data in data_samples])
         self.results.extend(samples)
 
@@ -102,29 +123,30 @@ class FalseAlarmMetric(BaseMetric):
                 'the test pipeline; or, for a test set without labels, set format_only=True and '
                 'outfile_prefix.'
             )
-        if self._pipeline.steps:
+        if self._pipeline and self._pipeline.steps:
             self._pipeline.restore(sample, data)
         return sample
 
-    def _dataset(self, samples: list[Sample]) -> Dataset:
-        if not self.run.classes:
-            self.run.set_classes((self.dataset_meta or {}).get('classes'))
-        if not (self.run.options.merge_patches or self.run.label_file):
+    def _dataset(self, samples: list[Sample]) -> tuple[Run, Dataset]:
+        run = self._run or Run(self.settings, classes=None)  # That is refused.
+        if not (run.options.merge_patches or self.settings.label_file):
             ensure_ids(samples)
         images, truth = images_of(samples), None
-        predictions = replace(
-            pack_predictions([sample.prediction for sample in samples]), images=images
-        )
+        predictions = replace(pack_predictions([s.prediction for s in samples]), images=images)
         if self._needs_truth:
-            truth = pack_ground_truths([sample.truth for sample in samples], self.run.label_count)
-            crowd = truth.boxes.ignored if self._ignored_are_crowds else None
+            truth = pack_ground_truths([s.truth for s in samples], len(run.classes.of_labels))
+            crowd = truth.boxes.ignored if run.is_coco_set else None
             truth = replace(truth, images=images, boxes=replace(truth.boxes, crowd=crowd))
         width = np.shape(samples[0].prediction['bboxes'])[-1]  # It shows even without a box.
-        return self.run.dataset(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
+        data = run.dataset(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
+        run.options = self.settings.options
+        if predictions.boxes.is_horizontal:
+            run.options = self.settings.for_horizontal_boxes(self._is_voc_set)
+        return run, data
 
     def compute_metrics(self, results: list[Sample]) -> dict[str, float]:
         """Write the files asked for, log the table and return the figures."""
-        data, logger = self._dataset(results), MMLogger.get_current_instance()
+        (run, data), logger = self._dataset(results), MMLogger.get_current_instance()
         info = MessageHub.get_current_instance().runtime_info
         is_validation = info.get('loop_stage') != 'test' and 'epoch' in info
         occasion = Occasion(
@@ -134,13 +156,17 @@ class FalseAlarmMetric(BaseMetric):
             str(self.prefix),
             info.get('experiment_name'),
         )
-        may_be_resized = self._needs_truth and not self._pipeline.steps
+        is_unknown = self._pipeline is None
+        may_be_resized = self._needs_truth and not (self._pipeline and self._pipeline.steps)
         doubts = Doubts(
             numbered_classes=True,
             angles={'detections': 'radians'},
             scale_factors=scale_factors_of(results) if may_be_resized else {},
+            pipeline_unknown=is_unknown,
+            flipped=is_unknown and any(sample.is_flipped for sample in results),
+            in_code=True,
         )
-        return self.run.finish(data, doubts, occasion)
+        return run.finish(data, doubts, occasion)
 
     def evaluate(self, size: int) -> dict[str, float]:
         """As mmengine's, and make the log show each value of this validation alone."""

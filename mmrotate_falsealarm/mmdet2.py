@@ -7,12 +7,19 @@ import logging
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 from mmcv import Config
 from mmcv.runner import BaseRunner, EvalHook
-from mmdet.datasets import DATASETS, CocoDataset, CustomDataset, VOCDataset
+from mmdet.datasets import (
+    DATASETS,
+    CocoDataset,
+    ConcatDataset,
+    CustomDataset,
+    VOCDataset,
+    build_dataset,
+)
 from mmdet.utils import get_root_logger
 
 from .crosscheck import Doubts
@@ -20,14 +27,18 @@ from .data.columns import Images, Side
 from .data.names import stem_of
 from .data.records import pack_ground_truths, pack_predictions
 from .data.samples import from_class_arrays
-from .hosts.callers import find_in_callers
+from .hosts.callers import ancestry, find_in_callers
 from .hosts.run import Occasion, Run
-from .messages import InputError, note
+from .hosts.settings import Settings
+from .hosts.stock_keys import SIZE_ITEMS
+from .messages import InputError, Note, note, some
+from .stats.evaluation import Evaluation
 
 # `evaluation` holds the hook's own settings too, and tools/test.py passes some of them on.
 _OF_THE_HOOK = {*inspect.signature(EvalHook.__init__).parameters, 'dynamic_intervals'} | {
     *('tmpdir', 'gpu_collect', 'broadcast_bn_buffer'),
 }
+_RENAMED = {'iou_thr': 'iou_thrs', 'merge_iou_thr': 'iou_thr', 'jsonfile_prefix': 'outfile_prefix'}
 
 
 @DATASETS.register_module(force=True)
@@ -41,23 +52,49 @@ class FalseAlarmDataset:
         **settings: That data set's own.
     """
 
+    def __new__(cls, dataset_type: Any = None, **settings: Any) -> Any:
+        """A ConcatDataset stays one, and its data sets are wrapped."""
+        if dataset_type != 'ConcatDataset':
+            return super().__new__(cls)
+        separate_eval = settings.get('separate_eval', True)
+        shared = {'test_mode': True} if settings.get('test_mode') else {}
+        parts = [
+            {'dataset_type': part['type'], **part, 'type': cls} for part in settings['datasets']
+        ]
+        return ConcatDataset([build_dataset(part, shared) for part in parts], separate_eval)
+
     def __init__(self, dataset_type: Any = None, **settings: Any) -> None:
         if dataset_type is None:
-            raise InputError(
-                "FalseAlarmDataset needs the type that it wraps, as in dataset_type='DOTADataset'"
-            )
+            example = 'dataset_type={{_base_.data.val.type}}'
+            raise InputError(f'FalseAlarmDataset needs the type that it wraps, as in {example}')
         kind = DATASETS.get(dataset_type) if isinstance(dataset_type, str) else dataset_type
-        if settings.get('test_mode') and issubclass(kind or object, CustomDataset):
-            settings.setdefault('filter_empty_gt', False)  # False alarms on empty images count too.
-        self.wrapped = DATASETS.build({'type': dataset_type, **settings})
-        if settings.get('test_mode') and (options := _options_to_come()) is not None:
-            # A wrong option fails now, and not after an epoch.
-            self._run(options).check_images(self._images)
+        is_custom = inspect.isclass(kind) and issubclass(kind, CustomDataset)
+        keeps_empty = settings.get('test_mode') and is_custom and 'filter_empty_gt' not in settings
+        if keeps_empty:
+            settings['filter_empty_gt'] = False  # False alarms on empty images count too.
+        wrapped = DATASETS.build({'type': dataset_type, **settings})
+        # Of the stock data sets, only these leave out empty images in a test.
+        vars(self).update(
+            wrapped=wrapped, _adds_empty=keeps_empty and 'DOTADataset' in ancestry(wrapped)
+        )
+        is_pooled = find_in_callers('separate_eval', lambda value: value is False) is False
+        if is_pooled and settings.get('test_mode') and isinstance(wrapped, CocoDataset):
+            raise InputError('COCO-style data sets are scored one by one: set separate_eval=True')
+        config = find_in_callers('cfg', lambda value: isinstance(value, Config))
+        if settings.get('test_mode') and (options := _options_to_come(config)) is not None:
+            run = self._run(options)  # A wrong option fails now, and not after an epoch.
+            run.check_images(self._images)
+            if counts := list(_class_counts(config.get('model'))):
+                _check_class_count(max(counts), run)
 
     def __getattr__(self, name: str) -> Any:
         if name == 'wrapped' or name.startswith('__'):  # Unpickling asks before there is one.
             raise AttributeError(name)
         return getattr(self.wrapped, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """ConcatDataset pools its data sets by giving all their ``data_infos`` to the first."""
+        setattr(self.wrapped, name, value)
 
     def __len__(self) -> int:
         return len(self.wrapped)
@@ -67,57 +104,66 @@ class FalseAlarmDataset:
 
     def evaluate(
         self, results: Sequence[Any], logger: Any = None, **options: Any
-    ) -> dict[str, float]:
+    ) -> dict[str, Any]:
         """Log the table, and return the keys of ``docs/options.md`` without a prefix."""
-        run = self._run(options)
+        run, images = self._run(options), self._images()
         if len(results) != len(self):
-            raise InputError(
-                f'there are results for {len(results)} images, and the data set has {len(self)}'
-            )
-        images = self._images()
-        records = [
-            {**from_class_arrays(entry, k, ()), 'img_id': images.ids[k]}
-            for k, entry in enumerate(results)
-        ]
-        predictions = replace(pack_predictions(records), images=images.in_order())
-        truth = self._truth(images, run) if run.scores and not run.label_file else None
-        data = run.dataset(predictions, truth, records[0]['bboxes'].shape[1] == 4)
-        empty = len(data.images) - len(np.unique(data.objects.image))
-        code = 'empty_filtered' if getattr(self, 'filter_empty_gt', False) else 'empty_counted'
-        doubts = Doubts(
-            numbered_classes=True, numbered_images=True, angles={'detections': 'radians'}
+            counts = f'{len(results)} images, and the data set has {len(self)}'
+            raise InputError(f'there are results for {counts}')
+        records = [from_class_arrays(entry, k) for k, entry in enumerate(results)]
+        _check_class_count(min(record['classes'] for record in records), run)
+        packed = pack_predictions(
+            {**record, 'img_id': key} for record, key in zip(records, images.ids)
         )
-        notes = [note(code, count=empty, images=len(data.images))] if run.scores else []
-        return run.finish(data, doubts, _occasion(logger), notes)
+        predictions, settings = replace(packed, images=images.in_order()), run.settings
+        truth = self._truth(images, run) if settings.scores and not settings.label_file else None
+        data = run.dataset(predictions, truth, records[0]['bboxes'].shape[1] == 4)
+        angles = {'detections': 'radians'}
+        doubts = Doubts(numbered_classes=True, numbered_images=True, angles=angles, in_code=True)
+        metrics: dict[str, Any] = run.finish(data, doubts, _occasion(logger), self._about_empty)
+        if 'bbox_mAP' in metrics:
+            figures = (f'{metrics[f"bbox_{item}"]:.4f}' for item in SIZE_ITEMS)
+            metrics['bbox_mAP_copypaste'] = ' '.join(figures)
+        return metrics
+
+    def _about_empty(self, evaluation: Evaluation) -> list[Note]:
+        data = evaluation.data
+        has_objects = np.bincount(data.objects.image, minlength=len(data.images)) > 0
+        code = 'empty_filtered' if getattr(self, 'filter_empty_gt', False) else 'empty_counted'
+        notes = [note(code, count=int((~has_objects).sum()), images=len(data.images))]
+        if self._adds_empty and has_objects.any() and not evaluation.options.merge_patches:
+            stock = evaluation.mean_ap_of(has_objects)
+            if f'{stock:.4f}' != f'{evaluation.mean_ap:.4f}':
+                name = type(self.wrapped).__name__
+                notes.append(
+                    note('empty_change_map', ours=evaluation.mean_ap, stock=stock, name=name)
+                )
+        return notes
 
     def _run(self, given: Mapping[str, Any]) -> Run:
-        """The options under our names, with the wrapped data set's own defaults."""
+        """With the options under our names, and the wrapped data set's own defaults."""
         options = {name: value for name, value in given.items() if name not in _OF_THE_HOOK}
-        renamed = {
-            'iou_thr': 'iou_thrs',
-            'merge_iou_thr': 'iou_thr',
-            'jsonfile_prefix': 'outfile_prefix',
-        }
         if options.get('iou_thr') is not None and options.get('iou_thrs') is not None:
             raise InputError('iou_thr and iou_thrs both set the IoU of a match: keep one')
         if 'merge_iou_thr' in options and not options.get('merge_patches'):
             raise InputError('merge_iou_thr is the NMS threshold of merge_patches, which is off')
         options = {
-            renamed.get(name, name): value
-            for name, value in options.items()
-            if value is not None or name == 'protocol'
+            _RENAMED.get(k, k): v for k, v in options.items() if v is not None or k == 'protocol'
         }
         if 'use_07_metric' in options:
             options['eval_mode'] = '11points' if options.pop('use_07_metric') else 'area'
-        run = Run({**self._defaults(options), **options}, ['merge_iou_thr', 'use_07_metric'])
-        is_coco = isinstance(self.wrapped, CocoDataset)
-        run.set_classes(self.CLASSES, self.wrapped if is_coco else None)
-        if run.scores and not run.label_file:
-            if os.path.isdir(str(self.ann_file)) and not any(Path(self.ann_file).glob('*.txt')):
-                raise InputError(
-                    f'{self.ann_file} holds no labels. To test without them, use --format-only.'
-                )
-            if run.options.protocol == 'dota' and not isinstance(self.wrapped, VOCDataset):
+        settings = Settings(
+            {**self._defaults(options), **options}, ['merge_iou_thr', 'use_07_metric']
+        )
+        run = Run(settings, self.CLASSES, self.wrapped)
+        if not (len(self) or os.path.exists(self.ann_file)):
+            raise InputError(f'ann_file: {self.ann_file} does not exist')
+        has_labels = not os.path.isdir(str(self.ann_file)) or any(Path(self.ann_file).glob('*.txt'))
+        if settings.scores and not settings.label_file:
+            if not (has_labels and len(self)):
+                remedy = 'To test without them, use --format-only.'
+                raise InputError(f'{self.ann_file} holds no labels. {remedy}')
+            if settings.options.protocol == 'dota' and not isinstance(self.wrapped, VOCDataset):
                 raise InputError(
                     "protocol='dota' ignores difficult objects, and this "
                     f'{type(self.wrapped).__name__} does not mark them. Set ann_file in evaluation '
@@ -130,13 +176,11 @@ class FalseAlarmDataset:
         wrapped = self.wrapped
         if isinstance(wrapped, CocoDataset):
             return {'ann_file': wrapped.ann_file}
-        if options.get('protocol'):
+        if options.get('protocol') or 'bbox' in options.get('metric', ()):
             return {}
         if isinstance(wrapped, VOCDataset):
-            return {
-                'use_legacy_coordinate': True,
-                'eval_mode': '11points' if wrapped.year == 2007 else 'area',
-            }
+            eval_mode = '11points' if wrapped.year == 2007 else 'area'
+            return {'use_legacy_coordinate': True, 'eval_mode': eval_mode}
         if type(wrapped).evaluate is CustomDataset.evaluate:
             return {'eval_mode': 'area'}
         iou_thr = inspect.signature(wrapped.evaluate).parameters.get('iou_thr')  # HRSC's has ten.
@@ -145,41 +189,57 @@ class FalseAlarmDataset:
         return {'iou_thrs': iou_thr.default} if iou_thr and has_list and is_free else {}
 
     def _images(self) -> Images:
-        infos = self.data_infos
+        infos, prefix = self.data_infos, self.img_prefix or ''
         names = [str(info.get('filename', k)) for k, info in enumerate(infos)]
         is_coco = isinstance(self.wrapped, CocoDataset)
         ids = [info.get('id') for info in infos] if is_coco else list(map(stem_of, names))
         if len(set(ids)) < len(ids):
             ids = [f'#{k:0{len(str(len(ids)))}} ({name})' for k, name in enumerate(names)]
         sizes = [(info.get('width'), info.get('height')) for info in infos]
-        folder = os.path.join(self.img_prefix or '', getattr(self, 'img_subdir', ''))
-        paths = [os.path.join(self.img_prefix or '', name) for name in names]
-        paths = [
-            path if os.path.exists(path) else os.path.join(folder, name)
-            for path, name in zip(paths, names)
-        ]
-        return Images.of(ids, paths, sizes)
+        folder = os.path.join(prefix, getattr(self, 'img_subdir', ''))
+        tried = ((os.path.join(prefix, name), os.path.join(folder, name)) for name in names)
+        return Images.of(
+            ids, [path if os.path.exists(path) else other for path, other in tried], sizes
+        )
 
     def _truth(self, images: Images, run: Run) -> Side:
         records = []
         for number, img_id in enumerate(images.ids):
-            given = self.get_ann_info(number)
-            keys = ['bboxes', 'labels']
+            given, keys = self.get_ann_info(number), ['bboxes', 'labels']
             keys += ['bboxes_ignore', 'labels_ignore'] if 'labels_ignore' in given else []
             records.append({'img_id': img_id, **{key: given.get(key) for key in keys}})
-        return replace(pack_ground_truths(records, run.label_count), images=images.in_order())
+        truth = pack_ground_truths(records, len(run.classes.of_labels))
+        return replace(truth, images=images.in_order())
 
 
-def _options_to_come() -> dict[str, Any] | None:
+def _class_counts(settings: Any) -> Iterator[int]:
+    """Each ``num_classes`` in the settings of a model."""
+    if isinstance(settings, Mapping):
+        if isinstance(settings.get('num_classes'), int):
+            yield settings['num_classes']
+        settings = list(settings.values())
+    for part in settings if isinstance(settings, list) else ():
+        yield from _class_counts(part)
+
+
+def _check_class_count(count: int, run: Run) -> None:
+    names = list(run.classes.category_ids or run.classes.names)
+    if count < len(names):
+        raise InputError(
+            f'the model has {count} class(es), and the data set has {len(names)} ({some(names)}). '
+            "Correct dataset_type, or list the model's classes as the data set's classes."
+        )
+
+
+def _options_to_come(config: Config | None) -> dict[str, Any] | None:
     """What the stock scripts will pass to ``evaluate``; None if they will not call it."""
-    config = find_in_callers('cfg', lambda value: isinstance(value, Config))
-    arguments = find_in_callers('args', lambda value: hasattr(value, 'eval_options'))
-    if config is None or (arguments and not getattr(arguments, 'eval', None)):
+    if config is None:
         return None
     options = dict(config.get('evaluation') or {})
-    if arguments:
-        options.update({'metric': arguments.eval, **(arguments.eval_options or {})})
-    return options
+    if arguments := find_in_callers('args', lambda value: hasattr(value, 'eval_options')):
+        metric = getattr(arguments, 'eval', None)
+        return {**options, 'metric': metric, **(arguments.eval_options or {})} if metric else None
+    return options if find_in_callers('validate', lambda value: value is True) else None
 
 
 def _occasion(logger: Any) -> Occasion:

@@ -61,6 +61,9 @@ class Options:
     protocol: str | None = option(
         None, t.one_of('coco', 'dota'), _SCORING, "score by a benchmark's own rules"
     )
+    max_dets: int = option(
+        100, t.WHOLE_NUMBER, _SCORING, "COCO's cap on the detections of an image and class (100)"
+    )
     eval_mode: str = option(
         '11points', t.one_of('11points', 'area'), _SCORING, 'how AP is computed (11points)'
     )
@@ -133,12 +136,18 @@ class Options:
         'the upper bounds at this confidence must meet the limits',
     )
 
+    trust_inputs: bool = option(False, t.FLAG, 'reading', 'score even what looks like a misread')
     lang: str = option('en', t.one_of(*LANGUAGES), 'writing', 'of the report and tables (en)')
+
+    # What a host's proposal_nums says beside max_dets: further caps for recall, and that of mAP.
+    recall_caps: tuple[int, ...] = ()
+    map_cap: int | None = None
 
     @property
     def limits(self) -> dict[str, float | dict[str, float]]:
         """The limits that are set, by the name of the rate."""
-        given = {name[4:]: getattr(self, name) for name in DECLARATIONS if name.startswith('max_')}
+        names = DECLARATIONS.keys() - {'max_dets'}
+        given = {k[4:]: v for k, v in vars(self).items() if k in names and k.startswith('max_')}
         return {rate: limit for rate, limit in given.items() if limit not in (None, {})}
 
     @property
@@ -154,7 +163,9 @@ class Options:
 
 
 def declarations(declaring: type) -> dict[str, Declaration]:
-    return {entry.name: entry.metadata['declaration'] for entry in fields(declaring)}
+    return {
+        entry.name: entry.metadata['declaration'] for entry in fields(declaring) if entry.metadata
+    }
 
 
 DECLARATIONS = declarations(Options)
@@ -192,16 +203,25 @@ def parse_options(given: Mapping[str, Any], encoding: str = 'utf-8') -> Options:
     return replace(options, by=tuple(dict.fromkeys(_breakdown(k, options) for k in options.by)))
 
 
+def contradictions(given: Mapping[str, Any], protocol: str) -> list[str]:
+    """The options that are set to something else than a protocol settles."""
+    stated = {name: value for name, value in given.items() if value is not None}
+    if 'iou_thrs' in stated:
+        stated['iou_thrs'] = tuple(round(thr, 6) for thr in stated['iou_thrs'])
+    return [
+        name for name, value in _PROTOCOLS[protocol].items() if stated.get(name, value) != value
+    ]
+
+
 def _under_protocol(given: dict[str, Any]) -> dict[str, Any]:
-    settled = _PROTOCOLS.get(given.get('protocol', ''), {})
-    for name, value in settled.items():
-        stated = given.get(name, value)
-        if (tuple(round(thr, 6) for thr in stated) if name == 'iou_thrs' else stated) != value:
-            raise InputError(
-                f'{name}={stated!r} contradicts protocol={given["protocol"]!r}, which settles it. '
-                'Remove the option, or set protocol to None.'
-            )
-    return {**given, **settled}
+    if (protocol := given.get('protocol')) is None:
+        return given
+    for name in contradictions(given, protocol):
+        raise InputError(
+            f'{name}={given[name]!r} contradicts protocol={protocol!r}, which settles it. '
+            'Remove the option, or set protocol to None.'
+        )
+    return {**given, **_PROTOCOLS[protocol]}
 
 
 def _check_together(options: Options, given: Mapping[str, Any]) -> None:
@@ -211,6 +231,8 @@ def _check_together(options: Options, given: Mapping[str, Any]) -> None:
             'iou_thr is the NMS threshold of merge_patches, which is off. For the IoU that a match '
             'needs, set iou_thrs.'
         )
+    if 'max_dets' in given and options.protocol != 'coco':
+        raise InputError("max_dets is the cap of COCO's figures: set protocol to 'coco'")
     if options.class_iou_thrs and len(options.iou_thrs) > 1:
         raise InputError('class_iou_thrs overrides a single iou_thrs, but several are given')
     if 'iou' not in options.criteria and (options.iou_thrs != (0.5,) or options.class_iou_thrs):

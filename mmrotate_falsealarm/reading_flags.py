@@ -34,7 +34,7 @@ class ReadingFlags:
     )
     ignore_difficult: bool = _flag(False, t.FLAG, 'as the DOTA v1.0 benchmark does')
     encoding: str = _flag('utf-8', t.text('gbk'), 'of the text files (utf-8)')
-    trust_inputs: bool = _flag(False, t.FLAG, 'score even what looks like a misread')
+    as_in_training: bool = _flag(False, t.FLAG, "read the labels as the hosts' data loaders do")
 
 
 READING_FLAGS: dict[str, Declaration] = declarations(ReadingFlags)

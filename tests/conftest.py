@@ -1,8 +1,11 @@
 import collections
 import collections.abc
+import importlib
 import json
 import os
+from contextlib import suppress
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -33,6 +36,15 @@ def real_data():
     if not (folder / 'expected.json').exists():
         pytest.skip('the real data sets are absent; set FALSEALARM_TEST_DATA')
     return folder
+
+
+@pytest.fixture
+def forked_pools(monkeypatch):
+    """MMRotate spawns processes for every mAP, which takes seconds each time."""
+    for name in ('mmrotate.core.evaluation.eval_map', 'mmrotate.evaluation.functional.mean_ap'):
+        with suppress(ImportError):
+            module = importlib.import_module(name)
+            monkeypatch.setattr(module, 'get_context', lambda _: get_context('fork'), raising=False)
 
 
 @pytest.fixture

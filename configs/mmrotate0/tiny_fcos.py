@@ -1,4 +1,7 @@
-"""For MMRotate 0.3.x: a rotated FCOS small enough for a CPU, on the demo's images."""
+"""For MMRotate 0.3.x: a rotated FCOS small enough for a CPU, on the demo's images.
+
+Without a GPU, run MMRotate's scripts through tools/on_cpu.py.
+"""
 
 # These lines are all that a config of your own needs. `with_rates` goes in data.val and data.test.
 custom_imports = dict(imports=['mmrotate_falsealarm.mmdet2'])

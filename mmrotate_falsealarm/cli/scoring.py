@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from ..api import check_same_images
 from ..crosscheck import gaps, other_reading
 from ..data.selection import needs_pixels
 from ..files.source import Source
 from ..formats.loading import Purpose, load_models
-from ..messages import InputError, Note, warning
+from ..geometry.shapes import areas, rectangles
+from ..matching.criteria import Neighbours
+from ..messages import InputError, Note, note, warning
 from ..options import Options
 from ..reading_flags import ReadingFlags
 from ..report.results import AnyResult, Comparison, Result
 from ..report.text import format_comparison, format_table
 from ..stats.evaluation import Evaluation
 from ..stats.paired import PairedEvaluation
+from ..tpfp import TP
 
 
 class Scored(NamedTuple):
@@ -31,11 +37,14 @@ class Scored(NamedTuple):
 
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     pixels = needs_pixels(options) or bool(args.labelme)
-    purpose = Purpose(options.merge_patches, options.protocol, pixels)
+    purpose = Purpose(options.merge_patches, options.protocol, pixels, options.trust_inputs)
     models = load_models(args.ground_truth, args.predictions, flags, purpose, sys.stderr.isatty())
+    is_voc = models[0].truth.is_voc and all(inputs.model.boxes.is_horizontal for inputs in models)
+    if flags.as_in_training and is_voc and options.protocol is None and options.criteria == {'iou'}:
+        options = replace(options, use_legacy_coordinate=True)  # As the log of a VOC data set has.
     datasets, notes = [inputs.dataset(options) for inputs in models], list(models[0].notes)
     for inputs, data, path in zip(models, datasets, args.predictions):
-        if not flags.trust_inputs and (doubt := other_reading(data, options, inputs.doubts)):
+        if not options.trust_inputs and (doubt := other_reading(data, options, inputs.doubts)):
             if doubt.code != 'classes_swapped':
                 remedy = 'If the files are right as they are, add --trust-inputs.'
                 raise InputError(f'{path}: {doubt} {remedy}')
@@ -44,16 +53,36 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     if len(models) == 1:
         evaluation = Evaluation(datasets[0], options)
         notes += gaps(evaluation, models[0].absent_classes)
+        notes += [] if flags.as_in_training else _about_quads(evaluation)
         return Scored(
             Result(evaluation), evaluation, format_table(evaluation, notes), notes, sources
         )
 
     paired = PairedEvaluation(datasets[0], datasets[1], options)
-    if not flags.trust_inputs:
-        check_same_images(paired)
+    check_same_images(paired)
     for name, inputs, evaluation in zip('AB', models, (paired.a, paired.b)):
         for gap in gaps(evaluation, inputs.absent_classes):
             notes.append(warning('of_class', name=name, text=gap))
     is_worse = any(row['verdict'] == 'worse' for row in paired.differences.values())
     text = format_comparison(paired, notes)
     return Scored(Comparison(paired), paired.b, text, notes, sources, is_worse)
+
+
+def _about_quads(evaluation: Evaluation) -> list[Note]:
+    """Say so where a training's log would have other hits, as its loader makes rectangles."""
+    data, options = evaluation.data, evaluation.options
+    quads = evaluation.neighbours.objects.coords
+    if quads.shape[1] != 8 or not data.in_pixels or options.protocol == 'dota':
+        return []
+    coords = rectangles(quads)
+    has_other = np.zeros(len(data.images), bool)
+    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
+    if not has_other.any():
+        return []
+    kept = evaluation.kept.rows
+    hits = np.count_nonzero(kept.kept & (kept.outcome == TP) & has_other[kept.image])
+    detections = data.detections.take(np.sort(evaluation.neighbours.order[kept.kept]))
+    loaded = replace(data, objects=replace(data.objects, coords=coords), detections=detections)
+    matched = Neighbours(loaded.only(has_other), options).match(options.iou_thrs[0])
+    change, now = np.count_nonzero(matched.outcome == TP) - hits, int(evaluation.kept.counts.tp)
+    return [note('quads_matter', now=now, other=now + change)] if change else []

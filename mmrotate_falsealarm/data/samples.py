@@ -15,14 +15,14 @@ from .records import as_array, plain_id
 class Sample:
     """One image. Not a tuple or dict, which mmengine would walk in search of tensors."""
 
-    __slots__ = ('path', 'prediction', 'scale_factor', 'shape', 'truth')
+    __slots__ = ('is_flipped', 'path', 'prediction', 'scale_factor', 'shape', 'truth')
 
     def __init__(self, data: Mapping[str, Any]) -> None:
         img_id = data.get('img_id')
         if type(img_id) is not str:
             img_id = plain_id(img_id)
         self.path, self.shape = data.get('img_path'), data.get('ori_shape')
-        self.scale_factor = data.get('scale_factor')
+        self.scale_factor, self.is_flipped = data.get('scale_factor'), bool(data.get('flip'))
         predicted = data.get('pred_instances')
         if predicted is None:
             raise InputError(f'image {img_id!r} has no pred_instances: is the model a detector?')
@@ -92,8 +92,8 @@ def _pairs(values: list[Any]) -> np.ndarray:
     return np.reshape(pairs, (-1, 2))[numbers]
 
 
-def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[str, Any]:
-    """One image's result in MMRotate 0.3.x or MMDetection 2.x: boxes with scores, by class."""
+def from_class_arrays(entry: Any, number: int) -> dict[str, Any]:
+    """One image's result in MMRotate 0.3.x or MMDetection 2.x, with its number of ``classes``."""
     if isinstance(entry, dict):
         entry = entry.get('ins_results')
     if isinstance(entry, tuple) and entry and isinstance(entry[0], list):
@@ -102,8 +102,6 @@ def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[s
         hasattr(array, '__array__') for array in entry
     ):
         raise InputError(f'entry {number}: expected one array of boxes for each class')
-    if len(entry) < len(classes):
-        raise InputError(f'the results have {len(entry)} classes, but {len(classes)} are named')
     arrays = [np.asarray(array) for array in entry]
     # Without any box, the first array may still say how wide the boxes would be.
     empty = arrays[0] if arrays and arrays[0].ndim == 2 else np.empty((0, 6))
@@ -111,4 +109,4 @@ def from_class_arrays(entry: Any, number: int, classes: Sequence[str]) -> dict[s
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f'entry {number}: expected rows of a box and a score')
     labels = np.repeat(np.arange(len(arrays)), [len(array) for array in arrays])
-    return {'bboxes': rows[:, :-1], 'scores': rows[:, -1], 'labels': labels}
+    return {'bboxes': rows[:, :-1], 'scores': rows[:, -1], 'labels': labels, 'classes': len(arrays)}

@@ -17,6 +17,7 @@ from ..data.pairing import pair
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
 from ..files.source import Source, read_lines
+from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
 from ..options import Options, checked_values
 from ..reading_flags import READING_FLAGS, ReadingFlags
@@ -30,6 +31,7 @@ from .classes import (
 from .images import in_pixels, settle_images, with_files, wrong_folder
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, Sides
 from .recognise import opened, recognise
+from .voc import as_loaded
 
 
 class Purpose(NamedTuple):
@@ -38,6 +40,7 @@ class Purpose(NamedTuple):
     merge_patches: bool = False
     protocol: str | None = None
     pixels: bool = False  # Whether coordinates must be in pixels, as size ranges need.
+    trust_inputs: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,16 @@ def load_models(
         as_read = as_read.mapped(lambda side: replace(side, normalised=_is_small(side)))
 
     refuse_mmrotates_order(flags.classes or [], as_read.both)
-    for model in () if flags.trust_inputs else as_read.models:
+    for model in () if purpose.trust_inputs else as_read.models:
         refuse_near_misses(as_read.truth, model, given)
     sides = on_classes(as_read, given, flags.category_ids)
-    sides = sides.with_truth(*with_difficult(sides.truth, flags.ignore_difficult, purpose.protocol))
+    ignores = flags.ignore_difficult or (flags.as_in_training and sides.truth.is_voc)
+    sides = sides.with_truth(*with_difficult(sides.truth, ignores, purpose.protocol))
     if labels and flags.images is None and sides.truth.omits_empty:
         pictures = labels.images  # Labelling tools save their files among the images.
     sides = _on_images(sides, pictures, flags, purpose)
+    if flags.as_in_training:
+        sides = sides.with_truth(_as_in_training(sides), [note('as_in_training')])
 
     notes = list({str(sentence): sentence for sentence in sides.notes}.values())
     inputs = []
@@ -195,6 +201,15 @@ def _on_images(sides: Sides, pictures: list[Path], flags: ReadingFlags, purpose:
     if is_needed or pictures or all(sides.truth.images.paths):
         return sides.mapped(lambda side: in_pixels(side, pictures) if side.normalised else side)
     return sides
+
+
+def _as_in_training(sides: Sides) -> ParsedInput:
+    truth = sides.truth
+    if truth.is_voc:
+        return as_loaded(truth)
+    if truth.normalised or all(model.boxes.is_horizontal for model in sides.models):
+        return truth  # These loaders keep a quad, or take the horizontal box around it.
+    return replace(truth, boxes=replace(truth.boxes, coords=rectangles(truth.boxes.coords)))
 
 
 def _is_small(side: ParsedInput) -> bool:

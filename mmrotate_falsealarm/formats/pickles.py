@@ -50,7 +50,10 @@ def _from_samples(entries: Sequence[dict[str, Any]], classes: Sequence[str] | No
 def _from_class_arrays(
     entries: Sequence[Any], classes: Sequence[str] | None, image_list: Sequence[str] | None
 ) -> ParsedInput:
-    records = [from_class_arrays(entry, k, classes or ()) for k, entry in enumerate(entries)]
+    records = [from_class_arrays(entry, k) for k, entry in enumerate(entries)]
+    count = min(record['classes'] for record in records)
+    if count < len(classes or ()):
+        raise InputError(f'the results have {count} classes, but {len(classes or ())} are named')
     if image_list is None:
         raise InputError(
             "a 0.3.x pickle does not name its images, and their order is the data set's own. "

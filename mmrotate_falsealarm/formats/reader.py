@@ -34,6 +34,7 @@ class ParsedInput(Side):
     normalised: bool = False  # Coordinates are shares of the image's width and height.
     angles: str | None = None  # The unit that was assumed, where the file does not say.
     xywh: bool = False  # Horizontal boxes were read as a corner and a size.
+    is_voc: bool = False  # Every box is a <bndbox> of PASCAL VOC.
     # About the images:
     omits_empty: bool = False  # The tool saves nothing for an image without objects.
     may_omit_empty: bool = False  # Some tools that write this format do, and some do not.

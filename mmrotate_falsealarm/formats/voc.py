@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from ..files.source import Source
 from .boxes import rotated_by, turned
@@ -43,7 +46,16 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 else:
                     name, box = fields['name'], _box(entry)
                 collector.add(image, name, box, place, difficult=is_set(fields.get('difficult')))
-    return collector.parsed(may_omit_empty=True)
+    parsed = collector.parsed(may_omit_empty=True)
+    return replace(parsed, is_voc=parsed.boxes.is_horizontal)
+
+
+def as_loaded(truth: ParsedInput, shift: int = -1) -> ParsedInput:
+    """As XMLDataset has it: corners that count whole pixels from 0, and difficult ones ignored."""
+    boxes = truth.boxes
+    return replace(
+        truth, boxes=replace(boxes, coords=np.trunc(boxes.coords) + shift, ignored=boxes.difficult)
+    )
 
 
 def _fields(element: Element) -> dict[str, str]:

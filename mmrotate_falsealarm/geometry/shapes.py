@@ -107,6 +107,28 @@ def faults(boxes: np.ndarray) -> tuple[np.ndarray, str] | None:
     return negative, f'has a negative width or height, read as {layout}'
 
 
+def rectangles(boxes: np.ndarray) -> np.ndarray:
+    """With each quad replaced by the corners of its smallest rectangle."""
+    if boxes.shape[1] != 8:
+        return boxes
+    # One side of the rectangle lies along an edge of the hull, which joins two of the corners.
+    points = np.ascontiguousarray(boxes, np.float64).view(np.complex128)
+    turns = np.exp(1j * np.angle(points[:, [1, 2, 3, 0, 2, 3]] - points[:, [0, 1, 2, 3, 0, 1]]))
+    turned = points.T[:, :, None] / turns
+    best = (np.ptp(turned.real, axis=0) * np.ptp(turned.imag, axis=0)).argmin(axis=1)
+    return _around(points, turns[np.arange(len(turns)), best])
+
+
+def _around(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """For each row of complex points, the corners of the rectangle around it in one direction."""
+    x, y = (part(points / turns[:, None]) for part in (np.real, np.imag))
+    left, top, right, bottom = x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)
+    upright = np.column_stack([left, right, right, left]) + 1j * np.column_stack(
+        [top, top, bottom, bottom]
+    )
+    return (upright * turns[:, None]).view(np.float64)
+
+
 def smallest_rectangle(points: np.ndarray) -> np.ndarray:
     """The 8 corner coordinates of the smallest rectangle around (n, 2) points."""
     hull = np.ascontiguousarray(points, np.float64).view(np.complex128).ravel()
@@ -127,6 +149,4 @@ def smallest_rectangle(points: np.ndarray) -> np.ndarray:
         return (hull[tried] / (turns * side)).real.max(axis=0)
 
     turn = turns[((reach(1) + reach(-1)) * (reach(1j) + reach(-1j))).argmin()]
-    x, y = (hull / turn).real, (hull / turn).imag
-    xs, ys = [x.min(), x.max(), x.max(), x.min()], [y.min(), y.min(), y.max(), y.max()]
-    return ((np.array(xs) + 1j * np.array(ys)) * turn).view(np.float64)
+    return _around(hull[None], turn[None])[0]

@@ -11,7 +11,6 @@ from ..data.image_facts import ImageFacts
 from ..tpfp import Match
 from .criteria import Neighbours
 
-COCO_CAP = 100  # Detections of one image and class that count for COCO's AP.
 _DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight')
 _OBJECT_COLUMNS = ('object_image', 'object_label', 'ignored')
 
@@ -29,7 +28,7 @@ class Outcomes:
     score: np.ndarray
     outcome: np.ndarray
     kept: np.ndarray  # Whether it passes `score_thr`.
-    in_ap: np.ndarray  # Whether it counts for AP.
+    in_ap: np.ndarray  # Whether it counts for mAP.
     weight: np.ndarray  # uint8: how many times it counts, which is as often as its image does.
     # The objects.
     object_image: np.ndarray
@@ -44,14 +43,15 @@ class Outcomes:
     def of(cls, neighbours: Neighbours, matched: Match, facts: ImageFacts) -> Outcomes:
         """The whole table, with every detection kept."""
         everything = np.ones(len(neighbours.order), bool)
-        capped = neighbours.options.protocol == 'coco'
+        options = neighbours.options
+        capped, cap = options.protocol == 'coco', options.map_cap or options.max_dets
         return cls(
             neighbours.image,
             neighbours.label,
             neighbours.score,
             matched.outcome,
             everything,
-            neighbours.places < COCO_CAP if capped else everything,
+            neighbours.places < cap if capped else everything,
             everything.view(np.uint8),
             neighbours.objects.image,
             neighbours.objects.label,

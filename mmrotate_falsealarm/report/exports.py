@@ -15,7 +15,7 @@ from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
 from ..matching.errors import COLUMNS, ERROR_COLUMNS, Errors, Listing
 from ..messages import Note
-from ..options import Options
+from ..options import DECLARATIONS, Options
 from ..stats.evaluation import Evaluation
 from ..stats.figures import COUNTS, MAIN_RATES
 from ..stats.keys import slice_figures
@@ -42,7 +42,8 @@ def write_json(result: AnyResult, path: PathLike, notes: Sequence[Note | str] = 
 
 def stated(options: Options) -> dict[str, Any]:
     """The options as plain values. The attributes are only named."""
-    return {**vars(options), 'attributes': options.attributes and options.attributes.origin}
+    declared = {name: getattr(options, name) for name in DECLARATIONS}
+    return {**declared, 'attributes': options.attributes and options.attributes.origin}
 
 
 def _document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:

@@ -13,42 +13,49 @@ import numpy as np
 
 from ..compiled import kernel, run_all, thread_count
 from ..matching.criteria import Neighbours
-from ..matching.outcomes import COCO_CAP
 from ..tpfp import FP, TP, match
 from .counts import defined_mean, ratio
 from .tally import average_precisions
 
 # Both ends are included.
 _SIZES = {'': (0, 1e10), 's': (0, 32**2), 'm': (32**2, 96**2), 'l': (96**2, 1e10)}
-_CAPS = (1, 10, COCO_CAP)
 
 
 class Coco(NamedTuple):
     figures: dict[str, float]  # The twelve.
     ap: np.ndarray  # By IoU threshold and class.
+    class_map: np.ndarray  # Each class's share in mAP, whose cap may be lower.
+    cut: int  # The detections that the lowest cap on an AP left out.
 
 
 def coco_figures(neighbours: Neighbours) -> Coco:
-    threads, iou_thrs = thread_count(len(neighbours.order)), neighbours.options.iou_thrs
+    options, threads = neighbours.options, thread_count(len(neighbours.order))
     shared: list[Any] = [lambda: neighbours.areas, lambda: neighbours.places]
-    shared += [partial(neighbours.candidates, iou_thr) for iou_thr in iou_thrs]
+    shared += [partial(neighbours.candidates, iou_thr) for iou_thr in options.iou_thrs]
     run_all(shared, threads)  # Once, before each size needs them.
-    jobs = [partial(_of_size, neighbours, *ends) for ends in _SIZES.values()]
+    usual = (cap for cap in (1, 10, 100) if cap < options.max_dets)
+    caps = sorted({*usual, *options.recall_caps, options.max_dets})
+    jobs = [partial(_of_size, neighbours, caps, *ends) for ends in _SIZES.values()]
     ap, recall = (dict(zip(_SIZES, by_size)) for by_size in zip(*run_all(jobs, threads)))
-    at_iou = dict(zip(iou_thrs, ap['']))
+    map_cap, for_map = options.map_cap or options.max_dets, ap['']
+    if (cut := np.count_nonzero(neighbours.places >= map_cap)) and map_cap < options.max_dets:
+        for_map, _ = _of_size(neighbours, [map_cap], *_SIZES[''])
+    at_iou = dict(zip(options.iou_thrs, ap['']))
     figures = {
-        'mAP': defined_mean(ap['']),
-        'AP50': defined_mean(at_iou[0.5]),
-        'AP75': defined_mean(at_iou[0.75]),
+        'mAP': defined_mean(for_map),
+        'AP50': defined_mean(at_iou.get(0.5, np.nan)),
+        'AP75': defined_mean(at_iou.get(0.75, np.nan)),
         **{f'AP{size}': defined_mean(ap[size]) for size in 'sml'},
-        **{f'AR{cap}': defined_mean(recall[''][:, k]) for k, cap in enumerate(_CAPS)},
+        **{f'AR{cap}': defined_mean(recall[''][:, k]) for k, cap in enumerate(caps)},
         **{f'AR{size}': defined_mean(recall[size][:, -1]) for size in 'sml'},
     }
-    return Coco(figures, ap[''])
+    return Coco(figures, ap[''], for_map.mean(axis=0), int(cut))
 
 
-def _of_size(neighbours: Neighbours, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    """AP by IoU threshold and class, and recall by IoU threshold, cap and class.
+def _of_size(
+    neighbours: Neighbours, caps: list[int], low: float, high: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """AP at the last cap by IoU threshold and class, and recall by IoU threshold, cap and class.
 
     Unlike in our size ranges, objects of other sizes are ignored before the matching is done.
     """
@@ -62,12 +69,13 @@ def _of_size(neighbours: Neighbours, low: float, high: float) -> tuple[np.ndarra
     ignored, classes = neighbours.ignored | ~is_inside(object_areas), len(neighbours.data.classes)
     objects = np.bincount(neighbours.objects.label[~ignored], minlength=classes)
     starts = np.append(0, np.cumsum(objects))
-    counted = _counted(neighbours.label, neighbours.places, is_inside(neighbours.areas), classes)
+    may_count = is_inside(neighbours.areas) & (neighbours.places < caps[-1])
+    counted = _counted(neighbours.label, neighbours.places, may_count, classes)
     ap, hits = [], []
     for iou_thr in neighbours.options.iou_thrs:
         ranks, labels, overlaps = neighbours.candidates(iou_thr)
         outcome = match(overlaps, ignored, neighbours.crowd).outcome
-        precisions, found = _precisions(outcome, labels, ranks, counted, starts)
+        precisions, found = _precisions(outcome, labels, ranks, counted, starts, np.array(caps))
         ap.append(average_precisions(precisions, starts, neighbours.options.eval_mode))
         hits.append(found)
     return np.array(ap), ratio(np.array(hits), objects)
@@ -79,7 +87,7 @@ def _counted(label: np.ndarray, places: np.ndarray, inside: np.ndarray, classes:
     is matched, and how many such detections of its class have a better rank."""
     counted, seen = np.empty((len(label), 3), np.int32), np.zeros(classes, np.int32)
     for det in range(len(label)):
-        is_alarm = inside[det] & (places[det] < COCO_CAP)
+        is_alarm = inside[det]
         counted[det, 0], counted[det, 1], counted[det, 2] = places[det], is_alarm, seen[label[det]]
         seen[label[det]] += is_alarm
     return counted
@@ -92,16 +100,17 @@ def _precisions(
     ranks: np.ndarray,
     counted: np.ndarray,
     starts: np.ndarray,
+    caps: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each class's precision at the 1st, 2nd, … object found, and its hits under each cap."""
-    precisions, hits = np.zeros(starts[-1]), np.zeros((len(_CAPS), len(starts) - 1), np.int64)
+    precisions, hits = np.zeros(starts[-1]), np.zeros((len(caps), len(starts) - 1), np.int64)
     matched = np.zeros(len(starts) - 1, np.int64)  # These turned out to be no false alarms.
     for k in range(len(ranks)):
         det, label = ranks[k], labels[k]
         place, is_alarm, alarms_before = counted[det, 0], counted[det, 1], counted[det, 2]
-        if outcome[k] == TP and place < COCO_CAP:
-            for row, cap in enumerate(_CAPS):
-                hits[row, label] += place < cap
+        if outcome[k] == TP and place < caps[-1]:
+            for row in range(len(caps)):
+                hits[row, label] += place < caps[row]
             found = hits[-1, label]
             precisions[starts[label] + found - 1] = found / (found + alarms_before - matched[label])
         matched[label] += is_alarm * (outcome[k] != FP)

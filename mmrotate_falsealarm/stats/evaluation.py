@@ -15,7 +15,7 @@ from ..data.selection import select, spelled_as
 from ..matching.criteria import Neighbours
 from ..matching.errors import Errors
 from ..matching.outcomes import Outcomes
-from ..messages import Note, warning
+from ..messages import Note, note, warning
 from ..option_types import percent_name
 from ..options import Options
 from ..tpfp import Match
@@ -120,11 +120,18 @@ class Evaluation:
     def mean_ap(self) -> float:
         return self.coco.figures['mAP'] if self.coco else mean_ap(self.by_iou)
 
+    def mean_ap_of(self, images: np.ndarray) -> float:
+        """On the images of a mask alone."""
+        tables = (subset.rows.by_image(np.where(images, 0, -1), 1)[0] for subset in self.by_iou)
+        return mean_ap([Subset(rows, self.options.eval_mode) for rows in tables])
+
     @cached_property
     def class_aps(self) -> dict[str, np.ndarray]:
         """Each class's AP at every IoU threshold and, with several, their mean."""
         names = (f'AP{percent_name(thr)}' for thr in self.options.iou_thrs)
-        aps = dict(zip(names, self.coco.ap if self.coco else (t.tally.ap for t in self.by_iou)))
+        if self.coco:
+            return {**dict(zip(names, self.coco.ap)), 'mAP': self.coco.class_map}
+        aps = dict(zip(names, (subset.tally.ap for subset in self.by_iou)))
         return {**aps, 'mAP': np.mean(list(aps.values()), axis=0)} if len(aps) > 1 else aps
 
     @cached_property
@@ -138,6 +145,9 @@ class Evaluation:
         notes = [*self.data.notes, *self.facts.notes]
         if len(self.curve) and not self.kept.rows.kept.any():
             notes.append(warning('keeps_nothing', highest=float(self.curve.scores[0])))
+        if self.coco and self.coco.cut:
+            cap = self.options.map_cap or self.options.max_dets
+            notes.append(note('capped', count=self.coco.cut, cap=cap))
         if not self.data.images.complete:
             notes.append(warning('images_unknown'))
         for boxes in (self.data.objects.coords, self.data.detections.coords):

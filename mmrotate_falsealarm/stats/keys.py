@@ -53,7 +53,7 @@ def class_figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
         'ground_truths': tally.counts.objects,
         'detections': tally.detections,
         **{name: tally.counts.figure(name) for name in figure_names(TOTAL)},
-        'AP': tally.ap,
+        'AP': next(iter(evaluation.class_aps.values())),
         **(evaluation.class_aps if len(evaluation.options.iou_thrs) > 1 else {}),
     }
     rows = np.column_stack(list(columns.values())).tolist()

@@ -55,3 +55,12 @@ def test_points_in_any_quad_or_on_its_edge(seed):
     valid = [k for k, own in enumerate(quads) if Polygon(own.reshape(4, 2)).is_valid]
     expected = [Polygon(quads[k].reshape(4, 2)).covers(Point(points[k])) for k in valid]
     assert polygons.holds(quads, np.int32(valid), points[valid], 1e-6).tolist() == expected
+
+
+@given(seeds)
+def test_a_quad_becomes_its_smallest_rectangle(seed):
+    quads = np.random.default_rng(seed).uniform(0, 99, (9, 8))
+    for points, rectangle in zip(quads.reshape(-1, 4, 2), shapes.rectangles(quads)):
+        outline = Polygon(rectangle.reshape(4, 2))
+        assert outline.area == pytest.approx(MultiPoint(points).minimum_rotated_rectangle.area)
+        assert outline.buffer(1e-9).contains(MultiPoint(points))

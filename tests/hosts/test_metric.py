@@ -18,6 +18,7 @@ from support import (
     run_metric,
     run_script,
     ship,
+    spread_set,
     truth,
     write,
     write_dota,
@@ -163,8 +164,65 @@ def test_resized_ground_truth_is_pointed_out(log, resized):
     samples = [{**sample, 'scale_factor': (2.0, 2.0)} for sample in as_samples(*DATA)]
     for sample in samples:  # Otherwise, a model that is merely bad.
         sample['gt_instances']['bboxes'][:, :4] *= 2 if resized else 5
-    assert figures(samples)['recall'] < 0.1
-    assert ('seems to be resized' in log.text) == resized
+    assert np.isnan(list(figures(samples).values())).all() == resized
+    assert ('seems to be resized' in log.text) == resized == ('miss rate' not in log.text)
+    assert figures(samples, trust_inputs=True)['recall'] < 0.1
+
+
+def test_a_doubt_gives_nan_and_the_configs_own_remedy(log):
+    predictions, truths = spread_set(0)
+    shifted = [{**record, 'labels': (record['labels'] + 1) % 3} for record in predictions]
+    metrics = figures(as_samples(shifted, truths), score_thr=0.3, max_fppi=100)
+    assert metrics.pop('limits_met') == 0
+    assert np.isnan(list(metrics.values())).all()
+    assert "List the data set's classes" in log.text
+    assert ' --' not in log.text
+
+
+@pytest.mark.parametrize('change', ['flip', 'resize'])
+def test_outside_a_runner_changed_ground_truth_is_not_scored(change):
+    samples = as_samples(
+        [found([ship(500), ship(900)], [0.9] * 2)], [truth([ship(500), ship(900)])]
+    )
+    assert figures(samples)['tp'] == 2
+    samples[0].update({'flip': True} if change == 'flip' else {'scale_factor': (0.5, 0.5)})
+    samples[0]['gt_instances']['bboxes'] = samples[0]['gt_instances']['bboxes'] / 2
+    assert np.isnan(figures(samples)['miss_rate'])
+
+
+def test_an_ann_file_loses_no_class_and_gains_no_image():
+    samples = as_samples([found([[0, 0, 9, 9], [50, 0, 59, 9]], [0.9] * 2)], [truth([])])
+    head = 'image,class,x1,y1,x2,y2\na,ship,0,0,9,9\nb\nc\n'
+    assert figures(samples, ['ship'], ann_file=write('gt.csv', head))['fppi'] == 1
+    write('gt.csv', head + 'a,ships,90,0,99,9\n')
+    with pytest.raises(InputError, match="lacks: ships; did you mean 'ship'"):
+        figures(samples, ['ship'], ann_file='gt.csv')
+    assert figures(samples, ['ship'], ann_file='gt.csv', only_classes=['ship'])['fn'] == 0
+
+
+@pytest.mark.parametrize(
+    ('options', 'expected'),
+    [
+        ({}, dict(bbox_mAP=0.50495, bbox_mAP_50=1)),
+        (dict(proposal_nums=(100, 1, 10)), dict(bbox_mAP=0.50495, bbox_mAP_50=0.50495)),
+        (dict(max_dets=200), dict(bbox_mAP=1, bbox_mAP_50=1, AR200=1)),
+        (dict(iou_thrs=[0.3], metric_items=['AR@100']), {'bbox_AR@100': 0.5, 'AP50': None}),
+    ],
+)
+def test_the_caps_are_the_hosts(options, expected, log):
+    boxes = [ship(50 * k) for k in range(200)]
+    samples = as_samples([found(boxes, np.linspace(0.5, 1, 200))], [truth(boxes)])
+    assert_figures(figures(samples, metric='bbox', **options), {**expected, 'fn': 0}, 1e-5)
+    assert ('leaves out 100 detections' in log.text) == ('max_dets' not in options)
+
+
+def test_an_inherited_metric_gives_way_to_options_that_coco_does_not_allow(log):
+    options = dict(criterion='centre')
+    assert (
+        figures(as_samples(*DATA), metric='bbox', **options)
+        == evaluate(*DATA, CLASSES, **options).metrics
+    )
+    assert "mAP is not COCO's" in log.text
 
 
 def test_normalised_labels_are_refused_as_an_ann_file():

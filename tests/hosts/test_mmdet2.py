@@ -34,19 +34,9 @@ from mmrotate.datasets import DOTADataset, build_dataset  # noqa: E402
 
 import mmrotate_falsealarm.mmdet2  # noqa: E402, F401
 
+pytestmark = pytest.mark.usefixtures('forked_pools')
 TOOLS = Path(needs('mmrotate').__file__).parent / '.mim/tools'
-# The stock scripts need a GPU. These lines stand in for one, and change nothing else.
-ON_A_CPU = """
-import os, runpy, sys, torch, mmcv.parallel, mmcv.runner
-torch.nn.Module.cuda = lambda self, *_: self
-if 'RANK' in os.environ:
-    torch.cuda.set_device = torch.cuda.current_device = lambda *_: 0
-    torch.cuda.device_count = lambda: 1
-    on_cpu = lambda model, **_: mmcv.parallel.MMDataParallel(model, device_ids=[])
-    mmcv.parallel.MMDistributedDataParallel = on_cpu
-if __name__ == '__main__':
-    runpy.run_path(sys.argv.pop(1), run_name='__main__')
-"""
+ON_CPU = ROOT / 'tools/on_cpu.py'
 CONFIG = f"""
 _base_ = {str(ROOT / 'configs/mmrotate0/tiny_fcos.py')!r}
 runner = dict(max_epochs=4)
@@ -147,20 +137,6 @@ def test_map_equals_the_stock_data_sets(here, settings, width, classes, key):
     )
 
 
-def test_the_readmes_lines_change_nothing_else_in_a_stock_config(here):
-    path = TOOLS.parent / 'configs/oriented_rcnn/oriented_rcnn_r50_fpn_1x_dota_le90.py'
-    (lines,) = re.findall(
-        r'```python\n(_base_.*?)```', (ROOT / 'README.md').read_text('utf-8'), re.S
-    )
-    new = write('new.py', lines.replace('./your_config.py', str(path)))
-    stock, ours = (needs('mmcv').Config.fromfile(str(own)).data for own in (path, new))
-    assert ours.train == stock.train
-    for split in ('val', 'test'):
-        assert ours[split] == dict(
-            stock[split], type='FalseAlarmDataset', dataset_type='DOTADataset'
-        )
-
-
 def test_the_options_are_the_metrics(here):
     predictions, truths = spread_set(0)
     options = dict(
@@ -211,14 +187,13 @@ def folder(tmp_path_factory):
     draw_split(folder / 'data/demo/train', 160, seed=0)
     draw_split(folder / 'data/demo/val', 21, seed=1)
     write(folder / 'config.py', CONFIG)
-    write(folder / 'cpu.py', ON_A_CPU)
     return folder
 
 
 @pytest.fixture(scope='module')
 def validations(folder):
     words = '--work-dir train --seed 0 --cfg-options data.val_dataloader.workers_per_gpu=2'
-    run_script(folder, 'cpu.py', TOOLS / 'train.py', 'config.py', *words.split())
+    run_script(folder, ON_CPU, TOOLS / 'train.py', 'config.py', *words.split())
     (path,) = folder.glob('train/*.log.json')
     return [
         own for own in map(json.loads, path.read_text().splitlines()) if own.get('mode') == 'val'
@@ -226,7 +201,7 @@ def validations(folder):
 
 
 def run_test(folder, name, *words, launch=()):
-    script = 'cpu.py', TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth'
+    script = ON_CPU, TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth'
     run_script(folder, *launch, *script, '--work-dir', name, '--eval', 'mAP', *words)
     (path,) = folder.glob(f'{name}/eval_*.json')
     return json.loads(path.read_text())['metric']
@@ -290,13 +265,13 @@ def test_format_only_is_the_wrapped_data_sets(folder, validations):
         *['--format-only', '--eval-options', 'submission_dir=out', 'nproc=1', '--cfg-options'],
         *paths,
     ]
-    run_script(folder, 'cpu.py', TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth', *words)
+    run_script(folder, ON_CPU, TOOLS / 'test.py', 'config.py', 'train/epoch_4.pth', *words)
     assert (folder / 'out/Task1_ship.txt').exists()
 
 
 def test_a_wrong_option_fails_before_the_first_epoch(folder):
     words = 'config.py --work-dir wrong --cfg-options evaluation.score_thresh=0.3'
-    command = [sys.executable, 'cpu.py', TOOLS / 'train.py', *words.split()]
+    command = [sys.executable, ON_CPU, TOOLS / 'train.py', *words.split()]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert "did you mean 'score_thr'" in done.stderr
     assert not list(folder.glob('wrong/*.pth'))

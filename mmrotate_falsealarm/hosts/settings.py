@@ -1,0 +1,150 @@
+"""An evaluator's settings, as a config has them after it inherited those of the stock evaluator."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, Iterable, Mapping, Sequence
+
+from ..messages import InputError, Note, note, some, suggestion, warning
+from ..option_types import FLAG, IOU_THRS, WHOLE_NUMBER, one_of
+from ..options import DECLARATIONS, Options, contradictions, parse_options
+from .stock_keys import RECALL_ITEMS, SIZE_ITEMS
+
+_PATHS = ('ann_file', 'scene_ann_dir', 'outfile_prefix')
+_FLAGS = ('ignore_difficult', 'report', 'format_only', 'sort_categories', 'use_mp_eval')
+_OF_COCO = ('metric', 'proposal_nums', 'metric_items')
+_WITHOUT_EFFECT = ('backend_args', 'file_client_args', 'nproc')
+_SCORED, _NOT_SCORED = ('mAP', 'bbox'), ('segm', 'proposal', 'proposal_fast', 'recall')
+_PROPOSAL_NUMS = (100, 300, 1000)  # The default of the hosts' COCO evaluators.
+# Benchmarks with rules of their own, by a word in the name of their data set or by an option.
+_OTHER_RULES = {
+    'LVIS': 'LVIS',
+    'OpenImages': 'Open Images',
+    'ioa_thrs': 'Open Images',
+    'seg_prefix': 'Panoptic or semantic segmentation',
+}
+
+
+class Settings:
+    """Checks all that can be checked without data.
+
+    Args:
+        other_names: The options that the door itself takes, to suggest for a mistyped one.
+
+    Attributes:
+        replaces_coco: Whether the config had one of the hosts' COCO evaluators.
+        scores: Whether there will be figures, and not only a file of detections.
+    """
+
+    def __init__(self, given: Mapping[str, Any], other_names: Sequence[str] = ()) -> None:
+        refuse_other_rules(given)
+        self.metrics, self.notes = _checked_metrics(given.get('metric'))
+        known = (*DECLARATIONS, *_PATHS, *_FLAGS, *_OF_COCO, *_WITHOUT_EFFECT, *other_names)
+        for name in given:
+            if name not in known:
+                raise InputError(f'unknown option {name!r}{suggestion(name, known)}')
+        self._given = given
+        paths: list[Any] = list(map(given.get, _PATHS))
+        self.ann_file, self.scene_ann_dir, self.outfile_prefix = paths
+        flags = [FLAG.check(name, given.get(name) or False) for name in _FLAGS]
+        self.ignore_difficult, self.report, self.format_only, self.sort_categories, _ = flags
+        self.label_file = self.scene_ann_dir or self.ann_file
+        self.has_coco_file = str(self.ann_file).lower().endswith('.json')
+        self.replaces_coco = self.has_coco_file or 'bbox' in self.metrics
+        self.metric_items = _listed(given.get('metric_items'))
+        self.options = self._options()
+        merging = self.options.merge_patches
+        self.scores = not self.format_only and bool(self.scene_ann_dir or not merging)
+        if not (self.scores or self.format_only):
+            self.notes.append(note('only_submission'))
+        self._check_paths()
+
+    def _options(self) -> Options:
+        options = {name: value for name, value in self._given.items() if name in DECLARATIONS}
+        if not self.replaces_coco or options.get('protocol', 'coco') != 'coco':
+            return parse_options(options)
+        iou_thrs = options.pop('iou_thrs', None)  # The hosts' COCO evaluators take any.
+        if 'protocol' not in options:
+            if options.get('eval_mode') == '11points':
+                # One stock config inherits this from a VOCMetric, and it is only our default.
+                del options['eval_mode']
+                self.notes.append(warning('coco_recall_levels'))
+            if not self.has_coco_file and (names := contradictions(options, 'coco')):
+                self.notes.append(warning('not_coco', names=some(names)))
+                return parse_options({**options, 'iou_thrs': iou_thrs})
+        checked = parse_options({**options, 'protocol': 'coco'})
+        if iou_thrs is not None:
+            checked = replace(checked, iou_thrs=IOU_THRS.check('iou_thrs', iou_thrs))
+        for item in self.metric_items:
+            one_of(*SIZE_ITEMS, *RECALL_ITEMS).check('metric_items', item)
+        return self._with_caps(checked)
+
+    def _with_caps(self, options: Options) -> Options:
+        stated, max_dets = _listed(self._given.get('proposal_nums')), self._given.get('max_dets')
+        if max_dets is not None and not stated:
+            return options
+        caps = sorted(WHOLE_NUMBER.check('proposal_nums', cap) for cap in stated or _PROPOSAL_NUMS)
+        if max_dets not in (None, caps[-1]):
+            self.notes.append(warning('proposal_nums_rules', cap=caps[-1]))
+        # pycocotools caps mAP at 100, and has none without that cap. MMDetection's copy for several
+        # processes takes the last cap, as both do for every other figure.
+        map_cap = 100 if 100 in caps and not self._given.get('use_mp_eval') else None
+        return replace(options, max_dets=caps[-1], recall_caps=tuple(caps), map_cap=map_cap)
+
+    def for_horizontal_boxes(self, is_voc_set: bool) -> Options:
+        """The options with VOC's +1 pixel where VOCMetric was replaced, which always adds it."""
+        options = self.options
+        is_open = self._given.get('use_legacy_coordinate') is None and options.protocol is None
+        replaces_voc = is_voc_set or (self.metrics == ['mAP'] and not self.replaces_coco)
+        if replaces_voc and is_open and options.criteria == {'iou'}:
+            return replace(options, use_legacy_coordinate=True)
+        return options
+
+    def _check_paths(self) -> None:
+        merging = self.options.merge_patches
+        if self.format_only and not self.outfile_prefix:
+            raise InputError('format_only needs outfile_prefix, which says where to write')
+        if merging and self.outfile_prefix and os.path.lexists(self.outfile_prefix):
+            raise InputError(
+                f'outfile_prefix: {self.outfile_prefix} exists already, and a submission is never '
+                'overwritten. Move it, or name another folder.'
+            )
+        if self.scene_ann_dir and not merging:
+            raise InputError(
+                'scene_ann_dir holds the labels of whole scenes: set merge_patches=True'
+            )
+        if self.scene_ann_dir and not os.path.exists(self.scene_ann_dir):
+            raise InputError(f'scene_ann_dir: {self.scene_ann_dir} does not exist')
+        if self.ignore_difficult and not self.label_file:
+            raise InputError(
+                'ignore_difficult applies to scene_ann_dir and ann_file. To ignore the difficult '
+                'objects that the data loader brings, set diff_thr=0 on the DOTADataset.'
+            )
+
+
+def refuse_other_rules(names: Iterable[str]) -> None:
+    """``names`` are those of the options, or of a data set's class and its bases."""
+    for word, benchmark in _OTHER_RULES.items():
+        if any(word in name for name in names):
+            raise InputError(
+                f'{benchmark} is scored by rules of its own, which this evaluator does not follow, '
+                "so its figures would be wrong. Keep the config's evaluator."
+            )
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def _checked_metrics(metric: Any) -> tuple[list[str], list[Note]]:
+    names = _listed(metric)
+    if names and not (set(names) & set(_SCORED) and set(names) <= {*_SCORED, *_NOT_SCORED}):
+        raise InputError(
+            f"metric must be or include 'mAP' or 'bbox', found {metric!r}. Boxes are scored here; "
+            "for anything else, keep the config's evaluator beside this one."
+        )
+    others = [name for name in names if name in _NOT_SCORED]
+    return names, [warning('boxes_only', names=some(others))] if others else []

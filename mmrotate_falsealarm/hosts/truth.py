@@ -1,0 +1,153 @@
+"""What a model's labels stand for, and the ground truth that a config names as files."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..data.columns import Images, Side
+from ..data.names import checked_classes
+from ..data.pairing import locate
+from ..files.pictures import images_in
+from ..formats.coco import read_categories
+from ..formats.images import with_files, without_untested
+from ..formats.loading import read_labels, with_difficult
+from ..formats.reader import ParsedInput, Reading
+from ..formats.voc import as_loaded
+from ..messages import InputError, Note, note, some, suggestion
+from .callers import ancestry
+from .settings import Settings
+
+
+class Classes:
+    """
+    Args:
+        listed: As the config has them.
+        coco_set: The data set, if it is COCO-style, so that its labels follow its file.
+
+    Attributes:
+        of_labels: What each of the model's labels stands for. Two may share a name.
+        category_ids: Of those in a COCO file.
+    """
+
+    def __init__(self, listed: Any, settings: Settings, coco_set: Any = None) -> None:
+        if listed is None:
+            raise InputError('the data set names no classes: give it metainfo=dict(classes=(...))')
+        # classes=('ship') is a common slip for ('ship',), which MMDetection's data sets survive.
+        listed = [listed] if isinstance(listed, str) else listed
+        self.category_ids: dict[str, Any] | None = None
+        if settings.has_coco_file or coco_set is not None:
+            names = checked_classes(list(dict.fromkeys(listed)))
+            self.of_labels = self._in_file_order(names, settings, coco_set)
+        else:
+            self.of_labels = list(checked_classes(listed))
+        self.names = tuple(dict.fromkeys(self.of_labels))
+
+    def _in_file_order(self, names: Sequence[str], settings: Settings, coco_set: Any) -> list[str]:
+        path = settings.ann_file if settings.has_coco_file else coco_set.ann_file
+        categories = read_categories(str(path))
+        if coco_set is not None and os.path.realpath(path) == os.path.realpath(coco_set.ann_file):
+            ids = coco_set.cat_ids
+        else:
+            wanted = {name.strip() for name in names}
+            ids = [category for category, name in categories.items() if name in wanted]
+            ids = sorted(ids) if settings.sort_categories else ids
+        if not ids:
+            raise InputError(
+                f'{path} has none of the classes of the data set ({some(names)}). Its '
+                f'categories are {some(list(categories.values()))}.'
+            )
+        in_file = [categories[category] for category in ids]
+        self.category_ids = dict(zip(in_file, ids))
+        return in_file + [name for name in names if name.strip() not in self.category_ids]
+
+    def named(self, side: Side) -> Side:
+        """With one label for each name."""
+        if len(self.of_labels) == len(self.names):
+            return side
+        return replace(side, classes=self.of_labels).labelled_as(self.names)
+
+
+class LabelFiles:
+    """The ``ann_file`` or ``scene_ann_dir``, read once.
+
+    Args:
+        dataset: The host's, where it is known.
+    """
+
+    def __init__(self, settings: Settings, classes: Sequence[str], dataset: Any = None) -> None:
+        self._settings, self._classes, self._path = settings, classes, Path(settings.label_file)
+        self._is_coco = self._path.suffix.lower() == '.json'
+        self._loader = {'XMLDataset'} if dataset is None else ancestry(dataset)
+        self._read: dict[bool, ParsedInput] = {}
+        if not self._is_coco:  # A COCO file is read in a way that depends on the predictions.
+            self.truth(horizontal=False)
+
+    def truth(self, horizontal: bool) -> ParsedInput:
+        horizontal = horizontal and self._is_coco
+        if horizontal not in self._read:
+            self._read[horizontal] = self._checked_truth(horizontal).in_order()
+        return self._read[horizontal]
+
+    def _checked_truth(self, horizontal: bool) -> ParsedInput:
+        path, settings = self._path, self._settings
+        truth = read_labels(path, Reading(classes=self._classes, horizontal=horizontal))
+        if truth.normalised:
+            raise InputError(
+                f'{path} holds normalised coordinates, and the model gives pixels. Let the '
+                'data set bring the ground truth, or score the results with falsealarm eval.'
+            )
+        if truth.is_voc and 'XMLDataset' in self._loader:
+            # Of the hosts' loaders of this format, only one keeps the corners where they are.
+            is_kept = {'WIDERFaceDataset', 'BaseDetDataset'} <= self._loader
+            truth = as_loaded(truth, shift=0 if is_kept else -1)
+        truth, _ = with_difficult(
+            self._on_classes(truth), settings.ignore_difficult, settings.options.protocol
+        )
+        if (beside := path.parent / 'images').is_dir() and path.is_dir():  # As DOTA keeps them.
+            truth = replace(truth, images=with_files(truth.images, images_in(beside), strict=False))
+        return truth
+
+    def _on_classes(self, truth: ParsedInput) -> ParsedInput:
+        renamed = truth.labelled_as(self._classes)
+        is_known = (renamed.boxes.label >= 0) & (renamed.boxes.label < len(self._classes))
+        labels = np.unique(truth.boxes.label[~is_known]).tolist()
+        names = [truth.classes[label] if truth.classes else str(label) for label in labels]
+        # CocoMetric, too, scores only the categories that the data set names.
+        if names and not (self._is_coco or self._settings.options.only_classes):
+            raise InputError(
+                f'{self._path} has objects of classes that the data set lacks: {some(names)}'
+                f'{suggestion(names[0], self._classes)} To score without those objects, list the '
+                'classes that count in only_classes.'
+            )
+        notes = [note('categories_unscored', names=some(names))] if names else []
+        return replace(renamed, boxes=renamed.boxes.take(is_known), notes=[*truth.notes, *notes])
+
+    def of_run(self, tested: Images, horizontal: bool) -> tuple[ParsedInput, list[Note]]:
+        """The ground truth for a run on these images, with what the user should be told."""
+        truth = self.truth(horizontal)
+        if self._settings.options.merge_patches:
+            return truth, truth.notes
+        rows = np.array(locate(truth.images, tested.ids), int)
+        truth = replace(truth, images=_with_facts(truth.images, tested, rows))
+        seen = sorted(set(rows.tolist()) - {-1})
+        if truth.is_voc and 0 < len(seen) < len(truth.images):  # One folder holds all its splits.
+            others = note('other_splits', count=len(truth.images) - len(seen))
+            return truth.only(seen), [*truth.notes, others]
+        truth, notes = without_untested(truth, seen)
+        return truth, [*truth.notes, *notes]
+
+
+def _with_facts(images: Images, seen: Images, rows: np.ndarray) -> Images:
+    """With the whole paths and the sizes that the data loader knows. ``rows`` are those seen."""
+    paths, sizes, known = list(images.paths), images.sizes.copy(), rows >= 0
+    for row, path in zip(rows.tolist(), seen.paths):
+        if row >= 0 and path:
+            paths[row] = path
+    stated = sizes[rows[known]]
+    sizes[rows[known]] = np.where(np.isnan(stated), seen.sizes[known], stated)
+    return replace(images, paths=paths, sizes=sizes)
