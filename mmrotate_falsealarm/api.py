@@ -6,6 +6,7 @@ from typing import Any, Iterable, Sequence
 
 import numpy as np
 
+from .crosscheck import Doubts, large_angles
 from .data.columns import Dataset
 from .data.names import checked_classes
 from .data.pairing import pair
@@ -94,7 +95,11 @@ def _datasets(
     names = checked_classes(classes)
     relabelling(names, options)  # A wrong name fails before the data is looked at.
     truth = pack_ground_truths(ground_truths, len(names))
-    return [pair(truth, pack_predictions(records), names, options) for records in models]
+    datasets = [pair(truth, pack_predictions(records), names, options) for records in models]
+    for data in () if options.trust_inputs else datasets:
+        if doubt := large_angles(data, Doubts(in_code=True)):
+            raise InputError(f'{doubt} If the input is right as it is, set trust_inputs=True.')
+    return datasets
 
 
 def check_same_images(paired: PairedEvaluation) -> None:
@@ -103,18 +108,29 @@ def check_same_images(paired: PairedEvaluation) -> None:
         _check_ran_on(paired.b, paired.a, 'B', 'A')
 
 
+def _never_ran(is_silent: np.ndarray, data: Dataset) -> bool:
+    """Whether a model's silence, on the images where another finds objects, is beyond chance."""
+    if is_silent.sum() <= max(len(is_silent) / 4, 2):
+        return False
+    edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False))
+    is_one_stretch = len(is_silent) * is_silent.mean() ** np.diff(edges)[::2].max() < 1e-3
+    counts = np.bincount(data.detections.image)
+    is_talkative = np.quantile(counts[counts > 0], 0.1) >= 10  # It is hardly ever near silence.
+    return bool(is_one_stretch or is_talkative)
+
+
 def _check_ran_on(one: Evaluation, other: Evaluation, name: str, other_name: str) -> None:
     """Refuse if ``other`` was not run on images that ``one`` was run on."""
     data, rows = other.data, one.all_scores.rows
     lacking = one.data.tested & ~data.tested
     has_boxes = np.bincount(data.detections.image, minlength=len(lacking)) > 0
     if not (data.tested & ~has_boxes).any() or other.left_out:
-        # These predictions may name only the images where something was detected. Then it takes
-        # a long silence, on images where the other model finds objects, to show that it never ran.
+        # These predictions may name only the images where something was detected, and a model
+        # that is worse, or cut at a higher score, is silent on many.
         with_hits = np.bincount(rows.image[rows.outcome == TP], minlength=len(lacking)) > 0
         lacking &= with_hits
         is_apart = not (one.data.tested & data.tested).any()
-        if not (data.tested.any() and (is_apart or lacking.sum() > max(with_hits.sum() / 4, 2))):
+        if not (data.tested.any() and (is_apart or _never_ran(lacking[with_hits], data))):
             return
     if lacking.any():
         ids = [data.images.ids[k] for k in np.flatnonzero(lacking)]

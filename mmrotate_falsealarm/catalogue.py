@@ -498,6 +498,10 @@ _INPUT = {
         'The numbers of the predicted classes are read as counting from 1.',
         '预测类别的编号按从 1 开始读取。',
     ),
+    'ids_names': (
+        'The numbers of the predicted classes are read as names.',
+        '预测类别的编号按类别名称读取。',
+    ),
     'classes_numbered': (
         'The classes are numbers; name them with --classes.',
         '类别只有编号，可用 --classes 给出名称。',
@@ -589,9 +593,31 @@ _INPUT = {
         'score_thr keeps nothing: the highest score is {highest:.4g}.',
         '阈值过高，没有保留任何检测：最高置信度为 {highest:.4g}。',
     ),
-    'large_angles': (
-        'The angles look like degrees, and are read as radians.',
-        '角度看起来以度为单位，但按弧度读取。',
+    'columns_unused': (
+        'Did not use these columns of {file}: {names}.',
+        '{file} 中的这些列未使用：{names}。',
+    ),
+    'rows_repeated': (
+        'Left out {count:#row} that repeat another, as Ultralytics does.',
+        '与 Ultralytics 一样，略去了 {count} 个重复的行。',
+    ),
+    'tasks_undone': (
+        'Left out {count:#task} without an annotation.',
+        '有 {count} 个任务尚未标注，未计入。',
+    ),
+    'visdrone_others': (
+        "Left out {count:#box} of the category 'others', as VisDrone's toolkit does.",
+        '与 VisDrone 的评测工具一样，略去了 {count} 个 others 类别的框。',
+    ),
+    'crowds': (
+        'Crowds: {count} (never missed, and detections on them are no false alarms). If these are '
+        'single objects, as in masks that CVAT exports, set their iscrowd to 0.',
+        '群体标注 {count} 个（不计漏警，其上的检测也不计虚警）。如果它们其实是单个目标'
+        '（如 CVAT 导出的掩码），请把 iscrowd 改为 0。',
+    ),
+    'regions': (
+        'Regions to ignore: {count} (detections on them are no false alarms).',
+        '忽略区域 {count} 个（其上的检测不计虚警）。',
     ),
     'attributes_unknown': (
         'The attributes have {count:#row} for no known image: {ids}.',

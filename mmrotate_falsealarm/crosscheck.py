@@ -16,6 +16,7 @@ import numpy as np
 
 from .catalogue import CATALOGUE
 from .data.columns import Boxes, Dataset, Images
+from .data.selection import relabelling
 from .geometry.pairs import places_in_group, rank
 from .geometry.shapes import centres, from_centres, scaled, to_xywh
 from .matching.criteria import Neighbours
@@ -66,7 +67,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         return doubts.remedy('flipped')
     sample = _sample(data)
     if sample is None:
-        return None
+        return large_angles(data, doubts)
     plain = _plain_options(sample, options)
     now = _Trial(sample, plain)
     best, best_note = now.found, None
@@ -81,12 +82,23 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         if clearly_more and found > max(best, trained):
             counts = {'now': round(now.found), 'other': round(found)}
             best, best_note = found, warning('misread', remedy=remedy, **counts)
-    if best_note:
-        return best_note
-    if now.found >= _TRAINED * len(sample.objects) and (shift := _other_classes(now, doubts)):
+    if doubt := best_note or large_angles(data, doubts):
+        return doubt
+    if now.found >= _TRAINED * len(sample.objects) and (
+        shift := _other_classes(now, options, doubts)
+    ):
         return shift
     is_poor = now.found < 0.5 * len(sample.objects)
     return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
+
+
+def large_angles(data: Dataset, doubts: Doubts) -> Note | None:
+    """Nobody writes radians that are mostly beyond a full turn."""
+    for boxes in (data.objects.coords, data.detections.coords):
+        sample = boxes[:: len(boxes) // 1000 + 1]
+        if sample.shape[1] == 5 and len(sample) and abs(sample[:, 4]).mean() > 2 * math.pi:
+            return doubts.remedy('angles', unit='degrees')
+    return None
 
 
 def _reach(boxes: Boxes) -> float:
@@ -185,7 +197,7 @@ def _with(sample: Dataset, **coords: np.ndarray) -> Dataset:
     return replace(sample, **sides)
 
 
-def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
+def _other_classes(trial: _Trial, options: Options, doubts: Doubts) -> Note | None:
     """Whether classes keep landing on one other class each, as they do in a wrong order."""
     sample, (outcome, matched_gt) = trial.sample, trial.matches[0]
     guesses = sample.detections.label[trial.neighbours.order[outcome == TP]].tolist()
@@ -196,11 +208,15 @@ def _other_classes(trial: _Trial, doubts: Doubts) -> Note | None:
         if guess not in meant and true not in taken:
             meant[guess] = true
             taken.add(true)
-    totals = Counter(guesses)
+    totals, scored_as = (
+        Counter(guesses),
+        dict(enumerate(relabelling(sample.classes, options).labels)),
+    )
     moved = {
         guess: true
         for guess, true in meant.items()
-        if guess != true and seen[guess, true] >= max(2, 0.75 * totals[guess])
+        if scored_as.get(guess) != scored_as[true]
+        and seen[guess, true] >= max(2, 0.75 * totals[guess])
     }
     other, now = sum(seen[pair] for pair in moved.items()), sum(seen[k, k] for k in moved)
     is_wide = other >= max(_FEWEST_GAINED, len(guesses) / 4) and (len(moved) > 1 or now == 0)
@@ -261,6 +277,10 @@ def _other_order(data: Dataset, plain: Options, doubts: Doubts) -> Note | None:
     )
     elsewhere = len(np.unique(fitted[(place == 0) & (named != fitted)]))
     is_gain = first - now >= _FEWEST_GAINED and first > 2 * now
+    # A few chance fits leave most boxes of their images without one.
+    boxes, there = (np.bincount(side.image, minlength=images) for side in (best, objects))
+    could_fit = np.minimum(boxes[named[place == 0]], there[fitted[place == 0]]).sum()
+    is_gain &= first >= min(3 * _FEWEST_GAINED, 0.6 * could_fit)
     if not (is_gain and elsewhere >= 0.6 * len(np.unique(best.image))):
         return None
     if first < 3 * second:

@@ -26,7 +26,7 @@ class OptionType(NamedTuple):
     from_words: Callable[[list[str]], Any] | None = None  # None for a flag without a value.
     example: str = ''  # Of the words.
     many: bool = False  # Whether the flag takes several words.
-    load: Callable[[Any, str], Any] | None = None  # Reads a value that is a path, in an encoding.
+    load: Callable[[Any, Any], Any] | None = None  # Reads a value that is a path, in an encoding.
 
 
 def percent_name(iou_thr: float) -> str:
@@ -261,3 +261,26 @@ def _check_attributes(name: str, value: Any) -> Any:
 
 
 ATTRIBUTES = OptionType(_check_attributes, lambda words: words[0], 'FILE.csv', load=read_attributes)
+
+
+def _by_input(check: Callable[[Any], Any], example: str) -> OptionType:
+    """``{input: value}``, with ``'*'`` for the other inputs, or one value for all."""
+
+    def checked(name: str, value: Any) -> dict[str, Any]:
+        by_input = value if isinstance(value, Mapping) else {'*': value}
+        return {os.fspath(key): check(by_input[key]) for key in by_input}
+
+    def from_words(words: list[str]) -> dict[str, str]:
+        by_input = {key or '*': text for key, _, text in (word.rpartition('=') for word in words)}
+        if len(by_input) < len(words):
+            raise ValueError
+        return by_input
+
+    return OptionType(checked, from_words, example, many=True)
+
+
+ENCODINGS = _by_input(str, 'gbk or gt.csv=gbk')
+ROLES = _by_input(
+    lambda roles: re.split('[,，]', roles) if isinstance(roles, str) else list(roles),
+    'gt.csv=image,xmin,ymin,xmax,ymax,class',
+)

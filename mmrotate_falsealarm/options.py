@@ -10,6 +10,7 @@ from . import option_types as t
 from .catalogue import LANGUAGES
 from .files.attributes import Attributes
 from .files.sheets import column_key
+from .files.source import Encodings
 from .messages import InputError, suggestion
 
 Limit = Union[float, Dict[str, float], None]
@@ -192,7 +193,7 @@ def checked_values(given: Mapping[str, Any], declared: Mapping[str, Declaration]
     return {k: declared[k].option_type.check(k, v) for k, v in given.items() if v is not None}
 
 
-def parse_options(given: Mapping[str, Any], encoding: str = 'utf-8') -> Options:
+def parse_options(given: Mapping[str, Any], encoding: Encodings = 'utf-8') -> Options:
     """Check options as a user wrote them, and read the files that they name."""
     checked = checked_values(given, DECLARATIONS)
     for name, value in checked.items():

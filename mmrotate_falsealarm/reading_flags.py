@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Mapping, Sequence
 
 from . import option_types as t
-from .options import Declaration, declarations, option
+from .files.source import for_input
+from .messages import InputError
+from .options import Declaration, checked_values, declarations, option
 
 ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
 
@@ -22,7 +25,7 @@ class ReadingFlags:
 
     classes: Any = _flag(None, t.text('plane,ship or data.yaml', many=True), 'in label order')
     category_ids: str | None = _flag(
-        None, t.one_of('coco', 'from-0', 'from-1'), "what the results' class numbers are"
+        None, t.one_of('coco', 'from-0', 'from-1', 'names'), "what the results' class numbers are"
     )
     angles: str = _flag('radians', t.one_of(*ANGLE_UNITS), 'of five-number boxes (radians)')
     normalised: bool = _flag(False, t.FLAG, 'small coordinates are shares of the image')
@@ -33,8 +36,24 @@ class ReadingFlags:
         None, t.one_of('skip', 'background'), 'what to do about images without labels'
     )
     ignore_difficult: bool = _flag(False, t.FLAG, 'as the DOTA v1.0 benchmark does')
-    encoding: str = _flag('utf-8', t.text('gbk'), 'of the text files (utf-8)')
+    columns: Any = _flag(None, t.ROLES, 'the role of each column of a table, with - to skip one')
+    encoding: Any = _flag(None, t.ENCODINGS, 'of the text files, or of one input (utf-8)')
     as_in_training: bool = _flag(False, t.FLAG, "read the labels as the hosts' data loaders do")
 
 
 READING_FLAGS: dict[str, Declaration] = declarations(ReadingFlags)
+
+
+def parse_flags(given: Mapping[str, Any], inputs: Sequence[Any]) -> ReadingFlags:
+    """``inputs`` are the paths that ``INPUT=`` may name, beside those among the flags."""
+    flags = ReadingFlags(**{'columns': {}, 'encoding': {}, **checked_values(given, READING_FLAGS)})
+    listed = [
+        entry if isinstance(entry, list) else [entry]
+        for entry in (*inputs, flags.classes, flags.image_list)
+    ]
+    paths = [path for entry in listed for path in entry if isinstance(path, (str, os.PathLike))]
+    for name in ('columns', 'encoding'):
+        for key in getattr(flags, name).keys() - {'*'}:
+            if not any(for_input({key: True}, path) for path in paths):
+                raise InputError(f'--{name}: {key} is not one of the inputs')
+    return flags

@@ -259,6 +259,8 @@ def test_a_perfect_model_finds_everything_in_images_of_any_size(seed):
     assert counts(metrics) == (sum(map(len, images)), 0, 0)
 
 
-def test_angles_in_degrees_are_pointed_out():
-    texts = [str(evaluate([], [truth([[5, 5, 4, 2, angle]])], ['ship'])) for angle in (30, 3)]
-    assert ['look like degrees' in text for text in texts] == [True, False]
+def test_angles_in_degrees_give_no_figures():
+    data = [found([[50, 50, 20, 10, 45]], [0.9])], [truth([[50, 50, 20, 10, 45]])], ['ship']
+    with pytest.raises(InputError, match=r'from degrees.*trust_inputs'):
+        evaluate(*data)
+    assert evaluate(*data, trust_inputs=True).metrics['tp'] == 1

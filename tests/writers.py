@@ -172,8 +172,91 @@ def predictions_json(records, path='run/predictions.json'):
     return Path(write(path, entries)).parent
 
 
+def fair1m(records, folder='gt'):
+    for own in records:
+        objects = ''
+        for (box, name), score in zip(boxes_of(own), own.get('scores', [None] * 99)):
+            points = ''.join(tags(point=f'{x},{y}') for x, y in corners(box)[[0, 1, 2, 3, 0]])
+            result = tags(name=name, **({'probability': score} if score else {}))
+            objects += tags(object=tags(coordinate='pixel', possibleresult=result, points=points))
+        write(f'{folder}/{own["img_id"]}.xml', tags(annotation=tags(objects=objects)))
+    return folder
+
+
+def label_studio(records):
+    def region(box, name):
+        (x, y), width, height = corners(box)[0] / SIZE * 100, box[2] / SIZE[0], box[3] / SIZE[1]
+        value = dict(x=x, y=y, width=width * 100, height=height * 100, rectanglelabels=[name])
+        value['rotation'] = math.degrees(box[4]) % 360
+        size = dict(original_width=SIZE[0], original_height=SIZE[1])
+        return dict(type='rectanglelabels', value=value, **size)
+
+    tasks = [
+        dict(
+            annotations=[dict(result=[region(*row) for row in boxes_of(own)])],
+            data=dict(image=f'/data/upload/3/0a1b2c3d-{own["img_id"]}.jpg'),
+        )
+        for own in records
+    ]
+    return write('gt.json', tasks)
+
+
+def text_files(records, folder, row):
+    """``row`` takes the class, the horizontal box and the score, which is None for labels."""
+    for own in records:
+        scores = own.get('scores', [None] * 99)
+        rows = [row(name, upright(box), score) for (box, name), score in zip(boxes_of(own), scores)]
+        write(f'{folder}/{own["img_id"]}.txt', ''.join(f'{cells}\n' for cells in rows))
+    return folder
+
+
+def _joined(*cells, mark=' '):
+    return mark.join(str(cell) for cell in cells if cell is not None)
+
+
+def named_rows(records, folder):
+    return text_files(records, folder, lambda name, box, score: _joined(name, score, *box))
+
+
+def kitti(records, folder):
+    return text_files(
+        records, folder, lambda name, box, score: _joined(name, 0, 0, -1, *box, *[1.5] * 7, score)
+    )
+
+
+def visdrone(records, folder):
+    """With its first three categories for our classes."""
+
+    def row(name, box, score):
+        size, hidden = np.subtract(box[2:], box[:2]), -1 if score else 0
+        return _joined(
+            *box[:2], *size, score or 1, CLASSES.index(name) + 1, hidden, hidden, mark=','
+        )
+
+    return text_files(records, folder, row)
+
+
+def inferencer(records, folder):
+    for own in records:
+        fields = {key: np.asarray(own[key]).tolist() for key in ('labels', 'scores', 'bboxes')}
+        write(f'{folder}/preds/{own["img_id"]}.json', fields)
+    return folder
+
+
+def cvat_yolo(records):
+    yolo_files(records, 'gt/obj_train_data')
+    for own in records:
+        write_image(f'gt/obj_train_data/{own["img_id"]}.jpg', SIZE)
+    write('gt/train.txt', ''.join(f'data/obj_train_data/{own["img_id"]}.jpg\n' for own in records))
+    write('gt/obj.names', '\n'.join(CLASSES))
+    return write('gt/obj.data', 'classes = 3').parent
+
+
 LABELS = [rolabelimg, dior, voc_from_cvat, cvat, coco_from_cvat, labelme, table, data_yaml]
+LABELS += [fair1m, label_studio, cvat_yolo]
 RESULTS = {
+    'fair1m': lambda records: fair1m(records, 'pred'),
+    'inferencer': lambda records: inferencer(records, 'pred'),
     'predictions.json': predictions_json,
     'x-anylabeling': lambda records: labelme(records, 'pred'),
     'csv': lambda records: table(records, 'image,class,cx,cy,w,h,angle,confidence', 'pred.csv'),

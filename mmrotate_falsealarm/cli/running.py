@@ -13,8 +13,8 @@ from argparse import Namespace
 from typing import Any, Sequence, TextIO
 
 from ..messages import InputError, printable
-from ..options import checked_values, parse_options
-from ..reading_flags import READING_FLAGS, ReadingFlags
+from ..options import parse_options
+from ..reading_flags import parse_flags
 from .arguments import parse_arguments
 from .outputs import check_outputs, uses_stdout, write_outputs
 
@@ -61,7 +61,8 @@ def _print(text: Any, stream: TextIO) -> None:
 
 
 def _run(args: Namespace) -> int:
-    flags = ReadingFlags(**checked_values(args.reading, READING_FLAGS))
+    named = [args.options[name] for name in ('attributes', 'only_images', 'only_classes')]
+    flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
     options = parse_options(args.options, flags.encoding)
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.

@@ -17,6 +17,7 @@ OPTIONAL_FIELDS = {
     'crowd': 'iscrowd',
     'difficult': 'difficult',
     'point': 'is_point',
+    'region': 'is_region',
     'area': 'areas',
 }
 S = TypeVar('S', bound='Side')
@@ -87,6 +88,7 @@ class Boxes:
     score: np.ndarray | None = None  # In its own precision.
     ignored: np.ndarray | None = None
     crowd: np.ndarray | None = None  # A crowd is ignored too.
+    region: np.ndarray | None = None  # A crowd for every class. Its label, 0, means nothing.
     difficult: np.ndarray | None = None  # None where the labels cannot say.
     point: np.ndarray | None = None  # Given as a point, and stored as a box without size.
     area: np.ndarray | None = None  # COCO's own figure, which may be that of a mask.
@@ -121,7 +123,8 @@ class Boxes:
         """With a new number for each label. Labels beyond that list become -1."""
         known = (self.label >= 0) & (self.label < len(labels))
         new = np.append(np.asarray(labels, np.int32), np.int32(-1))
-        return replace(self, label=new.take(np.where(known, self.label, -1)))
+        label = new.take(np.where(known, self.label, -1))
+        return replace(self, label=label if self.region is None else label * ~self.region)
 
     def in_order(self) -> Boxes:
         """Image after image, with ordinary boxes before ignored ones, and otherwise as given."""

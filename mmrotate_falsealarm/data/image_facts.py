@@ -40,7 +40,7 @@ class ImageFacts:
 def image_facts(images: Images, options: Options) -> ImageFacts:
     notes: list[Note] = []
     columns = _join(images, options, notes) if options.attributes else {}
-    scene = _scenes(images, options.scene_pattern, columns.get('scene'))
+    scene = _scenes(images, options, columns.get('scene'))
     unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
     km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
     return ImageFacts(scene, unit, km2, columns, images.complete, notes)
@@ -76,8 +76,9 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
     return {name: [cells[row] if row >= 0 else None for row in rows] for name, cells in columns}
 
 
-def _scenes(images: Images, pattern: str | None, stated: list[Any] | None) -> np.ndarray:
-    scenes = scenes_of(images)
+def _scenes(images: Images, options: Options, stated: list[Any] | None) -> np.ndarray:
+    scenes, pattern = scenes_of(images), options.scene_pattern
+    is_placed = np.full(len(images), not (pattern or stated))
     if pattern:
         search = re.compile(pattern).search
         matches = [
@@ -87,8 +88,17 @@ def _scenes(images: Images, pattern: str | None, stated: list[Any] | None) -> np
         if not any(matches):
             raise InputError(f'scene_pattern {pattern!r} is found in no id: {some(images.ids, 3)}')
         scenes = [(match and match[1]) or scene for match, scene in zip(matches, scenes)]
+        is_placed |= [bool(match and match[1]) for match in matches]
     if stated:
+        is_placed |= [name is not None for name in stated]
         scenes = [old if name is None else ('stated', name) for name, old in zip(stated, scenes)]
+    if options.level == 'scene' and not is_placed.all():
+        ids = [images.ids[k] for k in np.flatnonzero(~is_placed)]
+        raise InputError(
+            f'scene_pattern and the column scene give no scene for {some(ids, 3)}, so each would '
+            'be judged as a part of its own. Widen the pattern, fill in the column, or set '
+            'only_images.'
+        )
     return numbered(scenes, {})
 
 

@@ -7,9 +7,10 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..messages import InputError, some
+from ..option_types import split_criterion
 from ..options import Options
 from .columns import Dataset, Images, Side
-from .names import AMBIGUOUS, image_finder, split_file_name
+from .names import AMBIGUOUS, by_class, image_finder, split_file_name
 from .patches import Patch, merge, parse_patch, patch_of, scenes_of
 
 
@@ -25,9 +26,13 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
             f'the ground truth has ids such as {truth.images.ids[0]!r}'
         )
     if options.merge_patches:
-        detections = merge(
-            predictions.boxes, _patches_of(predictions.images), numbers, options.iou_thr
-        )
+        criteria = by_class('criterion', options.criterion, classes, 'iou')
+        reach = [
+            amount if kind == 'distance' else None
+            for kind, amount in map(split_criterion, criteria)
+        ]
+        patches = _patches_of(predictions.images)
+        detections = merge(predictions.boxes, patches, numbers, options.iou_thr, reach)
     elif numbers == list(range(len(numbers))):
         detections = predictions.boxes
     else:

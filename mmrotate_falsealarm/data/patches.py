@@ -17,6 +17,7 @@ _NUMBER = r'(0|[1-9]\d*)'
 _DOTA = re.compile(r'(.+?)__(\d+(?:\.\d*)?)__(-?\d+)___(-?\d+)(?:\.[A-Za-z]+)?', re.DOTALL)
 _SAHI = re.compile(rf'(.+)_{_NUMBER}_{_NUMBER}_{_NUMBER}_{_NUMBER}(?:\.[A-Za-z]+)?', re.DOTALL)
 _ROBOFLOW = re.compile(r'([_-](png|jpe?g|bmp|tiff?|webp))*\.rf\.\w{16,}(\.\w+)?$', re.IGNORECASE)
+_SAME_POINT = 3  # Pixels, for a class whose criterion names no distance.
 _LARGEST_RATE = 16  # Nobody enlarges a scene more than this, or cuts patches this small.
 
 
@@ -75,13 +76,18 @@ def scenes_of(images: Images) -> list[Any]:
 
 
 def merge(
-    detections: Boxes, patches: Sequence[Patch], scenes: Sequence[int], iou_thr: float
+    detections: Boxes,
+    patches: Sequence[Patch],
+    scenes: Sequence[int],
+    iou_thr: float,
+    reach: Sequence[float | None],
 ) -> Boxes:
     """Move detections into their scenes and drop the repeats by per-class NMS.
 
     Args:
         detections: With patches as images. Equal scores go by patch, then by position.
         scenes: The number of each patch's scene.
+        reach: For each class that is matched by distance, that distance.
     """
     x, y, rate = np.array([patch[1:4] for patch in patches], np.float64).reshape(-1, 3).T
     boxes = detections.coords.copy()
@@ -99,6 +105,27 @@ def merge(
     order = rank(detections.scores)
     order = order[np.argsort(group[order], kind='stable')]
     starts = np.append(np.unique(group[order], return_index=True)[1], len(order))
-    kept = np.sort(order[nms(boxes.take(order, axis=0), starts, iou_thr)])
+    survives = nms(boxes.take(order, axis=0), starts, iou_thr)
+    for start, stop in zip(starts, starts[1:]) if detections.point is not None else ():
+        places = start + np.flatnonzero(detections.flags('point')[order[start:stop]])
+        label, rows = detections.label[order[start]], order[places]
+        radius = (reach[label] if 0 <= label < len(reach) else None) or _SAME_POINT
+        survives[places] = _first_sightings(boxes[rows, :2], detections.image[rows], radius)
+    kept = np.sort(order[survives])
     kept = kept[np.argsort(scene[kept], kind='stable')]
     return replace(detections, image=scene, coords=boxes).take(kept)
+
+
+def _first_sightings(points: np.ndarray, patch: np.ndarray, radius: float) -> np.ndarray:
+    """Points have no IoU. Each, from the best on, drops the nearest one of every other patch."""
+    from scipy.spatial import cKDTree  # Slow to import, and seldom needed.
+
+    better, worse = cKDTree(points).query_pairs(radius, output_type='ndarray').T
+    order = np.lexsort((np.hypot(*(points[better] - points[worse]).T), better))
+    is_kept, merged = np.ones(len(points), bool), set()
+    for one, other in zip(better[order].tolist(), worse[order].tolist()):
+        is_new = patch[one] != patch[other] and (one, patch[other]) not in merged
+        if is_new and is_kept[one] and is_kept[other]:
+            is_kept[other] = False
+            merged.add((one, patch[other]))
+    return is_kept

@@ -33,7 +33,11 @@ def relabelling(classes: Sequence[str], options: Options) -> Relabelling:
             if names[label] not in (classes[label], group):
                 raise InputError(f'class_groups: {classes[label]!r} is in two groups')
             names[label] = group
-    for label in labels_of('ignore_classes', options.ignore_classes, classes):
+    # The readers have made regions of the boxes with these names.
+    ignored = [
+        n for n in options.ignore_classes if n in classes or n not in ('__ignore__', 'DontCare')
+    ]
+    for label in labels_of('ignore_classes', ignored, classes):
         names[label] = None
     scored = list(dict.fromkeys(name for name in names if name is not None))
     if options.only_classes:
@@ -73,6 +77,10 @@ def select(data: Dataset, options: Options) -> tuple[Dataset, int]:
         objects = objects.take(objects.label != _DROPPED)
         detections = detections.take(detections.label >= 0)
 
+    if objects.region is not None:
+        objects = replace(
+            objects, label=np.where(objects.region, np.int32(EVERY_CLASS), objects.label)
+        )
     crowd = objects.flags('crowd') | (objects.label == EVERY_CLASS)
     ignored = objects.flags('ignored') | crowd
     if options.protocol == 'dota':

@@ -9,8 +9,8 @@ from typing import Any, Callable, Mapping, NamedTuple
 
 from ..messages import InputError
 from .outputs import PathLike
-from .sheets import column_key, read_sheet
-from .source import single_file
+from .sheets import column_key, pixel_count, read_sheet
+from .source import Encodings, single_file
 
 MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
 _NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|-', re.IGNORECASE)  # Such as #DIV/0!.
@@ -33,7 +33,7 @@ def attributes_from_dict(given: Mapping[Any, Any]) -> Attributes:
     return Attributes('a dict', list(given), _typed(cells, places, float))
 
 
-def read_attributes(path: PathLike, encoding: str) -> Attributes:
+def read_attributes(path: PathLike, encoding: Encodings) -> Attributes:
     """A table with a column for the image: the one that is named so, or else the first."""
     source, file = single_file(path, encoding)
     if file.suffix in ('.xls', '.xlsx', '.ods'):
@@ -81,6 +81,11 @@ def _typed(
             raise InputError(
                 f'{places[words[0]]}: {name} must be a number, found {texts[words[0]]!r}'
             )
+        for place, text in zip(places, values if name in ('width', 'height') else ()):
+            try:
+                pixel_count(text or '0', number)
+            except ValueError as error:
+                raise InputError(f'{place}: {name}: {error}') from None
         columns[name] = values if words or name == 'scene' else numbers
     return columns
 

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any, Iterator
 import numpy as np
 
 from ..messages import InputError
+from .folders import files_in
 from .outputs import PathLike
 
 if TYPE_CHECKING:
     from PIL import Image
 
-IMAGE_SUFFIXES = ('.png', '.jpg', '.jpeg', '.bmp', '.tif', '.tiff', '.webp')
+IMAGE_SUFFIXES = (  # Those that Ultralytics takes.
+    *('.png', '.jpg', '.jpeg', '.bmp', '.tif', '.tiff', '.webp'),
+    *('.avif', '.dng', '.heic', '.heif', '.jp2', '.mpo', '.pfm'),
+)
 MAX_PIXELS = 40_000**2  # DOTA's largest scenes have half this side.
 
 _ORIENTATION = 0x0112
@@ -26,7 +30,7 @@ def images_in(folder: PathLike) -> list[Path]:
     """The images in a folder and below it, the nearest first."""
     if not Path(folder).is_dir():
         raise InputError(f'{folder}: no such folder')
-    paths = (p for p in Path(folder).rglob('[!.]*') if p.suffix.lower() in IMAGE_SUFFIXES)
+    paths = (p for p in files_in(folder) if p.suffix.lower() in IMAGE_SUFFIXES)
     return sorted(paths, key=lambda path: (len(path.parts), path))
 
 

@@ -12,6 +12,7 @@ from ..messages import InputError, Note, note
 from .source import File, Source
 
 MAX_LINE = 10_000  # Characters. A row takes about 100.
+LONGEST_LINE = 1_000_000  # Where a row may hold a description, or the outline of a mask.
 SEPARATORS = ',;\t|，；'
 Block = Tuple[int, str]  # A run of lines, with the number of the first.
 
@@ -84,14 +85,16 @@ class Rows:
         gsd: By file name, what follows ``gsd:`` in DOTA's header.
     """
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, longest: int = MAX_LINE) -> None:
+        self._source, self._longest = source, longest
         self.gsd: dict[str, str] = {}
         self._titles: dict[str, Block] = {}  # Each file's first title line.
         self._has_titled_rows = False
 
     def blocks(self, file: File) -> Iterator[Block]:
-        spaced = ((first, _spaced(lines)) for first, lines in blocks_of(self._source, file))
+        spaced = (
+            (first, _spaced(lines)) for first, lines in blocks_of(self._source, file, self._longest)
+        )
         above, blocks = split_titles(spaced, _is_row, best=1)
         for number, fields in fields_of(above):
             if not (header := _DOTA_HEADER.match(' '.join(fields))):
@@ -122,7 +125,7 @@ class Rows:
 def first_rows(source: Source, files: Iterable[File] | None = None) -> list[list[str]]:
     """Enough rows to recognise a format by their majority, so that the right reader reports a
     damaged one."""
-    rows = Rows(source)
+    rows = Rows(source, LONGEST_LINE)
     every = (fields for file in files or source.files for _, fields in rows.of(file))
     return list(islice(every, _TOP))
 

@@ -1,29 +1,41 @@
-"""Tables with a header, as spreadsheets and scripts save them."""
+"""Tables with one separator, as spreadsheets and scripts save them."""
 
 from __future__ import annotations
 
 import csv
 import re
 import unicodedata
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import Callable, Iterator, NamedTuple
+from operator import itemgetter
+from typing import Callable, Iterator, Sequence
 
 from ..messages import InputError
-from .rows import SEPARATORS, blocks_of, split_titles
+from .rows import LONGEST_LINE, SEPARATORS, Block, blocks_of, split_titles
 from .source import File, Source
 
-_MAX_LINE = 1_000_000  # Characters. A cell may hold a description.
+_THOUSANDS = re.compile(r'[1-9]\d{0,2}[.,]\d{3}')
 _GROUPED = re.compile(r'[-+]?[1-9]\d{0,2}([ \xa0\u202f\'’]\d{3})+([.,]\d+)?')
 _BOTH_MARKS = re.compile(r'[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+')  # As in 1,200.5.
 
 
-class Sheet(NamedTuple):
+@dataclass(frozen=True)
+class Sheet:
     header: list[str]
     rows: Iterator[tuple[int, list[str]]]  # The line number, and a cell for each column.
     separator: str
+    _doubtful: dict[str, str] = field(default_factory=dict)  # A cell with each mark.
 
     def number(self, cell: str) -> float:
         """A cell's value. Where commas do not separate the cells, one may be the decimal mark."""
+        if self.separator != ',' and ((',' in cell) != ('.' in cell)):
+            if ',' in cell or _THOUSANDS.fullmatch(cell):
+                self._doubtful[',' if ',' in cell else '.'] = cell
+            if len(self._doubtful) > 1:
+                raise ValueError(
+                    f'the table has both {self._doubtful[","]} and {self._doubtful["."]}, so one '
+                    'mark may group thousands. Save it without marks for thousands'
+                )
         try:
             return float(cell)
         except ValueError:
@@ -35,6 +47,14 @@ class Sheet(NamedTuple):
         if self.separator == ',' and re.fullmatch(r'-?[1-9]\d{0,2},\d{3}', cell):
             raise ValueError(cell)  # "1,234" has two readings.
         return float(cell.replace(',', '.'))
+
+
+def pixel_count(cell: str, number: Callable[[str], float]) -> float:
+    """An image's width or height. 1.200 is 1,200 pixels in some countries, and 1.2 in others."""
+    value = number(cell)
+    if not value.is_integer() or (_THOUSANDS.fullmatch(cell) and value < 100):
+        raise ValueError(f'expected a whole number of pixels, without marks, found {cell!r}')
+    return value
 
 
 def column_key(name: str) -> str:
@@ -52,14 +72,52 @@ def read_sheet(source: Source, file: File, merit: Callable[[list[str]], int]) ->
     def line_merit(line: str) -> int:
         return max(merit(_cells(line, mark)) for mark in SEPARATORS)
 
-    _, blocks = split_titles(blocks_of(source, file, _MAX_LINE), line_merit)
-    above, text = next(blocks)
-    lines = (f'{line}\n' for _, run in chain([(above, text)], blocks) for line in run.split('\n'))
-    if not line_merit(top := next(lines)):
+    top, above, lines = _from_top(
+        split_titles(blocks_of(source, file, LONGEST_LINE), line_merit)[1]
+    )
+    if not line_merit(top):
         return None
     separator = max(SEPARATORS, key=lambda mark: merit(_cells(top, mark)))
     header = _cells(top, separator)
     return Sheet(header, _rows(file, lines, separator, above, header), separator)
+
+
+def read_by_place(source: Source, file: File, columns: int, numeric: Sequence[int]) -> Sheet:
+    """A table whose columns the user has named, so that any header is only one more title.
+
+    Args:
+        numeric: The columns that hold numbers.
+    """
+
+    def merit(line: str, mark: str) -> int:
+        cells = _cells(line, mark)
+        values = [cells[k] for k in numeric if k < len(cells)]
+        if cells == list(map(str, range(columns))):  # As pandas heads columns without names.
+            return 0
+        lists_image = len(cells) == columns and not any(values) and '.' in ''.join(cells)
+        has_numbers = 2 * sum(bool(re.fullmatch(r'[-+\d.,eE]+', v)) for v in values) >= len(numeric)
+        return (1 + (len(cells) == columns)) * (has_numbers or lists_image)
+
+    def best(line: str) -> tuple[int, str]:
+        return max(((merit(line, mark), mark) for mark in SEPARATORS + ' '), key=itemgetter(0))
+
+    blocks = blocks_of(source, file, LONGEST_LINE)
+    titles, blocks = split_titles(blocks, lambda line: min(best(line)[0], 1), best=1)
+    top, above, lines = _from_top(blocks)
+    for number, line in titles:
+        values = re.findall(r'(?<![\w.:/-])\d[\d.]*(?![\w:/-])', line)
+        if len(values) > 3 and values != list(map(str, range(columns))):  # This is no title.
+            raise file.error(number, f'the row {line[:80]!r} does not fit --columns')
+    separator, header = best(top)[1], _cells(titles[-1][1], best(top)[1]) if titles else []
+    header = header if len(header) == columns else [''] * columns
+    return Sheet(header, _rows(file, chain([top], lines), separator, above - 1, header), separator)
+
+
+def _from_top(blocks: Iterator[Block]) -> tuple[str, int, Iterator[str]]:
+    """The first line with its number, and the other lines."""
+    first = next(blocks)
+    lines = (f'{line}\n' for _, run in chain([first], blocks) for line in run.split('\n'))
+    return next(lines), first[0], lines
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -77,7 +135,7 @@ def _rows(
             if not any(cells) or cells == header or cells[0].startswith(('# ', '```')):
                 continue
             if any(cells[len(header) :]):
-                problem = f'found {len(cells)} cells, but the header names {len(header)} columns'
+                problem = f'found {len(cells)} cells, but there are {len(header)} columns'
                 raise file.error(above + reader.line_num, problem)
             yield above + reader.line_num, cells + [''] * (len(header) - len(cells))
     except csv.Error as error:

@@ -5,18 +5,22 @@ from __future__ import annotations
 import codecs
 import hashlib
 import os
+import shlex
 import zipfile
 import zlib
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence
+from typing import IO, Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
 
 from ..messages import InputError, printable
+from .folders import files_in, is_hidden
 from .outputs import PathLike
 from .pictures import IMAGE_SUFFIXES
 
 MAX_BYTES = 2 << 30  # Of one input, unpacked. A million detections take about 80 MB.
 MAX_ROWS = 10_000_000  # Of one input. LVIS's validation set, at 300 detections an image, has 6e6.
+
+Encodings = Union[str, Mapping[str, str]]  # One for all inputs, or by input with '*' for the rest.
 
 _BLOCK = 1 << 18  # Bytes: few enough to stay in the cache.
 _SHORTEST_ROW = 10  # Bytes.
@@ -45,11 +49,16 @@ class Source:
         files: Those to be read. At first, all but images and hidden files.
         passed_over: Those that :meth:`keep` has left out.
         images: The images that lie among the files of a folder.
+        columns: The roles that the user gave them, if it is a table.
         on_read: Called with the number of bytes, each time some are read.
     """
 
-    def __init__(self, path: PathLike, encoding: str = 'utf-8') -> None:
-        self.path, self.encoding = Path(path), encoding
+    def __init__(self, path: PathLike, encodings: Encodings = 'utf-8') -> None:
+        self.path = Path(path)
+        by_input = {'*': encodings} if isinstance(encodings, str) else encodings
+        self.named_encoding = for_input(by_input, path)  # For this input alone.
+        self.encoding = encoding = self.named_encoding or by_input.get('*', 'utf-8')
+        self.columns: list[str] | None = None
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
         self.images: list[Path] = []
@@ -76,7 +85,7 @@ class Source:
             if printable(file.stem) != file.stem or '\ufffd' in file.stem:
                 raise InputError(
                     f'{file.name!r}: the file name is not {self.encoding} text. Rename the file '
-                    'or, for a zip, name its encoding with --encoding, such as --encoding gbk'
+                    f'or, for a zip, name its encoding, such as {self.encoding_flag("gbk")}'
                 )
         if self.size > MAX_BYTES:
             raise InputError(
@@ -84,6 +93,9 @@ class Source:
                 f'{MAX_BYTES >> 30} GiB'
             )
         return self.files
+
+    def encoding_flag(self, name: str) -> str:
+        return '--encoding ' + shlex.quote(f'{self.path}={name}')
 
     @property
     def size(self) -> int:
@@ -119,20 +131,14 @@ class Source:
         return hashlib.sha256(''.join(f'{d}  {name}\n' for name, d in lines).encode()).hexdigest()
 
     def _folder_files(self) -> list[File]:
-        files, seen = [], set()
-        for folder, folders, names in os.walk(self.path, followlinks=True):
-            if os.path.realpath(folder) in seen:  # A link that leads back.
-                folders.clear()
-                continue
-            seen.add(os.path.realpath(folder))
-            folders[:] = sorted(name for name in folders if not _is_hidden(name))
-            for path in (Path(folder, name) for name in sorted(names) if not _is_hidden(name)):
-                if path.suffix.lower() in IMAGE_SUFFIXES:
-                    self.images.append(path)
-                elif path.is_file():
-                    files.append(File.on_disk(path))
-                else:
-                    raise InputError(f'{path}: is a broken link, or no ordinary file')
+        files = []
+        for path in files_in(self.path):
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                self.images.append(path)
+            elif path.is_file():
+                files.append(File.on_disk(path))
+            else:
+                raise InputError(f'{path}: is a broken link, or no ordinary file')
         return files
 
     def _zip_members(self) -> list[File]:
@@ -149,7 +155,7 @@ class Source:
                 name = name.encode('cp437').decode(encoding, 'replace')
             path = PurePosixPath(name.replace('\\', '/'))
             suffix = path.suffix.lower()
-            if member.is_dir() or any(map(_is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES:
+            if member.is_dir() or any(map(is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES:
                 continue
             opener = partial(archive.open, member)
             files.append(File(f'{self.path}/{path}', path.stem, suffix, member.file_size, opener))
@@ -189,14 +195,21 @@ class Source:
         except UnicodeError as error:
             line += before.count('\n')
             line += getattr(error, 'object', b'')[: getattr(error, 'start', 0)].count(b'\n')
+            other = 'gbk' if self.encoding == 'utf-8' else 'utf-8'
             raise file.error(
                 line,
-                f'this is not {self.encoding} text. Save it as UTF-8, or name its encoding with '
-                '--encoding, such as --encoding gbk or --encoding utf-16',
+                f'this is not {self.encoding} text. Save it as UTF-8, or name its encoding, such '
+                f'as {self.encoding_flag(other)} (or utf-16)',
             ) from None
 
 
-def single_file(path: PathLike, encoding: str) -> tuple[Source, File]:
+def for_input(by_input: Mapping[str, Any], path: PathLike) -> Any:
+    """The value that ``INPUT=`` gives an input, which it names by its path or its last name."""
+    paths = (key for key in by_input if os.path.realpath(key) == os.path.realpath(path))
+    return by_input.get(next(paths, Path(path).name))
+
+
+def single_file(path: PathLike, encoding: Encodings) -> tuple[Source, File]:
     """An input that has to be one file, such as a list of names."""
     source = Source(path, encoding)
     if not source.is_single:
@@ -204,7 +217,7 @@ def single_file(path: PathLike, encoding: str) -> tuple[Source, File]:
     return source, source.keep(source.files)[0]
 
 
-def read_lines(path: PathLike, encoding: str) -> list[str]:
+def read_lines(path: PathLike, encoding: Encodings) -> list[str]:
     """The lines of a list file, less the empty ones and the comments."""
     source, file = single_file(path, encoding)
     lines = [line.strip().strip('",; \t') for line in source.text(file).splitlines()]
@@ -212,7 +225,3 @@ def read_lines(path: PathLike, encoding: str) -> list[str]:
     if not lines:
         raise InputError(f'{path}: expected one name on each line, but the file is empty')
     return lines
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith('.') or name.lower() in ('__macosx', 'thumbs.db', 'desktop.ini')

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import Callable, Sequence
 
 import numpy as np
 
+from ..data.names import stem_of
 from ..geometry.shapes import corners, faults, from_xywh, join, smallest_rectangle
 from ..messages import InputError
 from ..reading_flags import ANGLE_UNITS
@@ -73,6 +75,34 @@ def turned(cx: float, cy: float, w: float, h: float, radians: float) -> list[flo
     if w < 0 or h < 0:
         raise ValueError('the box has a negative width or height')
     return corners(np.array([[cx, cy, w, h, radians]], float))[0].tolist()
+
+
+def ellipse(
+    x: float, y: float, across: float, down: float, degrees: float, reading: Reading
+) -> list[float]:
+    """By its radii. The horizontal box around it is smaller than that around its rectangle."""
+    if reading.horizontal and min(across, down) >= 0:
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        across, down = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+        degrees = 0
+    return rotated_by([x - across, y - down, x + across, y + down], degrees)
+
+
+def around(parts: Sequence[Sequence[float]], reading: Reading) -> list[float]:
+    """One box for the parts of an object."""
+    points = [end for part in parts for end in part]
+    if reading.horizontal or all(len(part) <= 4 for part in parts):
+        return upright(points)
+    quads = (corners(np.array([part], float))[0] if len(part) > 2 else part for part in parts)
+    return smallest_rectangle(np.concatenate(list(quads)).reshape(-1, 2)).tolist()
+
+
+def ids_of_files(names: list[str]) -> list[str]:
+    """Their stems or, where two share one, the whole names."""
+    if len(set(names)) < len(names):
+        raise ValueError(f'the name {Counter(names).most_common(1)[0][0]!r} is repeated')
+    stems = list(map(stem_of, names))
+    return stems if len(set(stems)) == len(stems) else names
 
 
 def rotated_by(box: Sequence[float], degrees: float) -> list[float]:

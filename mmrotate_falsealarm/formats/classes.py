@@ -6,13 +6,13 @@ import difflib
 import os
 import re
 from dataclasses import replace
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 
 from ..data.names import MAX_CLASSES, checked_classes, class_finder, class_key
 from ..files.outputs import PathLike
-from ..files.source import Source, read_lines, single_file
+from ..files.source import Encodings, Source, read_lines, single_file
 from ..messages import InputError, note, some
 from .reader import ParsedInput, Sides
 from .ultralytics import read_names
@@ -34,7 +34,7 @@ def _words(classes: PathLike | Sequence[str]) -> list[str]:
     return [os.fspath(classes)] if isinstance(classes, (str, os.PathLike)) else list(classes)
 
 
-def read_classes(classes: PathLike | Sequence[str], encoding: str) -> list[str]:
+def read_classes(classes: PathLike | Sequence[str], encoding: Encodings) -> list[str]:
     """Class names from a list, ``'a,b'``, a name in CLASS_LISTS, a ``data.yaml`` or a text file."""
     words = _words(classes)
     only = words[0].lower() if len(words) == 1 else ''
@@ -89,6 +89,8 @@ def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | No
     truth, models, notes = sides.truth, [], list(sides.notes)
     names = class_list(truth, sides.models, given)
     for model in sides.models:
+        if model.may_be_names and category_ids is None:
+            _refuse_digits(truth)
         scheme = category_ids or _scheme(model, truth, given)
         models.append(_as_labels(model, scheme, truth, names))
         if models[-1].first_number != 0:
@@ -109,6 +111,17 @@ def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | No
             'If the numbers start at 1, add --category-ids from-1.'
         )
     return Sides(truth, models, notes).mapped(lambda side: side.labelled_as(names))
+
+
+def _refuse_digits(truth: ParsedInput) -> None:
+    ids, names = map(str, truth.categories), truth.categories.values()
+    if any(name.isdigit() and name != key for key, name in zip(ids, names)) and all(
+        map(str.isdigit, names)
+    ):
+        raise InputError(
+            'the categories of the labels have numbers as names, so the classes of the predictions '
+            'could be names or ids. Say which with --category-ids names, or --category-ids coco.'
+        )
 
 
 def _scheme(model: ParsedInput, truth: ParsedInput, given: Sequence[str] | None) -> str:
@@ -138,7 +151,9 @@ def _as_labels(
         return replace(model, first_number=0)
     labels = model.boxes.label
     names_are_numbers = all(name.isdigit() for name in truth.classes or [''])
-    if model.first_number is None and names_are_numbers and not truth.categories:
+    if scheme == 'names' or (
+        model.first_number is None and names_are_numbers and not truth.categories
+    ):
         used, labels = np.unique(labels, return_inverse=True)
         boxes = replace(model.boxes, label=labels.astype(np.int32))
         return replace(model, boxes=boxes, classes=list(map(str, used)), first_number=0)
@@ -154,6 +169,43 @@ def _as_labels(
     new = [len(names) + k if label < 0 else label for k, label in enumerate(known)]
     labels = np.array(new, np.int32)[used.searchsorted(labels)]
     return replace(model, boxes=replace(model.boxes, label=labels), classes=names)
+
+
+def refuse_strangers(
+    truth: ParsedInput,
+    model: ParsedInput,
+    given: Sequence[str] | None,
+    groups: Mapping[str, Sequence[str]] | None,
+    sources: tuple[Source | None, Source],
+) -> None:
+    """Refuse sides that name no class alike, or that name one alike only in another encoding."""
+    labelled, predicted = list(given or truth.classes or []), list(model.classes or [])
+    if not (labelled and predicted and len(truth.boxes) and len(model.boxes) and sources[0]):
+        return
+    for source, names, others in (
+        (sources[1], predicted, labelled),
+        (sources[0], labelled, predicted),
+    ):
+        meant = {name.encode() for name in set(others) - set(names)}
+        if garbled := [name for name in names if name.encode(source.encoding, 'ignore') in meant]:
+            raise InputError(
+                f'{source.path}: is not {source.encoding} text, as the class {garbled[0]!r} shows. '
+                f'Add {source.encoding_flag("utf-8")}'
+            )
+    group_of = {
+        class_key(name): class_key(group)
+        for group, names in (groups or {}).items()
+        for name in names
+    }
+    of_labels, of_model = (
+        {group_of.get(key, key) for key in map(class_key, names)} for names in (labelled, predicted)
+    )
+    if not of_labels & of_model:
+        raise InputError(
+            f'{sources[0].path} has the classes {some(labelled)}, and {sources[1].path} has '
+            f'{some(predicted)}, so nothing could be found. Mend the names, or join them with '
+            '--class-groups. If they are right as they are, add --trust-inputs.'
+        )
 
 
 def refuse_near_misses(truth: ParsedInput, model: ParsedInput, given: Sequence[str] | None) -> None:
@@ -192,5 +244,13 @@ def _is_near_miss(name: str, other: str, objects: int | None) -> bool:
         return False  # A320 and A321 are different things.
     if len(name) > 3 and sorted(name) == sorted(other):
         return True
+    if name.replace(' ', '') == other.replace(' ', ''):
+        return True
+    if any(len(word) < 3 for word in set(name.split()) ^ set(other.split())):
+        return False  # So are type A and type B, and helmet and no helmet.
     matcher = difflib.SequenceMatcher(None, name, other)
-    return matcher.quick_ratio() >= 0.8 and matcher.ratio() >= 0.8
+    if matcher.quick_ratio() < 0.8 or matcher.ratio() < 0.8:
+        return False
+    # One letter is a slip, and so is a plural. More, as in ripe and unripe, make another word.
+    shared = sum(block.size for block in matcher.get_matching_blocks())
+    return max(len(name), len(other)) - shared == 1 or name + 'es' == other or other + 'es' == name

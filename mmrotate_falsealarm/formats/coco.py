@@ -2,16 +2,15 @@
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
 import math
-import re
 from typing import Any, Dict, List, Optional, Sequence, Union
 
 import msgspec
 
 from ..files.source import Source, single_file
-from ..messages import some
+from ..messages import InputError, some
 from .boxes import outline, rotated_by
 from .collector import Collector, is_set
-from .json_xml import at, decode_json, first_text
+from .json_xml import at, decode_json, has_keys
 from .reader import LABELS, Format, ParsedInput, Reading
 
 Id = Union[int, str, float]
@@ -22,6 +21,7 @@ class _Image(msgspec.Struct):
     file_name: Optional[str] = None
     width: Any = None
     height: Any = None
+    neg_category_ids: Any = None  # Only LVIS has them.
 
 
 class _Category(msgspec.Struct):
@@ -38,7 +38,13 @@ class _Box(msgspec.Struct, gc=False):
     attributes: Any = None
     area: Optional[float] = None
     iscrowd: Any = 0
+    is_crowd: Any = 0
     ignore: Any = 0
+    difficult: Any = None
+    obb: Optional[List[float]] = None
+    angle: Any = 0
+    rotation: Any = 0
+    theta: Any = 0
 
 
 class _Annotation(_Box, gc=False):
@@ -69,12 +75,7 @@ def plain_id(value: Id) -> Union[int, str]:
 
 
 def _holds(source: Source) -> Optional[str]:
-    if len(source.files) > 1 or not first_text(source).startswith('{'):
-        return None
-    pieces = source.pieces(source.files[0])
-    return (
-        LABELS if any(re.search(r'"(images|annotations)"\s*:', text) for text in pieces) else None
-    )
+    return LABELS if len(source.files) == 1 and has_keys(source, 'images', 'annotations') else None
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
@@ -84,10 +85,18 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     data = decode_json(source, file, _file_of(_Box if reading.horizontal else _Annotation))
     if reading.horizontal and not all(entry.bbox for entry in data.annotations):
         data = decode_json(source, file, _file_of(_Annotation))
+    if any(image.neg_category_ids is not None for image in data.images):
+        raise InputError(
+            f'{file.name}: holds labels of LVIS, which are not scored. That benchmark does not '
+            'label every class in every image, so right detections would count as false alarms.'
+        )
+    columns = ['ignored', 'crowd', 'area']
+    if any(_flag(entry, 'difficult') is not None for entry in data.annotations):
+        columns.append('difficult')
     with at(f'{file.name}, categories'):
         categories = _numbered(data.categories)
         names = list(_by_id(data.categories).values())
-        collector = Collector(reading, ('ignored', 'crowd', 'area'), names)
+        collector = Collector(reading, columns, names)
     with at(f'{file.name}, images'):
         images = _numbered(data.images)
         ids = [plain_id(image.id) for image in data.images]
@@ -98,14 +107,39 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         for number, entry in enumerate(data.annotations):  # noqa: B007
             image = _listed(images, entry.image_id, 'image_id', 'images')
             name = names[_listed(categories, entry.category_id, 'category_id', 'categories')]
-            crowd = bool(entry.iscrowd) and is_set(entry.iscrowd)
-            ignored = crowd or (bool(entry.ignore) and is_set(entry.ignore))
-            box, area = _box(entry, reading), math.nan if entry.area is None else entry.area
-            collector.add(image, name, box, '', ignored=ignored, crowd=crowd, area=area)
+            collector.add(image, name, _box(entry, reading), '', **_values(entry))
     except (TypeError, ValueError, OverflowError):
         with at(f'{file.name}, annotations[{number}]'):
             raise
     return collector.parsed(in_label_order=True, categories=_by_id(data.categories))
+
+
+def _flag(entry: _Box, name: str) -> Any:
+    """CVAT and Datumaro keep further fields among the attributes."""
+    value = getattr(entry, name)
+    return entry.attributes.get(name, value) if isinstance(entry.attributes, dict) else value
+
+
+def _values(entry: _Box) -> Dict[str, float]:
+    values = dict(
+        area=math.nan if entry.area is None else entry.area, crowd=0, ignored=0, difficult=0
+    )
+    if entry.iscrowd or entry.is_crowd or entry.ignore or entry.difficult or entry.attributes:
+        values['crowd'] = is_set(entry.iscrowd) or is_set(entry.is_crowd)
+        values.update(
+            ignored=is_set(_flag(entry, 'ignore')), difficult=is_set(_flag(entry, 'difficult'))
+        )
+    return values
+
+
+def refuse_loose_angle(entry: Any) -> None:
+    """For an entry whose shape is a bbox of four numbers."""
+    for name in ('angle', 'rotation', 'theta'):
+        if getattr(entry, name):
+            raise ValueError(
+                f'{name} turns the bbox, and its unit and direction are not known. Write the box '
+                'as rbox: cx cy w h radians'
+            )
 
 
 def _numbered(entries: Sequence[Any]) -> Dict[str, int]:
@@ -128,8 +162,8 @@ def _box(entry: _Box, reading: Reading) -> List[float]:
     bbox = entry.bbox or []
     if entry.poly:
         return outline(entry.poly, reading)
-    if entry.rbox or len(bbox) in (5, 8):
-        box = entry.rbox or bbox
+    if entry.rbox or entry.obb or len(bbox) in (5, 8):
+        box = entry.rbox or entry.obb or bbox
     elif len(bbox) == 4:
         box = [bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]]
         attributes = entry.attributes if isinstance(entry.attributes, dict) else {}
@@ -142,6 +176,8 @@ def _box(entry: _Box, reading: Reading) -> List[float]:
         parts = polygons if all(isinstance(part, list) for part in polygons) else [polygons]
         if len(points := [float(value) for part in parts for value in part]) > 4:
             return outline(points, reading)
+    if len(box) == 4 and (entry.angle or entry.rotation or entry.theta):
+        refuse_loose_angle(entry)
     if len(box) not in (4, 5, 8):
         raise ValueError(f'bbox must have 4, 5 or 8 numbers, found {len(box)}')
     return box

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 import math
 from array import array
-from typing import Any, Sequence
+from typing import Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
 from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES, class_key
 from ..messages import InputError, Note, some, warning
-from .boxes import assemble
+from .boxes import around, assemble
+from .json_xml import at
 from .reader import ParsedInput, Reading
+
+REGION = '__ignore__'  # As LabelMe calls a region in which nothing counts.
+
+
+class Part(NamedTuple):
+    """A shape in a labelling tool. Those with one name and group are one object."""
+
+    name: str
+    box: Sequence[float]
+    place: str
+    values: dict[str, float]
+    group: Any = None
 
 
 def is_set(text: Any) -> bool:
@@ -37,7 +50,7 @@ class Collector:
     """
 
     def __init__(
-        self, reading: Reading, columns: Sequence[str] = (), classes: Sequence[str] = ()
+        self, reading: Reading, columns: Iterable[str] = (), classes: Sequence[str] = ()
     ) -> None:
         self._reading = reading
         self._images: list[tuple[Any, ...]] = []
@@ -46,7 +59,7 @@ class Collector:
         self._origins: dict[str, str] = {}
         self._lines: dict[str, str] = {}  # Where each class is first drawn as a line.
         self._image, self._label, self._widths = array('i'), array('i'), array('b')
-        self._numbers = array('d')
+        self._numbers, self._regions = array('d'), array('q')
         self._columns = {name: array('d') for name in columns}
         for name in classes:
             self._label_of(name, '')
@@ -68,12 +81,35 @@ class Collector:
             raise ValueError('the box has a negative width or height')
         if not math.isfinite(values.get('score', 0)):
             raise ValueError('the score is not a finite number')
-        self._label.append(self._label_of(name, place))
+        if len(box) not in (2, 4, 5, 8):
+            raise ValueError(f'a box has 4, 5 or 8 numbers, and this has {len(box)}')
+        if name == REGION and 'score' in self._columns:
+            return
+        if name == REGION:
+            self._regions.append(len(self._label))
+        self._label.append(0 if name == REGION else self._label_of(name, place))
         self._image.append(image)
         self._widths.append(len(box))
         self._numbers.extend(box)
         for column, stored in self._columns.items():
             stored.append(values[column])
+
+    def add_parts(self, image: int, parts: Sequence[Part]) -> None:
+        objects: dict[Any, list[Part]] = {}
+        for number, part in enumerate(parts):
+            is_alone = part.group is None or part.name == REGION
+            objects.setdefault(number if is_alone else (part.name, str(part.group)), []).append(
+                part
+            )
+        for first, *others in objects.values():
+            with at(first.place):
+                box = (
+                    around([p.box for p in (first, *others)], self._reading)
+                    if others
+                    else first.box
+                )
+                values = {k: max(p.values[k] for p in (first, *others)) for k in first.values}
+                self.add(image, first.name, box, first.place, **values)
 
     def pass_over_line(self, name: str, place: str) -> None:
         """A line has no area, so no box could find it."""
@@ -83,7 +119,8 @@ class Collector:
         """Lines may mark something else, such as an order. Among boxes they are lost objects."""
         if not self._lines:
             return []
-        scored = {class_key(self._classes[label]) for label in set(self._label)}
+        used = set(self._label)
+        scored = {class_key(name) for k, name in enumerate(self._classes) if k in used}
         for name, place in self._lines.items():
             if class_key(name) in scored:
                 raise InputError(
@@ -115,6 +152,10 @@ class Collector:
         }
         if 'score' in columns:
             columns['score'] = narrowed(columns['score'])
+        if self._regions:
+            columns['region'] = np.isin(np.arange(len(widths)), self._regions)
+        if marks := [columns[name] for name in ('ignored', 'crowd', 'region') if name in columns]:
+            columns['ignored'] = np.logical_or.reduce(marks)
         image, label = np.asarray(self._image), np.asarray(self._label)
         boxes = Boxes(image, coords, label, point=point, **columns)
         images = Images.of(*zip(*self._images)) if self._images else Images.of([])

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from xml.etree.ElementTree import Element
 
-from ..data.names import stem_of
 from ..files.source import Source
 from ..messages import InputError
-from .boxes import outline, rotated_by
-from .collector import Collector, is_set
+from .boxes import ellipse, ids_of_files, outline, rotated_by
+from .collector import REGION, Collector, Part, is_set
 from .json_xml import at, parse_xml, xml_root_name
 from .reader import LABELS, Format, ParsedInput, Reading
+
+_FLAGS = {'difficult': 'difficult', 'iscrowd': 'crowd', 'ignore': 'ignored'}  # By attribute.
 
 
 def _holds(source: Source) -> str | None:
@@ -28,23 +28,25 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     with at(f'{file.name}, images'):
         names = [element.attrib['name'] for element in root.findall('image')]
         declared = [name.text or '' for name in root.findall('meta//labels/label/name')]
-        collector = Collector(reading, ['difficult'], declared)
-        if len(set(names)) < len(names):
-            raise ValueError(f'the name {Counter(names).most_common(1)[0][0]!r} is repeated')
-    stems = list(map(stem_of, names))
-    ids = stems if len(set(stems)) == len(stems) else names
+        collector = Collector(reading, _FLAGS.values(), [n for n in declared if n != REGION])
+        ids = ids_of_files(names)
     for img_id, name, element in zip(ids, names, root.findall('image')):
-        image = collector.image(img_id, name, (element.get('width'), element.get('height')))
+        image, parts = (
+            collector.image(img_id, name, (element.get('width'), element.get('height'))),
+            [],
+        )
         for shape in element:
             with at(f'{file.name}, image {name!r}, <{shape.tag}>') as place:
                 if shape.tag == 'tag' or is_set(shape.get('outside')):  # A tag has no place.
                     continue
+                label, group = shape.attrib['label'], int(shape.get('group_id') or 0) or None
                 if shape.tag == 'polyline':
-                    collector.pass_over_line(shape.attrib['label'], place)
+                    collector.pass_over_line(label, place)
                     continue
-                difficult = is_set(shape.findtext("attribute[@name='difficult']"))
-                for box in _boxes(shape, reading):
-                    collector.add(image, shape.attrib['label'], box, place, difficult=difficult)
+                stated = {a.get('name', '').lower(): a.text for a in shape.findall('attribute')}
+                flags: dict[str, float] = {k: is_set(stated.get(key)) for key, k in _FLAGS.items()}
+                parts += [Part(label, box, place, flags, group) for box in _boxes(shape, reading)]
+        collector.add_parts(image, parts)
     return collector.parsed()
 
 
@@ -57,7 +59,7 @@ def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
         return [rotated_by(numbers('xtl', 'ytl', 'xbr', 'ybr'), degrees)]
     if shape.tag == 'ellipse':
         x, y, across, down = numbers('cx', 'cy', 'rx', 'ry')
-        return [rotated_by([x - across, y - down, x + across, y + down], degrees)]
+        return [ellipse(x, y, across, down, degrees, reading)]
     if shape.tag == 'mask':
         left, top, width, height = numbers('left', 'top', 'width', 'height')
         return [[left, top, left + width, top + height]]

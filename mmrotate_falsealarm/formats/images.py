@@ -62,7 +62,7 @@ def settle_images(
     if unlabelled is None and all(numbers and max(numbers) < 0 for _, numbers in located):
         # With no image in common, the names are more likely wrong than every image empty.
         is_background = is_background and max(locate(Images.of(pictures), located[0][0])) >= 0
-    if pictures and (truth.omits_empty or truth.may_omit_empty):
+    if pictures and (truth.omits_empty or truth.may_omit_empty or is_background):
         more = _unlabelled(truth, pictures, [name for wanted, _ in located for name in wanted])
         if is_background:
             truth = _with_pictures(truth, more)
@@ -70,7 +70,7 @@ def settle_images(
         elif more and unlabelled is None:
             notes.append(warning('pictures_unlabelled', count=len(more)))
     if (strays := _strays(models, located)) and is_background:
-        truth = _with_strays(truth, list(strays), pictures)
+        truth = _with_strays(truth, list(strays), pictures, all(m.lists_tested for m in models))
         located = locate_models()
     elif with_boxes := [name for name, has_boxes in strays.items() if has_boxes]:
         if unlabelled is None:
@@ -127,7 +127,10 @@ def _unlabelled(truth: ParsedInput, pictures: Sequence[Path], predicted: list[An
 
 
 def _with_pictures(truth: ParsedInput, more: list[Path]) -> ParsedInput:
-    by_stem = {str(img_id): path for img_id, path in zip(truth.images.ids, truth.images.paths)}
+    by_stem = {
+        stem_of(str(path or img_id)): path
+        for img_id, path in zip(truth.images.ids, truth.images.paths)
+    }
     for picture in more:
         if by_stem.setdefault(picture.stem, picture) != picture:
             raise InputError(f'{by_stem[picture.stem]} and {picture} would fall under one id')
@@ -135,14 +138,18 @@ def _with_pictures(truth: ParsedInput, more: list[Path]) -> ParsedInput:
     return replace(truth, images=truth.images.extended(added))
 
 
-def _with_strays(truth: ParsedInput, names: list[Any], pictures: Sequence[Path]) -> ParsedInput:
-    """Add images that only the predictions name."""
+def _with_strays(
+    truth: ParsedInput, names: list[Any], pictures: Sequence[Path], complete: bool
+) -> ParsedInput:
+    """Add images that only the predictions name.
+
+    Args:
+        complete: Whether those name the empty images without a detection too.
+    """
     spelled: dict[str, Any] = {}  # Two models may spell one image in two ways.
     for name in names:
         spelled.setdefault(id_key(str(name)), name)
     more = with_files(Images.of(list(spelled.values())), pictures, strict=False)
-    # If the tool left out these empty images, it left out those without any detection too.
-    complete = bool(pictures) or not (truth.omits_empty or truth.may_omit_empty)
     return replace(truth, images=replace(truth.images.extended(more), complete=complete))
 
 

@@ -2,6 +2,7 @@
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
 import json
+import re
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Dict, List, Optional, Sequence, Tuple
@@ -16,7 +17,7 @@ from ..files.source import Source
 from ..geometry.shapes import to_xywh
 from ..messages import InputError
 from .boxes import assemble, rotated_by
-from .coco import Id, plain_id
+from .coco import Id, plain_id, refuse_loose_angle
 from .collector import narrowed
 from .json_xml import at, decode_json, first_text
 from .reader import RESULTS, Format, ParsedInput, Reading
@@ -38,10 +39,15 @@ class _Detection(msgspec.Struct, gc=False):
     category_name: Optional[str] = None
     attributes: Optional[_Attributes] = None
     segmentation: Any = None
+    obb: Optional[Tuple[float, ...]] = None
+    angle: Any = 0
+    rotation: Any = 0
+    theta: Any = 0
 
 
 def _holds(source: Source) -> Optional[str]:
-    return RESULTS if len(source.files) == 1 and first_text(source).startswith('[') else None
+    is_list = re.match(r'(?s)\[\s*(\]|\{.*"(image_id|category_id|score)")', first_text(source))
+    return RESULTS if len(source.files) == 1 and is_list else None
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
@@ -53,7 +59,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         return f'{name}, results[{row}]'
 
     shapes = _column(entries, 'bbox')
-    if not all(shapes) or any(e.poly or e.rbox or e.attributes or e.segmentation for e in entries):
+    if not all(shapes) or any(map(_has_other_shape, entries)):
         shapes = [_shape(entry, where(row)) for row, entry in enumerate(entries)]
     widths = np.fromiter(map(len, shapes), np.int64, len(shapes))
     flat = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
@@ -76,6 +82,19 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         first_number=1 if by_yolo else None,
         from_ultralytics=by_yolo and bool(first.rbox or not first.poly),  # yolov5_obb is another.
         origins=dict.fromkeys(classes, name),
+    )
+
+
+def _has_other_shape(e: _Detection) -> Any:
+    return (
+        e.poly
+        or e.rbox
+        or e.attributes
+        or e.segmentation
+        or e.obb
+        or e.angle
+        or e.rotation
+        or e.theta
     )
 
 
@@ -106,8 +125,8 @@ def _classes(entries: List[_Detection]) -> Tuple[List[str], np.ndarray]:
 def _shape(entry: _Detection, place: str) -> Sequence[float]:
     """The most exact shape that an entry states."""
     with at(place):
-        if entry.poly or entry.rbox:
-            shape, length = (entry.poly, 8) if entry.poly else (entry.rbox or (), 5)
+        if entry.poly or entry.rbox or entry.obb:
+            shape, length = (entry.poly, 8) if entry.poly else (entry.rbox or entry.obb or (), 5)
             if len(shape) != length:
                 raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
             return shape
@@ -118,6 +137,8 @@ def _shape(entry: _Detection, place: str) -> Sequence[float]:
         if len(bbox) == 4 and entry.attributes and entry.attributes.rotation:
             x, y, w, h = bbox
             return rotated_by([x, y, x + w, y + h], entry.attributes.rotation)
+        if len(bbox) == 4:
+            refuse_loose_angle(entry)
         if not bbox:
             raise ValueError('there is no bbox, poly or rbox. Masks are not scored.')
         return bbox

@@ -6,7 +6,6 @@ import json
 import re
 from contextlib import contextmanager
 from typing import Any, Iterator
-from xml.etree import ElementTree
 
 import msgspec
 
@@ -22,6 +21,12 @@ def first_text(source: Source) -> str:
         if len(text) > 4096:
             break
     return text
+
+
+def has_keys(source: Source, *keys: str) -> bool:
+    """Whether the first file is a JSON object, in which one of these keys occurs."""
+    pattern, pieces = re.compile(f'"({"|".join(keys)})"\\s*:'), source.pieces(source.files[0])
+    return first_text(source).startswith('{') and any(map(pattern.search, pieces))
 
 
 def decode_json(source: Source, file: File, layout: Any) -> Any:
@@ -44,20 +49,34 @@ def decode_json(source: Source, file: File, layout: Any) -> Any:
 
 
 def xml_root_name(source: Source) -> str:
-    found = re.search(r'<([A-Za-z_][\w.:-]*)', re.sub(r'(?s)<!--.*?-->', '', first_text(source)))
-    return found[1] if found else ''
+    """Of the first file. Without its zeros, UTF-16 shows a name as well as any other encoding."""
+    with source.files[0].open() as stream:
+        start = re.sub(rb'(?s)<!--.*?-->', b'', stream.read(1 << 16).replace(b'\0', b''))
+    found = re.search(rb'<([A-Za-z_][\w.:-]*)', start)
+    return found[1].decode() if found else ''
 
 
-def parse_xml(source: Source, file: File, root_names: tuple[str, ...]) -> ElementTree.Element:
-    text = source.text(file)
-    if '<!ENTITY' in text:  # Entities can expand without bound, and no labelling tool writes them.
+def parse_xml(source: Source, file: File, root_names: tuple[str, ...]) -> Any:
+    """In the encoding that the file declares, unless the user names one for this input."""
+    from lxml import etree
+
+    data, encoding = source.data(file), None
+    if source.named_encoding or not re.search(rb'\A[^>]*encoding', data[:200].replace(b'\0', b'')):
+        data, encoding = source.text(file).encode(), 'utf-8'
+    if b'<!ENTITY' in data.replace(b'\0', b''):  # They can expand without bound.
         raise InputError(f'{file.name}: declares XML entities, which are not read')
-    blank_lines = text[: len(text) - len(text.lstrip())].count('\n')
+    blank_lines = data[: len(data) - len(data.lstrip())].count(b'\n')
+    parser = etree.XMLParser(
+        encoding=encoding, resolve_entities=False, remove_comments=True, remove_pis=True
+    )
     try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
-        problem = str(error).split(':')[0]
-        raise file.error(error.position[0] + blank_lines, f'not valid XML: {problem}') from None
+        root = etree.fromstring(data.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        problem = f'not valid XML: {error.msg}'
+        if not data.isascii():
+            flag = source.encoding_flag('gbk')
+            problem += f'. If it is not in the encoding that it declares, name that, as in {flag}'
+        raise file.error((error.lineno or 1) + blank_lines, problem) from None
     if root.tag not in root_names:
         raise InputError(f'{file.name}: expected <{root_names[0]}> at the top, found <{root.tag}>')
     return root

@@ -11,8 +11,8 @@ from ..data.names import split_file_name
 from ..files.source import Source
 from ..messages import note
 from .boxes import outline, upright
-from .collector import Collector, is_set
-from .json_xml import at, decode_json, first_text
+from .collector import Collector, Part, is_set
+from .json_xml import at, decode_json, has_keys
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 
@@ -21,6 +21,7 @@ class _Shape(msgspec.Struct):
     points: List[Tuple[float, float]]
     shape_type: Optional[str] = None
     flags: Optional[Dict[str, Any]] = None
+    group_id: Any = None
     difficult: Any = None
     score: Optional[float] = None
 
@@ -33,9 +34,7 @@ class _File(msgspec.Struct):
 
 
 def _holds(source: Source) -> Optional[str]:
-    if not first_text(source).startswith('{'):
-        return None
-    return EITHER if any('"shapes"' in text for text in source.pieces(source.files[0])) else None
+    return EITHER if has_keys(source, 'shapes') else None
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
@@ -46,6 +45,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         path = Path(file.name).parent / (data.imagePath or '').replace('\\', '/')
         stated = path if split_file_name(path.name)[1] == file.stem else None
         image = collector.image(file.stem, stated, (data.imageWidth, data.imageHeight))
+        parts = []
         for number, shape in enumerate(data.shapes):
             if (shape.flags or {}).get('false_alarm') and not scored:
                 undecided += 1  # It is from --labelme, and was not yet made a label.
@@ -53,9 +53,10 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             with at(f'{file.name}, shapes[{number}]') as place:
                 if shape.shape_type in ('line', 'linestrip'):
                     collector.pass_over_line(str(shape.label), place)
-                else:
-                    values = _values(shape, scored)
-                    collector.add(image, str(shape.label), _box(shape, reading), place, **values)
+                elif shape.label != '_background_':  # LabelMe's name for what is no object.
+                    box, values = _box(shape, reading), _values(shape, scored)
+                    parts.append(Part(str(shape.label), box, place, values, shape.group_id))
+        collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
     return collector.parsed(omits_empty=True, notes=notes)
 
@@ -68,9 +69,7 @@ def _values(shape: _Shape, scored: bool) -> Dict[str, float]:
     crowd, difficult, ignored = (
         is_set((shape.flags or {}).get(k)) for k in ('iscrowd', 'difficult', 'ignore')
     )
-    return dict(
-        crowd=crowd, difficult=difficult or is_set(shape.difficult), ignored=crowd or ignored
-    )
+    return dict(crowd=crowd, difficult=difficult or is_set(shape.difficult), ignored=ignored)
 
 
 def _box(shape: _Shape, reading: Reading) -> List[float]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -16,21 +16,24 @@ from ..data.names import class_finder
 from ..data.pairing import pair
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
-from ..files.source import Source, read_lines
+from ..files.source import Source, for_input, read_lines
 from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
-from ..options import Options, checked_values
-from ..reading_flags import READING_FLAGS, ReadingFlags
+from ..options import Options
+from ..reading_flags import ReadingFlags, parse_flags
 from .classes import (
     classes_beside,
     on_classes,
     read_classes,
     refuse_mmrotates_order,
     refuse_near_misses,
+    refuse_strangers,
 )
 from .images import in_pixels, settle_images, with_files, wrong_folder
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, Sides
 from .recognise import opened, recognise
+from .roles import stated_roles
+from .table import SUFFIXES
 from .voc import as_loaded
 
 
@@ -41,6 +44,7 @@ class Purpose(NamedTuple):
     protocol: str | None = None
     pixels: bool = False  # Whether coordinates must be in pixels, as size ranges need.
     trust_inputs: bool = False
+    class_groups: Mapping[str, Sequence[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def load(ground_truth: PathLike | None, predictions: PathLike, **how: Any) -> In
         **how: The fields of ReadingFlags and of Purpose.
     """
     purpose = Purpose(**{name: how.pop(name) for name in Purpose._fields if name in how})
-    flags = ReadingFlags(**checked_values(how, READING_FLAGS))
+    flags = parse_flags(how, [ground_truth, predictions])
     return load_models(ground_truth, [predictions], flags, purpose)[0]
 
 
@@ -93,6 +97,7 @@ def load_models(
     """Load several models' results, on the same images and classes."""
     labels = None if ground_truth is None else opened(ground_truth, flags.encoding)
     results = [opened(path, flags.encoding) for path in predictions]
+    _give_columns(labels, results, flags.columns)
     beside = classes_beside(labels) if labels else None
     given = beside if flags.classes is None else read_classes(flags.classes, flags.encoding)
     order = None if flags.image_list is None else read_lines(flags.image_list, flags.encoding)
@@ -104,12 +109,13 @@ def load_models(
         as_read = as_read.mapped(lambda side: replace(side, normalised=_is_small(side)))
 
     refuse_mmrotates_order(flags.classes or [], as_read.both)
-    for model in () if purpose.trust_inputs else as_read.models:
+    for model, source in zip(as_read.models, () if purpose.trust_inputs else results):
         refuse_near_misses(as_read.truth, model, given)
+        refuse_strangers(as_read.truth, model, given, purpose.class_groups, (labels, source))
     sides = on_classes(as_read, given, flags.category_ids)
     ignores = flags.ignore_difficult or (flags.as_in_training and sides.truth.is_voc)
     sides = sides.with_truth(*with_difficult(sides.truth, ignores, purpose.protocol))
-    if labels and flags.images is None and sides.truth.omits_empty:
+    if labels and flags.images is None and (sides.truth.omits_empty or flags.unlabelled):
         pictures = labels.images  # Labelling tools save their files among the images.
     sides = _on_images(sides, pictures, flags, purpose)
     if flags.as_in_training:
@@ -124,6 +130,16 @@ def load_models(
     return inputs
 
 
+def _give_columns(labels: Source | None, results: list[Source], columns: Mapping[str, Any]) -> None:
+    """Roles that name no input are for the predictions if they have a score, or else the labels."""
+    sources = [labels, *results] if labels else results
+    for source in sources:
+        is_meant = ('score' in stated_roles(columns.get('*', []))) == (source is not labels)
+        source.columns = for_input(columns, source.path) or (columns.get('*') if is_meant else None)
+        if source.columns and not (source.files and source.files[0].suffix in SUFFIXES):
+            raise InputError(f'--columns is for tables of text, and {source.path} holds none')
+
+
 def read_labels(path: PathLike, reading: Reading, encoding: str = 'utf-8') -> ParsedInput:
     """Labels in any format."""
     source = opened(path, encoding)
@@ -136,7 +152,8 @@ def read_labels(path: PathLike, reading: Reading, encoding: str = 'utf-8') -> Pa
 def _read(labels: Source | None, results: list[Source], reading: Reading) -> Sides:
     label_format, *formats = _formats(labels, results)
     sources = [labels, *results] if labels else results
-    reading = replace(reading, known_ids=[file.stem for file in sources[0].files])
+    hints = label_format.hints(sources[0])
+    reading = replace(reading, known_ids=[file.stem for file in sources[0].files], **hints)
     models = [file_format.read(source, reading) for file_format, source in zip(formats, results)]
     reading = replace(
         reading,
@@ -163,6 +180,10 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> Sid
         if names := [Path(file.name).name for file in source.passed_over]:
             folder = source.path.resolve().name
             notes.append(note('passed_over', path=folder, count=len(names), files=some(names, 3)))
+    if crowds := np.count_nonzero(truth.boxes.flags('crowd')):
+        notes.append(note('crowds', count=crowds))
+    if regions := np.count_nonzero(truth.boxes.flags('region')):
+        notes.append(note('regions', count=regions))
     for side in (truth, *models):
         notes += side.notes
     return Sides(truth, models, notes)
@@ -174,14 +195,15 @@ def _formats(labels: Source | None, results: list[Source]) -> list[Format]:
     formats = []
     for source in results:
         file_format, holds = recognise(source)
-        if labels and holds == LABELS and labels_hold == RESULTS:
+        if labels and holds != RESULTS and labels_hold == RESULTS and labels.files:
             raise InputError(
-                f'the arguments are swapped: {labels.path} holds predictions and {source.path} '
-                'holds labels. The order is: falsealarm eval GT PRED'
+                f'the arguments are swapped: {labels.path} holds predictions, and the labels come '
+                'first. The order is: falsealarm eval GT PRED'
             )
         if holds == LABELS:
             raise InputError(
-                f'{source.path} holds labels, where predictions (PRED) belong. {file_format.hint}'
+                f'{source.path} is read as {file_format.name} without scores, so it holds labels, '
+                f'where predictions (PRED) belong. {file_format.hint}'
             )
         formats.append(file_format)
     if labels and labels_hold == RESULTS:

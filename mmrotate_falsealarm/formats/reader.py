@@ -25,6 +25,7 @@ class Reading:
     known_ids: Sequence[str] = ()
     image_list: Sequence[str] | None = None
     split: str = 'val'
+    keypoints: int = 0  # That follow each box in YOLO's rows.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class ParsedInput(Side):
     scale_factors: dict[Any, Any] = field(default_factory=dict)
     # About the classes:
     first_number: int | None = 0  # Of the first class, without `classes`; None if not known.
+    may_be_names: bool = (
+        False  # The numbers of the classes stand in a column that also takes names.
+    )
     from_ultralytics: bool = False
     in_label_order: bool = False  # `classes` is the list that a model would be trained with.
     categories: dict[Any, str] = field(default_factory=dict)  # COCO's, by id, in the file's order.
@@ -76,6 +80,7 @@ class Format(NamedTuple):
     read: Callable[[Source, Reading], ParsedInput]
     hint: str = ''  # For a user who gave these labels where predictions belong.
     in_folders: bool = True  # Otherwise the user has to name the file itself.
+    hints: Callable[[Source], dict[str, Any]] = lambda _: {}  # For the Reading of both sides.
 
 
 def one_for_each_image(source: Source) -> list[File]:

@@ -7,14 +7,34 @@ from itertools import chain
 
 from ..files.outputs import PathLike
 from ..files.rows import first_rows, is_number
-from ..files.source import File, Source
+from ..files.source import Encodings, File, Source
 from ..messages import InputError, some
-from . import coco, cvat, dota, json_results, labelme, pickles, table, tasks, ultralytics, voc, yolo
+from . import (
+    coco,
+    cvat,
+    dota,
+    inferencer,
+    json_results,
+    label_studio,
+    labelme,
+    pickles,
+    table,
+    tasks,
+    text_tables,
+    ultralytics,
+    voc,
+    yolo,
+)
 from .json_xml import first_text, xml_root_name
 from .reader import RESULTS, Format
+from .roles import columns_flag
 
-_MODULES = (tasks, voc, cvat, json_results, labelme, coco, table, dota, yolo, pickles, ultralytics)
-FORMATS: list[Format] = [module.FORMAT for module in _MODULES]  # They are tried in this order.
+FORMATS: list[Format] = [  # They are tried in this order.
+    *(table.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
+    *(label_studio.FORMAT, json_results.FORMAT, labelme.FORMAT, coco.FORMAT, inferencer.FORMAT),
+    *(table.FORMAT, text_tables.MOT, text_tables.VISDRONE, text_tables.KITTI, dota.FORMAT),
+    *(yolo.FORMAT, text_tables.NAMED, pickles.FORMAT, ultralytics.FORMAT),
+]
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 _OTHER_FILES = {
     **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
@@ -25,7 +45,7 @@ _OTHER_FILES = {
 }
 
 
-def opened(path: PathLike, encoding: str) -> Source:
+def opened(path: PathLike, encoding: Encodings) -> Source:
     """An input with its files settled: of a folder, those of the kind that it has most of."""
     source = Source(path, encoding)
     files = source.files
@@ -34,7 +54,9 @@ def opened(path: PathLike, encoding: str) -> Source:
             file for file in _of_a_run(source) if file.stem.lower().split('.')[0] not in _NOT_DATA
         ]
         # On a tie, each format's usual suffix comes first, in the order of the formats.
-        listed = [known.suffixes for known in FORMATS if known.in_folders]
+        listed = [
+            known.suffixes for known in FORMATS if known.in_folders and known is not table.STATED
+        ]
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
         files = max(([file for file in files if file.suffix == end] for end in suffixes), key=len)
     source.keep(files)
@@ -60,8 +82,7 @@ def recognise(source: Source) -> tuple[Format, str]:
     for folder in () if source.files else (source.path, source.path / 'labels'):
         if folder.is_dir() and not any(folder.glob('[!.]*')):
             return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
-    names = '; '.join(known.name for known in FORMATS)
-    raise InputError(f'{_description(source)}. These formats are read: {names}')
+    raise InputError(f'{_description(source)}. docs/formats.md lists the formats that are read.')
 
 
 def _description(source: Source) -> str:
@@ -90,23 +111,18 @@ def _description(source: Source) -> str:
 def _description_of_rows(source: Source) -> str:
     file = next((file for file in source.files if first_rows(source, [file])), source.files[0])
     rows = first_rows(source, [file])
-    if not rows:
-        return f'{file.name}: seems to be a table without a header that names its columns'
-    row = rows[0]
-    kind = 'a table without a header that names its columns'
-    if (
-        all(map(is_number, row))
-        and len(row) > 6
-        and all(abs(float(field)) <= 2 for field in row[1:])
-    ):
-        kind = 'YOLO masks, poses or tracks, which are not scored'
-    elif tasks.looks_like_results(rows):
-        kind = (
-            'results of one class, whose files must be named Task1_<class>.txt, or '
-            'Task2_<class>.txt for horizontal boxes'
+    row = rows[0] if rows else []
+    if tasks.looks_like_results(rows) and not all(map(is_number, row)):
+        return (
+            f'{file.name}: seems to hold the results of one class, whose file must be named '
+            'Task1_<class>.txt, or Task2_<class>.txt for horizontal boxes'
         )
-    elif len(row) in (15, 16) and not is_number(row[0]):
-        kind = "KITTI's labels"
-    elif len(row) > 12 and not any('.' in field for field in row):
-        kind = 'rows with decimal commas, where a point is needed'
-    return f'{file.name}: the row {" ".join(row)[:80]!r} seems to be from {kind}'
+    shown = f'the row {" ".join(row)[:80]!r}' if row else 'the first row'
+    if len(row) > 12 and not any('.' in field for field in row):
+        return f'{file.name}: {shown} seems to have decimal commas, where a point is needed'
+    roles = ['class', 'xmin', 'ymin', 'xmax', 'ymax']
+    return (
+        f'{file.name}: {shown} is of no known format, and there is no header that names the '
+        'columns. Give each its role in order, as in '
+        + columns_flag(source.path, ['image', *roles] if len(source.files) == 1 else roles)
+    )

@@ -22,6 +22,7 @@ from ..messages import InputError
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAME = re.compile(r'(?:task([12])[_ -]+|comp\d(?:[_-].+?)?_det_[^_]+_)(.+)', re.IGNORECASE)
+_LOADTXT_DROPS_COLUMNS = np.lib.NumpyVersion(np.__version__) < '1.23.0'
 _SUFFIXES = ('.txt', '.csv', '.tsv')
 
 
@@ -89,7 +90,7 @@ def _has_results(source: Source, file: File) -> bool:
 
 def _clean_block(text: str, width: int) -> tuple[list[str], np.ndarray] | None:
     """Read lines all at once, if each is a sound row or empty."""
-    if '#' in text or not text.strip():
+    if '#' in text or not text.strip() or _LOADTXT_DROPS_COLUMNS:
         return None
     layout = np.dtype([('name', object), ('values', np.float64, width + 1)])
     try:

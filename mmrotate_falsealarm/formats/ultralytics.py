@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..data.columns import Images
-from ..files.pictures import images_in
+from ..data.names import MAX_CLASSES
+from ..files.pictures import IMAGE_SUFFIXES, images_in
 from ..files.source import File, Source, read_lines
 from ..messages import InputError, some, warning
 from . import yolo
@@ -33,12 +35,21 @@ def _parsed(source: Source) -> dict[str, Any]:
 
 
 def _names(source: Source, data: dict[str, Any]) -> list[str]:
-    names = data.get('names')
+    names, count = data.get('names'), str(data.get('nc'))
+    if not names and count.isdecimal() and int(count) <= MAX_CLASSES:
+        names = [f'class_{label}' for label in range(int(count))]
     if isinstance(names, dict):
         names = [names.get(str(label)) for label in range(len(names))]
     if not (isinstance(names, list) and names and all(isinstance(n, str) and n for n in names)):
-        raise InputError(f"{source.path}: expected 'names', as a list or numbered from 0")
+        raise InputError(f"{source.path}: expected 'names', as a list or numbered from 0, or 'nc'")
     return names
+
+
+def _hints(source: Source) -> dict[str, Any]:
+    shape = _parsed(source).get('kpt_shape') or ['0']
+    if not (isinstance(shape, list) and str(shape[0]).isdecimal()):
+        raise InputError(f'{source.path}: expected a kpt_shape such as [17, 3]')
+    return {'keypoints': int(shape[0])}
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
@@ -61,21 +72,19 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     labels = yolo.read(source, replace(reading, classes=names))
     source.files += itself
 
-    numbers = {stem: number for number, stem in enumerate(by_stem)}
-    boxes = labels.boxes.moved([numbers[stem] for stem in labels.images.ids])
     lone = {p for folder in {p.parent for p in present} for p in folder.glob('[!.]*.txt')}
     lone = {path for path in lone - set(wanted) if path.stem != 'classes'}
     notes = list(labels.notes)
     if lone:
         files = some(sorted(path.name for path in lone), 3)
         notes.append(warning('labels_without_image', count=len(lone), files=files))
-    facts: dict[str, Any] = dict(normalised=labels.normalised, in_label_order=True, notes=notes)
-    return ParsedInput(Images.of(list(by_stem), by_stem.values()), boxes, names, **facts)
+    images = Images.of(list(by_stem), by_stem.values())
+    return yolo.on_images(replace(labels, notes=notes), images, names)
 
 
 def _images(source: Source, data: dict[str, Any], split: str) -> list[Path]:
     """The images of a split, which is one or more folders or lists."""
-    entries = data.get(split) or []
+    entries = data.get(split) or (data.get('validation') if split == 'val' else None) or []
     entries = [entries] if isinstance(entries, str) else entries
     if not entries or not all(isinstance(entry, str) for entry in entries):
         splits = [name for name in ('train', 'val', 'test') if data.get(name)]
@@ -95,9 +104,24 @@ def _images(source: Source, data: dict[str, Any], split: str) -> list[Path]:
         if place.is_dir():
             pictures += images_in(place)
         else:
-            pictures += [place.parent / line for line in read_lines(place, source.encoding)]
+            pictures += _listed_images(place, roots, source.encoding)
     if not pictures:
         raise InputError(f'{source.path}: there are no images in {some(entries)}')
+    return pictures
+
+
+def _listed_images(path: Path, roots: list[Path], encoding: str) -> list[Path]:
+    """Ultralytics takes a line without ``./`` from the working folder, and CVAT adds ``data/``."""
+    pictures = []
+    for line in (line.replace('\\', '/') for line in read_lines(path, encoding)):
+        if Path(line).suffix.lower() not in IMAGE_SUFFIXES:
+            raise InputError(f'{path}: expected the path of an image on each line, found {line!r}')
+        folders = [path.parent] if line.startswith('./') else [Path(), path.parent, *roots]
+        tried = [folder / way for way in (line, re.sub('^data/', '', line)) for folder in folders]
+        picture = next((p for p in tried if p.is_file() or _label_path(p).is_file()), None)
+        if picture is None:
+            raise InputError(f'{path}: names {line}, and neither it nor its labels are found')
+        pictures.append(picture)
     return pictures
 
 
@@ -109,4 +133,6 @@ def _label_path(picture: Path) -> Path:
     return Path(*parts)
 
 
-FORMAT = Format('YOLO data.yaml', ('.yaml', '.yml'), lambda _: LABELS, _read, in_folders=False)
+FORMAT = Format(
+    'YOLO data.yaml', ('.yaml', '.yml'), lambda _: LABELS, _read, in_folders=False, hints=_hints
+)

@@ -1,4 +1,4 @@
-"""XML with a file for each image: PASCAL VOC, roLabelImg, DIOR-R and HRSC2016."""
+"""XML with a file for each image: PASCAL VOC, roLabelImg, DIOR-R, HRSC2016 and FAIR1M."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..files.source import Source
-from .boxes import rotated_by, turned
+from .boxes import outline, rotated_by, turned
 from .collector import Collector, is_set
 from .json_xml import at, parse_xml, xml_root_name
-from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
+from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROOTS = ('annotation', 'HRSC_Image')
 _HOLDERS = ('robndbox', 'rotated_bndbox', 'polygon', 'bndbox')  # The most exact shape comes first.
@@ -24,11 +24,14 @@ _CORNERS = (
 
 
 def _holds(source: Source) -> str | None:
-    return LABELS if xml_root_name(source) in _ROOTS else None
+    if xml_root_name(source) not in _ROOTS:
+        return None
+    return EITHER if b'<probability>' in source.data(source.files[0]) else LABELS
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
-    collector = Collector(reading, ['difficult'])
+    scored, is_voc = reading.holds == RESULTS, True
+    collector = Collector(reading, ['score'] if scored else ['difficult', 'crowd', 'ignored'])
     for file in one_for_each_image(source):
         root = parse_xml(source, file, _ROOTS)
         is_hrsc = root.tag == 'HRSC_Image'
@@ -43,18 +46,43 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                         float(fields[f'mbox_{key}']) for key in ('cx', 'cy', 'w', 'h', 'ang')
                     )
                     name, box = 'ship', turned(*numbers)
+                elif 'possibleresult' in fields:
+                    fields.update(_fields(entry.find('possibleresult')))
+                    name, box = fields['name'], _fair1m_box(entry, fields, reading)
                 else:
                     name, box = fields['name'], _box(entry)
-                collector.add(image, name, box, place, difficult=is_set(fields.get('difficult')))
+                is_voc &= 'bndbox' in fields
+                collector.add(image, name, box, place, **_values(fields, scored))
     parsed = collector.parsed(may_omit_empty=True)
-    return replace(parsed, is_voc=parsed.boxes.is_horizontal)
+    return replace(parsed, is_voc=is_voc and parsed.boxes.is_horizontal)
+
+
+def _values(fields: dict[str, str], scored: bool) -> dict[str, float]:
+    if scored:
+        return {'score': float(fields['probability'])}
+    tags = {'difficult': 'difficult', 'crowd': 'iscrowd', 'ignored': 'ignore'}
+    return {column: is_set(fields.get(tag)) for column, tag in tags.items()}
+
+
+def _fair1m_box(entry: Element, fields: dict[str, str], reading: Reading) -> list[float]:
+    if fields.get('coordinate', 'pixel') != 'pixel':
+        raise ValueError(f'expected pixel as the <coordinate>, found {fields["coordinate"]!r}')
+    if len(entry.findall('possibleresult')) > 1:
+        raise ValueError('there are several <possibleresult>, and an object has one class')
+    points = [(point.text or '').split(',') for point in entry.findall('points/point')]
+    return outline([float(end) for x, y in points for end in (x, y)], reading)
 
 
 def as_loaded(truth: ParsedInput, shift: int = -1) -> ParsedInput:
     """As XMLDataset has it: corners that count whole pixels from 0, and difficult ones ignored."""
     boxes = truth.boxes
     return replace(
-        truth, boxes=replace(boxes, coords=np.trunc(boxes.coords) + shift, ignored=boxes.difficult)
+        truth,
+        boxes=replace(
+            boxes,
+            coords=np.trunc(boxes.coords) + shift,
+            ignored=boxes.flags('ignored') | boxes.flags('difficult'),
+        ),
     )
 
 
@@ -93,4 +121,4 @@ def _rotation(entry: Element) -> float:
     )
 
 
-FORMAT = Format('VOC, roLabelImg, DIOR-R, HRSC2016 XML', ('.xml',), _holds, _read)
+FORMAT = Format('an XML file for each image', ('.xml',), _holds, _read)

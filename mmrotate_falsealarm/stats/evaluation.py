@@ -150,10 +150,6 @@ class Evaluation:
             notes.append(note('capped', count=self.coco.cut, cap=cap))
         if not self.data.images.complete:
             notes.append(warning('images_unknown'))
-        for boxes in (self.data.objects.coords, self.data.detections.coords):
-            sample = boxes[:: len(boxes) // 1000 + 1]
-            if sample.shape[1] == 5 and len(sample) and abs(sample[:, 4]).mean() > 2 * math.pi:
-                return [*notes, warning('large_angles')]
         return notes
 
     # ---- Limits

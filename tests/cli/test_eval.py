@@ -96,12 +96,12 @@ def test_predictions_on_images_without_labels(command):
     ):
         assert words in message
     predictions, truths = DATA
-    for choice, data in (
-        ('skip', (predictions[1:], truths[1:])),
-        ('background', (predictions, [truth([], img_id='P000'), *truths[1:]])),
-    ):
-        metrics = command.json(*PATHS, '--unlabelled', choice)['metrics']
-        assert metrics == evaluate(*data, CLASSES).metrics
+    skipped = command.json(*PATHS, '--unlabelled', 'skip')['metrics']
+    assert skipped == evaluate(predictions[1:], truths[1:], CLASSES).metrics
+    # Without --images, nothing tells how many empty images have no detection.
+    expected = evaluate(predictions, [truth([], img_id='P000'), *truths[1:]], CLASSES).metrics
+    expected.update(fppi=None, lamr=None)
+    assert command.json(*PATHS, '--unlabelled', 'background')['metrics'] == expected
 
 
 def test_patch_ids_against_scene_labels(command):

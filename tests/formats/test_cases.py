@@ -6,11 +6,13 @@ import pytest
 from support import assert_figures, cases, write, write_image
 
 
-@pytest.mark.parametrize('case', cases('files'), ids=lambda case: case['name'])
+@pytest.mark.parametrize('case', cases('files') + cases('reading'), ids=lambda case: case['name'])
 def test_small_cases(here, command, case):
     for name, content in case['files'].items():
         if name.endswith('/'):
             Path(name).mkdir()
+        elif isinstance(content, dict) and content.keys() == {'text', 'encoding'}:
+            write(name, content['text'].encode(content['encoding']))
         else:
             write_image(name, tuple(content)) if name.endswith('.png') else write(name, content)
     done = command(*case['args'])

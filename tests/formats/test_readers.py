@@ -182,7 +182,7 @@ def shapes(*kinds):
     [
         ('p.csv', 'image,class,score,x,y,w,h\na,b,1,1,1,1,1', 'corner or the centre'),
         ('p.csv', 'image,class,score,x1,y1,x2,y2,angle\na,b,1,1,1,2,2,30', 'needs cx cy w h angle'),
-        ('p.csv', 'image,class,score,box\na,b,1,1', 'expected the columns image, class'),
+        ('p.csv', 'image,class,score,box\na,b,1,1', 'expected the columns of a box'),
         ('p.csv', 'image,class,x1,y1,x2,y2\na,b,1,1,2,2', 'need a score column'),
         (
             'p.csv',
@@ -190,11 +190,10 @@ def shapes(*kinds):
             "p.csv, line 3: expected a number, found 'x'",
         ),
         ('p.csv', 'image,class,score,x1,y1,x2,y2\na,b,1,5,5,2,2', 'line 2: the box has a negative'),
-        ('p.csv', 'a,ship,0.9,1,1,2,2', 'a table without a header.*These formats are read'),
+        ('p.csv', 'a,ship,0.9,1,1,2,2', 'no header that names.*--columns p.csv='),
         ('p.xlsx', 'PK', 'seems to be a spreadsheet'),
         ('p.json', {'type': 'FeatureCollection'}, 'JSON of another kind'),
         ('p.xml', '<kml></kml>', 'XML with <kml>'),
-        ('p/a.txt', '0' + ' 0.1' * 13, 'YOLO masks'),
         ('p/ship.txt', 'P000 0.9 1 1 2 1 2 2 1 2', 'must be named Task1_'),
         ('p/a.jpg', '', 'holds no labels or results'),
         ('p/a.json', shapes('rectangle'), r'a.json, shapes\[0\]: there is no score'),
@@ -263,7 +262,7 @@ def test_too_many_rows_are_refused_before_they_are_read(command, monkeypatch, na
     write_dota(*DATA)
     monkeypatch.setattr(source, 'MAX_ROWS', 50)
     text = (
-        '[' + '{"damaged": 1},' * 60
+        '[' + '{"score": "?"},' * 60
         if name == 'p.json'
         else 'image,class,score,x,y\n' + 'damaged row\n' * 60
     )
@@ -281,7 +280,7 @@ def each_format():
 def test_a_file_that_is_cut_short_never_gives_a_traceback(command):
     rng, refusals = np.random.default_rng(0), 0
     for *paths, side in each_format():
-        path = min(Path(paths[side]).glob('*[0nes].[jtx]*'), default=Path(paths[side]))
+        path = min(Path(paths[side]).rglob('*[0nes].[jtx]*'), default=Path(paths[side]))
         whole = path.read_bytes()
         for length in rng.integers(0, len(whole), 12):
             path.write_bytes(whole[:length])
@@ -289,7 +288,8 @@ def test_a_file_that_is_cut_short_never_gives_a_traceback(command):
             assert done.status in (0, 2), (path, length, done.err)
             refusals += done.status == 2
         path.write_bytes(whole)
-        shutil.rmtree('gt', ignore_errors=True)
+        for folder in ('gt', 'pred'):
+            shutil.rmtree(folder, ignore_errors=True)
     assert refusals > 120
 
 

@@ -86,7 +86,7 @@ def test_a_stands_at_its_best_f1_and_b_at_as_many_false_alarms():
 
 
 def test_b_may_have_to_keep_nothing():
-    b = [{**own, 'bboxes': own['bboxes'] + 9000} for own in GOOD]
+    b = [{**own, 'bboxes': own['bboxes'] + [9000, 0, 0, 0, 0]} for own in GOOD]
     exact = [{**own, 'scores': np.ones(len(own['labels']))} for own in TRUTHS]
     comparison = compare(exact, b, TRUTHS, CLASSES)
     assert (comparison.b.metrics['fp'], comparison.differences['miss_rate']['difference']) == (0, 1)
@@ -135,6 +135,13 @@ def test_models_tested_on_different_images_are_an_error():
         with pytest.raises(InputError, match='tested on different images'):
             compare(a, b, TRUTHS, CLASSES)
     assert compare(talkative, talkative[2:], TRUTHS, CLASSES).b.metrics['tp'] > 0
+
+
+@pytest.mark.parametrize('cut', [0.6, 0.8, 0.9])
+def test_a_model_that_is_cut_at_a_higher_score_is_worse_and_not_refused(cut):
+    cuts = [{k: v if k == 'img_id' else v[r['scores'] >= cut] for k, v in r.items()} for r in GOOD]
+    comparison = compare(GOOD, [r for r in cuts if len(r['scores'])], TRUTHS, CLASSES)
+    assert comparison.differences['miss_rate']['verdict'] == 'worse'
 
 
 def test_equal_models_are_seldom_told_apart_and_a_hidden_gain_is_found():

@@ -1,0 +1,42 @@
+"""What MMDetection's DetInferencer saves: a JSON file for each image."""
+
+# No postponed annotations here: msgspec reads the types of the fields at run time.
+from dataclasses import replace
+from typing import List, Optional
+
+import msgspec
+
+from ..files.source import Source
+from .collector import Collector
+from .json_xml import at, decode_json, has_keys
+from .reader import RESULTS, Format, ParsedInput, Reading, one_for_each_image
+from .table import numbers_as_labels
+
+
+class _File(msgspec.Struct):
+    labels: List[int]
+    scores: List[float]
+    bboxes: List[List[float]]
+
+
+def _holds(source: Source) -> Optional[str]:
+    return RESULTS if has_keys(source, 'scores') and has_keys(source, 'labels') else None
+
+
+def _read(source: Source, reading: Reading) -> ParsedInput:
+    source.limit_rows(b'[')
+    collector = Collector(reading, ['score'])
+    for file in one_for_each_image(source):
+        data, image = decode_json(source, file, _File), collector.image(file.stem)
+        with at(file.name):
+            if not len(data.labels) == len(data.scores) == len(data.bboxes):
+                raise ValueError('labels, scores and bboxes are not equally long')
+            if min(data.labels, default=0) < 0 or max(data.labels, default=0) >= 10**5:
+                raise ValueError('labels must be from 0 to 99,999')
+            for label, score, box in zip(data.labels, data.scores, data.bboxes):
+                collector.add(image, str(label), box, '', score=score)
+    parsed = numbers_as_labels(collector.parsed(lists_tested=True))
+    return replace(parsed, first_number=0, may_be_names=False)
+
+
+FORMAT = Format("MMDetection's inferencer", ('.json',), _holds, _read)
