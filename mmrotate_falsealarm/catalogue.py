@@ -528,6 +528,18 @@ _INPUT = {
         '部分标注不是矩形。MMRotate 的加载器会把它们变成矩形，因此日志中的命中数是 {other} '
         '而不是 {now}。如需日志中的结果，请加上 --as-in-training。',
     ),
+    'quads_in_file': (
+        "Some labels in ann_file are no rectangles, and are scored as written. MMRotate's loader "
+        'makes them rectangles, which gives {other:#hit}, not {now}.',
+        'ann_file 中的部分标注不是矩形，按原样评估。MMRotate 的加载器会把它们变成矩形，'
+        '此时命中数是 {other} 而不是 {now}。',
+    ),
+    'loaded_already': (
+        "The pickle's labels came through the data loader, so --as-in-training changes nothing. "
+        "For VOCMetric's figures, add --use-legacy-coordinate.",
+        'pickle 中的标注已经过数据加载器，--as-in-training 不再改变它们。'
+        '如需 VOCMetric 的结果，请加上 --use-legacy-coordinate。',
+    ),
     'capped': (
         "COCO's mAP leaves out {count:#detection} beyond the best {cap} of an image and class. The "
         'rates count them.',

@@ -18,7 +18,7 @@ from .catalogue import CATALOGUE
 from .data.columns import Boxes, Dataset, Images
 from .data.selection import relabelling
 from .geometry.pairs import places_in_group, rank
-from .geometry.shapes import centres, from_centres, scaled, to_xywh
+from .geometry.shapes import areas, centres, from_centres, rectangles, scaled, to_xywh
 from .matching.criteria import Neighbours
 from .messages import Note, note, some, warning
 from .options import Options
@@ -292,6 +292,26 @@ def _other_order(data: Dataset, plain: Options, doubts: Doubts) -> Note | None:
         if first < max(1.3 * by_chance, by_chance + 8):
             return None
     return warning('misread', remedy=doubts.remedy('image_order'), now=now, other=first)
+
+
+def about_quads(evaluation: Evaluation, code: str) -> list[Note]:
+    """Say so where there would be other hits with the rectangles that MMRotate's loader makes."""
+    data, options = evaluation.data, evaluation.options
+    quads = evaluation.neighbours.objects.coords
+    if quads.shape[1] != 8 or not data.in_pixels or options.protocol == 'dota':
+        return []
+    coords = rectangles(quads)
+    has_other = np.zeros(len(data.images), bool)
+    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
+    if not has_other.any():
+        return []
+    kept = evaluation.kept.rows
+    hits = np.count_nonzero(kept.kept & (kept.outcome == TP) & has_other[kept.image])
+    detections = data.detections.take(np.sort(evaluation.neighbours.order[kept.kept]))
+    loaded = replace(data, objects=replace(data.objects, coords=coords), detections=detections)
+    matched = Neighbours(loaded.only(has_other), options).match(options.iou_thrs[0])
+    change, now = np.count_nonzero(matched.outcome == TP) - hits, int(evaluation.kept.counts.tp)
+    return [note(code, now=now, other=now + change)] if change else []
 
 
 def gaps(evaluation: Evaluation, absent_classes: Sequence[str] = ()) -> list[Note]:

@@ -40,6 +40,7 @@ class FalseAlarmMetric(BaseMetric):
     """
 
     default_prefix = 'falsealarm'
+    prefix: str
 
     def __init__(
         self,
@@ -78,6 +79,12 @@ class FalseAlarmMetric(BaseMetric):
             # It hands every image to every metric, and gives each its data set's only at the end.
             dataset = dataset.datasets[evaluator.metrics.index(self)]
             meta, self._sees_others = dataset.metainfo, True
+        elif self in getattr(evaluator, 'metrics', ()):
+            # mmengine refuses a key that two metrics give, and only after the inference.
+            earlier = [other.prefix for other in evaluator.metrics[: evaluator.metrics.index(self)]]
+            self.prefix = (
+                self.prefix if self.prefix not in earlier else f'{self.prefix}_{len(earlier) + 1}'
+            )
         elif loop is None:
             self._sees_others = isinstance(meta, list) or 'cumulative_sizes' in (meta or {})
         if isinstance(meta, list):  # Joined data sets whose metainfo differs.

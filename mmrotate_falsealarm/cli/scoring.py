@@ -7,23 +7,18 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from ..api import check_same_images
-from ..crosscheck import gaps, other_reading
+from ..crosscheck import about_quads, gaps, other_reading
 from ..data.selection import needs_pixels
 from ..files.source import Source
 from ..formats.loading import Purpose, load_models
-from ..geometry.shapes import areas, rectangles
-from ..matching.criteria import Neighbours
-from ..messages import InputError, Note, note, warning
+from ..messages import InputError, Note, warning
 from ..options import Options
 from ..reading_flags import ReadingFlags
 from ..report.results import AnyResult, Comparison, Result
 from ..report.text import format_comparison, format_table
 from ..stats.evaluation import Evaluation
 from ..stats.paired import PairedEvaluation
-from ..tpfp import TP
 
 
 class Scored(NamedTuple):
@@ -55,7 +50,7 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     if len(models) == 1:
         evaluation = Evaluation(datasets[0], options)
         notes += gaps(evaluation, models[0].absent_classes)
-        notes += [] if flags.as_in_training else _about_quads(evaluation)
+        notes += [] if flags.as_in_training else about_quads(evaluation, 'quads_matter')
         return Scored(
             Result(evaluation), evaluation, format_table(evaluation, notes), notes, sources
         )
@@ -68,23 +63,3 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     is_worse = any(row['verdict'] == 'worse' for row in paired.differences.values())
     text = format_comparison(paired, notes)
     return Scored(Comparison(paired), paired.b, text, notes, sources, is_worse)
-
-
-def _about_quads(evaluation: Evaluation) -> list[Note]:
-    """Say so where a training's log would have other hits, as its loader makes rectangles."""
-    data, options = evaluation.data, evaluation.options
-    quads = evaluation.neighbours.objects.coords
-    if quads.shape[1] != 8 or not data.in_pixels or options.protocol == 'dota':
-        return []
-    coords = rectangles(quads)
-    has_other = np.zeros(len(data.images), bool)
-    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
-    if not has_other.any():
-        return []
-    kept = evaluation.kept.rows
-    hits = np.count_nonzero(kept.kept & (kept.outcome == TP) & has_other[kept.image])
-    detections = data.detections.take(np.sort(evaluation.neighbours.order[kept.kept]))
-    loaded = replace(data, objects=replace(data.objects, coords=coords), detections=detections)
-    matched = Neighbours(loaded.only(has_other), options).match(options.iou_thrs[0])
-    change, now = np.count_nonzero(matched.outcome == TP) - hits, int(evaluation.kept.counts.tp)
-    return [note('quads_matter', now=now, other=now + change)] if change else []

@@ -118,7 +118,9 @@ def load_models(
     if labels and flags.images is None and (sides.truth.omits_empty or flags.unlabelled):
         pictures = labels.images  # Labelling tools save their files among the images.
     sides = _on_images(sides, pictures, flags, purpose)
-    if flags.as_in_training:
+    if flags.as_in_training and not labels and sides.truth.boxes.is_horizontal:
+        sides = sides.with_truth(sides.truth, [note('loaded_already')])
+    elif flags.as_in_training:
         sides = sides.with_truth(_as_in_training(sides), [note('as_in_training')])
 
     notes = list({str(sentence): sentence for sentence in sides.notes}.values())

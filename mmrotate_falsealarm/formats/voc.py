@@ -74,16 +74,8 @@ def _fair1m_box(entry: Element, fields: dict[str, str], reading: Reading) -> lis
 
 
 def as_loaded(truth: ParsedInput, shift: int = -1) -> ParsedInput:
-    """As XMLDataset has it: corners that count whole pixels from 0, and difficult ones ignored."""
-    boxes = truth.boxes
-    return replace(
-        truth,
-        boxes=replace(
-            boxes,
-            coords=np.trunc(boxes.coords) + shift,
-            ignored=boxes.flags('ignored') | boxes.flags('difficult'),
-        ),
-    )
+    """As XMLDataset has it: corners that count whole pixels from 0."""
+    return replace(truth, boxes=replace(truth.boxes, coords=np.trunc(truth.boxes.coords) + shift))
 
 
 def _fields(element: Element) -> dict[str, str]:

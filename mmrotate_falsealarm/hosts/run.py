@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from ..crosscheck import Doubts, gaps, other_reading
+from ..crosscheck import Doubts, about_quads, gaps, other_reading
 from ..data.columns import Boxes, Dataset, Images, Side
 from ..data.image_facts import image_facts
 from ..data.pairing import pair
@@ -115,6 +115,8 @@ class Run:
             log_notes(logger, [warning('doubt_in_run', doubt=doubt)])
             return {key: 0.0 if key == 'limits_met' else math.nan for key in metrics}
         notes += [*remarks(evaluation), *gaps(evaluation)]
+        if self._files and not self.options.merge_patches:
+            notes += about_quads(evaluation, 'quads_in_file')
         logger.info('\n' + format_table(evaluation, brief=occasion.epoch is not None))
         log_notes(logger, notes)
         if self.settings.report:

@@ -34,6 +34,7 @@ class Settings:
 
     Attributes:
         replaces_coco: Whether the config had one of the hosts' COCO evaluators.
+        ignore_difficult: None leaves it to the data set.
         scores: Whether there will be figures, and not only a file of detections.
     """
 
@@ -48,7 +49,8 @@ class Settings:
         paths: list[Any] = list(map(given.get, _PATHS))
         self.ann_file, self.scene_ann_dir, self.outfile_prefix = paths
         flags = [FLAG.check(name, given.get(name) or False) for name in _FLAGS]
-        self.ignore_difficult, self.report, self.format_only, self.sort_categories, _ = flags
+        _, self.report, self.format_only, self.sort_categories, _ = flags
+        self.ignore_difficult = None if given.get('ignore_difficult') is None else flags[0]
         self.label_file = self.scene_ann_dir or self.ann_file
         self.has_coco_file = str(self.ann_file).lower().endswith('.json')
         self.replaces_coco = self.has_coco_file or 'bbox' in self.metrics
@@ -62,6 +64,12 @@ class Settings:
 
     def _options(self) -> Options:
         options = {name: value for name, value in self._given.items() if name in DECLARATIONS}
+        if (
+            not self.replaces_coco
+            and self._given.get('proposal_nums')
+            and options.get('protocol') == 'coco'
+        ):
+            return self._with_caps(parse_options(options))
         if not self.replaces_coco or options.get('protocol', 'coco') != 'coco':
             return parse_options(options)
         iou_thrs = options.pop('iou_thrs', None)  # The hosts' COCO evaluators take any.

@@ -83,6 +83,7 @@ class LabelFiles:
         self._settings, self._classes, self._path = settings, classes, Path(settings.label_file)
         self._is_coco = self._path.suffix.lower() == '.json'
         self._loader = {'XMLDataset'} if dataset is None else ancestry(dataset)
+        self._ignores_difficult = getattr(dataset, 'diff_thr', None) == 0
         self._read: dict[bool, ParsedInput] = {}
         if not self._is_coco:  # A COCO file is read in a way that depends on the predictions.
             self.truth(horizontal=False)
@@ -101,13 +102,13 @@ class LabelFiles:
                 f'{path} holds normalised coordinates, and the model gives pixels. Let the '
                 'data set bring the ground truth, or score the results with falsealarm eval.'
             )
+        ignore = self._ignores_difficult and truth.boxes.difficult is not None
         if truth.is_voc and 'XMLDataset' in self._loader:
             # Of the hosts' loaders of this format, only one keeps the corners where they are.
             is_kept = {'WIDERFaceDataset', 'BaseDetDataset'} <= self._loader
-            truth = as_loaded(truth, shift=0 if is_kept else -1)
-        truth, _ = with_difficult(
-            self._on_classes(truth), settings.ignore_difficult, settings.options.protocol
-        )
+            truth, ignore = as_loaded(truth, shift=0 if is_kept else -1), True
+        ignore = ignore if settings.ignore_difficult is None else settings.ignore_difficult
+        truth, _ = with_difficult(self._on_classes(truth), ignore, settings.options.protocol)
         if (beside := path.parent / 'images').is_dir() and path.is_dir():  # As DOTA keeps them.
             truth = replace(truth, images=with_files(truth.images, images_in(beside), strict=False))
         return truth
@@ -121,8 +122,8 @@ class LabelFiles:
         if names and not (self._is_coco or self._settings.options.only_classes):
             raise InputError(
                 f'{self._path} has objects of classes that the data set lacks: {some(names)}'
-                f'{suggestion(names[0], self._classes)} To score without those objects, list the '
-                'classes that count in only_classes.'
+                f'{suggestion(names[0], self._classes)} (To score without those objects, list the '
+                'classes that count in only_classes.)'
             )
         notes = [note('categories_unscored', names=some(names))] if names else []
         return replace(renamed, boxes=renamed.boxes.take(is_known), notes=[*truth.notes, *notes])
@@ -133,6 +134,12 @@ class LabelFiles:
         if self._settings.options.merge_patches:
             return truth, truth.notes
         rows = np.array(locate(truth.images, tested.ids), int)
+        if truth.omits_empty and rows.min(initial=0) < 0:
+            unlisted = some([tested.ids[k] for k in np.flatnonzero(rows < 0)])
+            raise InputError(
+                f'{self._path} has nothing for {unlisted}. If such an image has no objects, list '
+                'it: in a CSV file, add a row with its name alone.'
+            )
         truth = replace(truth, images=_with_facts(truth.images, tested, rows))
         seen = sorted(set(rows.tolist()) - {-1})
         if truth.is_voc and 0 < len(seen) < len(truth.images):  # One folder holds all its splits.

@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import zipfile
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -194,10 +195,31 @@ def test_an_ann_file_loses_no_class_and_gains_no_image():
     samples = as_samples([found([[0, 0, 9, 9], [50, 0, 59, 9]], [0.9] * 2)], [truth([])])
     head = 'image,class,x1,y1,x2,y2\na,ship,0,0,9,9\nb\nc\n'
     assert figures(samples, ['ship'], ann_file=write('gt.csv', head))['fppi'] == 1
+    with pytest.raises(InputError, match='add a row with its name alone'):
+        figures(samples, ['ship'], ann_file=write('gt.csv', 'image,x1,y1,x2,y2\nb,0,0,9,9\n'))
     write('gt.csv', head + 'a,ships,90,0,99,9\n')
     with pytest.raises(InputError, match="lacks: ships; did you mean 'ship'"):
         figures(samples, ['ship'], ann_file='gt.csv')
     assert figures(samples, ['ship'], ann_file='gt.csv', only_classes=['ship'])['fn'] == 0
+
+
+def test_an_ann_file_is_read_as_the_data_set_reads_it_unless_the_config_says(log):
+    from mmrotate_falsealarm.hosts.settings import Settings
+    from mmrotate_falsealarm.hosts.truth import LabelFiles
+
+    def ignored(dataset=None, **given):
+        return LabelFiles(Settings(given), ['ship'], dataset).truth(False).boxes.flags('ignored')[0]
+
+    write('dota/a.txt', '0 0 40 0 60 10 20 10 ship 1\n')
+    box = '<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>'
+    entry = f'<object><name>ship</name><difficult>1</difficult>{box}</object>'
+    write('voc/a.xml', f'<annotation>{entry}</annotation>')
+    assert ignored(ann_file='voc') and not ignored(ann_file='voc', ignore_difficult=False)
+    assert ignored(Namespace(diff_thr=0), ann_file='dota')
+    assert not ignored(Namespace(diff_thr=100), ann_file='dota')
+    samples = as_samples([found([[30, 5, 60, 10, 0]], [0.9])], [truth([])])
+    assert figures(samples, ['ship'], ann_file='dota', iou_thrs=0.8)['tp'] == 0
+    assert 'gives 1 hit, not 0' in log.text
 
 
 @pytest.mark.parametrize(

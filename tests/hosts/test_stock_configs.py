@@ -172,6 +172,15 @@ def test_every_key_equals_the_stock_evaluators(distinct, tmp_path, monkeypatch):
     assert tried >= (rotated if HOST == 'mmrotate' else upright)
 
 
+def test_two_in_a_list_have_keys_of_their_own(here):
+    path = CONFIGS / f'_base_/datasets/{"dota" if HOST == "mmrotate" else "voc0712"}.py'
+    config = with_lines(path, Config.fromfile(path))
+    write_data(config.val_dataloader.dataset)
+    config.val_evaluator = [config.val_evaluator, {**config.val_evaluator, 'score_thr': 0.9}]
+    logged = validate(config)
+    assert logged['falsealarm_2/fn'] > logged['fn']
+
+
 @pytest.mark.skipif(HOST != 'mmdet', reason="these are MMDetection's configs")
 @pytest.mark.parametrize(
     ('name', 'message'),
