@@ -618,8 +618,8 @@ _INPUT = {
         '有 {count} 个任务尚未标注，未计入。',
     ),
     'visdrone_others': (
-        "Left out {count:#box} of the category 'others', as VisDrone's toolkit does.",
-        '与 VisDrone 的评测工具一样，略去了 {count} 个 others 类别的框。',
+        "Left out {count:#box} of the category 0 or 'others', as VisDrone's toolkit does.",
+        '与 VisDrone 的评测工具一样，略去了 {count} 个类别为 0 或 others 的框。',
     ),
     'crowds': (
         'Crowds: {count} (never missed, and detections on them are no false alarms). If these are '

@@ -104,11 +104,17 @@ def read_by_place(source: Source, file: File, columns: int, numeric: Sequence[in
     blocks = blocks_of(source, file, LONGEST_LINE)
     titles, blocks = split_titles(blocks, lambda line: min(best(line)[0], 1), best=1)
     top, above, lines = _from_top(blocks)
+    separator, header = best(top)[1], _cells(titles[-1][1], best(top)[1]) if titles else []
     for number, line in titles:
-        values = re.findall(r'(?<![\w.:/-])\d[\d.]*(?![\w:/-])', line)
+        values = re.findall(r'(?i)(?<![\w.:/-])(\d[\d.]*(?:px)?|n/?a|nan|null)(?![\w:/-])', line)
         if len(values) > 3 and values != list(map(str, range(columns))):  # This is no title.
             raise file.error(number, f'the row {line[:80]!r} does not fit --columns')
-    separator, header = best(top)[1], _cells(titles[-1][1], best(top)[1]) if titles else []
+    if titles and re.fullmatch(r'[\w-]+', ''.join(header)) and not any(header[1:]):
+        raise file.error(
+            titles[-1][0],
+            f'{header[0][:80]!r} could be a title or an image without objects. Remove a title, '
+            'and move an image below the first box.',
+        )
     header = header if len(header) == columns else [''] * columns
     return Sheet(header, _rows(file, chain([top], lines), separator, above - 1, header), separator)
 

@@ -33,7 +33,7 @@ def is_set(text: Any) -> bool:
     word = str(text).strip().lower()
     if word in ('', 'none', 'false', 'no', 'unspecified'):
         return False
-    if word in ('true', 'yes'):
+    if word in ('true', 'yes', 'difficult'):
         return True
     try:
         return float(word) > 0

@@ -34,6 +34,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             if min(data.labels, default=0) < 0 or max(data.labels, default=0) >= 10**5:
                 raise ValueError('labels must be from 0 to 99,999')
             for label, score, box in zip(data.labels, data.scores, data.bboxes):
+                if len(box) == 5 and box[4] == score:
+                    raise ValueError('a box ends with its score, where an angle is expected')
                 collector.add(image, str(label), box, '', score=score)
     parsed = numbers_as_labels(collector.parsed(lists_tested=True))
     return replace(parsed, first_number=0, may_be_names=False)

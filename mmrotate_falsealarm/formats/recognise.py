@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from itertools import chain
 
 from ..files.outputs import PathLike
@@ -121,6 +122,8 @@ def _description_of_rows(source: Source) -> str:
     if len(row) > 12 and not any('.' in field for field in row):
         return f'{file.name}: {shown} seems to have decimal commas, where a point is needed'
     roles = ['class', 'xmin', 'ymin', 'xmax', 'ymax']
+    if shares := [k for k, field in enumerate(row[::-1]) if re.fullmatch(r'0?\.\d+', field)]:
+        roles.insert(1 if shares[0] else 5, 'score')
     return (
         f'{file.name}: {shown} is of no known format, and there is no header that names the '
         'columns. Give each its role in order, as in '

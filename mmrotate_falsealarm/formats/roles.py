@@ -21,7 +21,7 @@ _NAMES = {  # The usual names of each role, as `column_key` leaves them.
         'labels classes 类别 标签'
     ),
     'score': 'score scores confidence conf probability prob 置信度 分数',
-    'difficult': 'difficult difficulty',
+    'difficult': 'difficult difficulty isdifficult',
     'crowd': 'iscrowd crowd',
     'ignore': 'ignore ignored',
     'xmin': 'xmin left xtl',
@@ -54,7 +54,7 @@ _HARMLESS = re.compile(
     r'area|occluded|occlusion|truncated|truncation|pose|depth|channels|model|annotator|'
     r'(remark|comment|note|description)s?|备注|说明'
 )
-_OF_A_NAME = re.compile('video|clip|seq|cam|view|folder|dir|scene|patch|tile|视频|相机|文件夹')
+_OF_A_NAME = re.compile('video|clip|seq|cam|view|folder|dir|scene|patch|tile|page|视频|相机|文件夹')
 _FLAG_WORDS = {'', '0', '1', '0.0', '1.0', 'true', 'false', 'yes', 'no', 'y', 'n', '是', '否'}
 
 

@@ -230,7 +230,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     for k, first in twins.items():
         if not _is_its_number(pairs[k]):
             names = f'{sheet.header[first]!r} and {sheet.header[k]!r}'
-            raise refusal(f'both {names} could be the {roles[first]}', roles)
+            joined = [*roles[:k], 'image', *roles[k + 1 :]] if roles[first] == 'image' else roles
+            raise refusal(f'both {names} could be the {roles[first]}', joined)
     for k, column in reader.unused.items():
         if role := column.possible_role(roles, reader.layout):
             problem = f'the column {column.name!r} is not known, and could be {_COULD_BE[role]}'

@@ -63,13 +63,15 @@ def _name_and_numbers(fields: list[str]) -> tuple[list[str], list[str]]:
 def _holds_named(source: Source) -> str | None:
     def fits(fields: list[str]) -> bool:
         name, numbers = _name_and_numbers(fields)
-        return bool(name) and len(numbers) in (4, 5) and not any(map(is_number, name))
+        return bool(name) and len(numbers) in (4, 5, 6) and not any(map(is_number, name))
 
     rows = [_name_and_numbers(fields)[1] for fields in _mostly(source, fits)]
     if not rows:
         return None
+    if all(len(numbers) == 6 for numbers in rows):
+        return None
     with_flag = sum(len(numbers) == 4 or numbers[-1] in ('0', '1') for numbers in rows)
-    return LABELS if 2 * with_flag > len(rows) else RESULTS
+    return LABELS if 2 * with_flag >= len(rows) else RESULTS
 
 
 def _read_named(source: Source, reading: Reading) -> ParsedInput:
@@ -87,8 +89,10 @@ def _read_named(source: Source, reading: Reading) -> ParsedInput:
     try:
         return _read_files(source, TableReader(roles, reading), as_cells, expected)
     except InputError as error:
-        other = 'class,score,xmin,ymin,w,h' if scored else 'class,xmin,ymin,w,h'
-        raise InputError(f'{error}. For other columns, add such as --columns {other}') from None
+        raise InputError(
+            f'{str(error).rstrip(".")}. If the columns are others, name them in order with '
+            '--columns. A class that ends in a number needs a hyphen before it.'
+        ) from None
 
 
 # ---- KITTI

@@ -125,12 +125,12 @@ def _are_poses(shapes: list[list[float]]) -> bool:
         points = np.stack([table[:, 4::step], table[:, 5::step]], axis=2)
         points = np.where((points <= 0).all(axis=2, keepdims=True), centres, points)  # Not marked.
         are_inside = (abs(points - centres) <= 0.6 * sizes).all(axis=2).mean() > 0.9
-        # As a corner of a polygon, the size would lie far from all the others.
-        is_apart = abs(sizes - centres).max(axis=(1, 2)) > 3 * abs(points - centres).max(
-            axis=(1, 2)
-        )
-        has_visibility = step == 3 and (table[:, 6::3] == 2).any()
-        if are_inside and (is_apart.mean() > 0.5 or has_visibility):
+        # As corners of a polygon, the size would lie far from the others, and the centre amid them.
+        reach = np.linalg.norm(points - centres, axis=2).max(axis=1)
+        is_apart = np.linalg.norm(sizes - centres, axis=2)[:, 0] > 1.5 * reach
+        is_amid = np.linalg.norm((points - centres).mean(axis=1), axis=1) < 0.3 * reach
+        is_no_polygon = table.shape[1] % 2 or (step == 3 and (table[:, 6::3] == 2).any())
+        if are_inside and ((is_apart | is_amid).mean() > 0.5 or is_no_polygon):
             return True
     return False
 

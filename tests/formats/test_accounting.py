@@ -128,6 +128,22 @@ def test_the_columns_that_a_refusal_offers_can_be_pasted(command):
     assert "did you mean 'xmin'" in command.error('my gt.csv', 'p.csv', '--columns', 'image,xmim')
 
 
+@pytest.mark.parametrize('first', ['c', 'c,,,,,', 'a,1px,1px,5px,5px,car', 'a,NA,NA,NA,NA,car'])
+def test_the_first_row_is_not_lost_as_a_title(command, first):
+    write('gt.csv', f'{first}\nb,0,0,9,9,car\n')
+    write('found/b.txt', 'car 0.9 0 0 9 9\n')
+    words = '--columns', 'gt.csv=image,xmin,ymin,xmax,ymax,class'
+    assert 'gt.csv, line 1' in command.error('gt.csv', 'found', *words)
+
+
+@pytest.mark.parametrize('confidence', ['', ' 0.9'])
+def test_the_poses_of_large_objects_are_not_taken_for_polygons(command, confidence):
+    corners = [f'{x} {y}{confidence}' for x in (0.16, 0.31) for y in (0.14, 0.54)]
+    write('labels/a.txt', '0 0.235 0.34 0.2 0.5\n')
+    write('found/a.txt', f'0 0.235 0.34 0.2 0.5 {" ".join(corners)} 0.8\n')
+    assert 'key points' in command.error('labels', 'found')
+
+
 def test_two_columns_for_one_role(command):
     rows = 'image,class_id,class_name,score,xmin,ymin,xmax,ymax\na,7,dent,0.9,0,0,10,20\n'
     document = command.json(write('gt.csv', GT), write('p.csv', rows))
