@@ -62,7 +62,7 @@ def compare(
 
     The arguments are those of :func:`evaluate`. ``docs/compare.md`` explains the result.
     """
-    checked = parse_options(options)
+    checked = parse_options(options, compares=True)
     a, b = _datasets([predictions_a, predictions_b], ground_truths, classes, checked)
     paired = PairedEvaluation(a, b, checked)
     check_same_images(paired)

@@ -27,6 +27,7 @@ _FIGURES = {
 }
 
 _TABLES = {
+    'undefined': ('n/a', '无定义'),
     'class': ('class', '类别'),
     'cause': ('cause', '原因'),
     'ground_truths': ('objects', '目标数'),
@@ -87,6 +88,7 @@ _TABLES = {
 }
 
 _SETTINGS = {
+    'score_from_lowest_cost': ('score >= {value} (lowest cost)', '置信度 >= {value}（代价最低）'),
     'protocol': ('{name} protocol', '{name} 评测协议'),
     'criteria': ('criterion {value}', '匹配准则 {value}'),
     'criterion_centre': ('criterion centre (inside the object)', '匹配准则：中心点落在目标内'),
@@ -180,11 +182,7 @@ _LIMITS = {
         '没有任何检测，因此无法达标。',
     ),
     'one_threshold': ('One threshold for all classes:', '所有类别共用的阈值：'),
-    'class_thresholds': ("Each class's own threshold:", '各类别自己的阈值：'),
-    'class_thresholds_or_nearest': (
-        "Each class's own threshold (the nearest where unmet):",
-        '各类别自己的阈值（未达标的取最接近值）：',
-    ),
+    'class_thresholds': ('A threshold for each class:', '各类别分别取阈值：'),
     'pooled_explained': (
         'pooled: the class takes the threshold of "all". It has fewer than {count} objects, no '
         'detections or no limit of its own.',
@@ -194,19 +192,98 @@ _LIMITS = {
         'No amount of data can show that the {rate} is 0.',
         '数据再多也无法证明{rate}为 0。',
     ),
-    'too_little_data': (
-        'Too little data: showing that the {rate} is within {limit} takes at least {needed} scenes '
-        '{kind}, and there are {scenes}.',
-        '数据不足：要证明{rate}不超过 {limit}，至少需要 {needed} 个{kind}的场景，'
-        '目前只有 {scenes} 个。',
+    'at_least': ('{rate} >= {value}', '{rate} >= {value}'),
+    'reason_beyond_limit': ('The measured figure is beyond the limit.', '实测值不满足指标要求。'),
+    'reason_undefined': ('The figure is undefined on this data.', '该指标在这批数据上无定义。'),
+    'reason_nothing_kept': (
+        'There are objects, and no detection is kept.',
+        '数据中有目标，但没有任何检测达到阈值。',
     ),
-    'scenes_with_miss_rate': ('with objects', '含目标'),
-    'scenes_with_false_alarm_rate': ('with alarms', '含检测'),
-    'scenes_with_escape_rate': ('with objects', '含目标'),
-    'scenes_with_overkill_rate': ('without objects', '不含目标'),
+    'reason_no_bound': ('One scene gives no bound.', '只有一个场景，无法给出置信上限。'),
+    'reason_bound_beyond_limit': ('The bound is above the limit.', '置信上限高于指标要求。'),
+    'scenes_needed': (
+        'Too little data: at the measured rate, about {needed:,} scenes like these would prove it, '
+        'not {scenes:,}.',
+        '数据不足：按实测值估计，约需 {needed:,} 个同类场景才能证明，目前有 {scenes:,} 个。',
+    ),
+    'never_enough': (
+        'The measured rate is at the limit, so no number of scenes would prove it.',
+        '实测值已达到限值，场景再多也无法证明。',
+    ),
+    'counted_miss_rate': (
+        '{errors} of {trials} objects were missed.',
+        '{trials} 个目标中有 {errors} 个漏警。',
+    ),
+    'counted_false_alarm_rate': (
+        '{errors} of {trials} alarms were false.',
+        '{trials} 个告警中有 {errors} 个是虚警。',
+    ),
+    'counted_fppi': (
+        '{alarms:#false alarm} in {trials} images.',
+        '{trials} 张图像中有 {alarms} 个虚警。',
+    ),
+    'counted_fp_per_km2': (
+        '{alarms:#false alarm} over {trials} km² at {gsd}.',
+        '{trials} 平方千米内有 {alarms} 个虚警（{gsd}）。',
+    ),
+    'counted_escape_rate': (
+        '{errors} of {trials} bad parts were not flagged.',
+        '{trials} 个不良品中有 {errors} 个未被判出。',
+    ),
+    'counted_overkill_rate': (
+        '{errors} of {trials} good parts were flagged.',
+        '{trials} 个良品中有 {errors} 个被误判。',
+    ),
+    'counted_mAP': (
+        'The mean over the classes, of all scores. It has no bound.',
+        '各类别 AP 的平均值，与置信度阈值无关，没有置信界。',
+    ),
+    'gsd_given': ('{value} m per pixel', '每像素 {value} 米'),
+    'gsd_stated': ("each image's own metres per pixel", '按各图像自身的地面分辨率'),
+    'part_is_image': ('each image is one part', '每张图像为一个零件'),
+    'part_is_scene': ('the images of a scene are one part', '同一场景的各图像为一个零件'),
+    'part_flagged': (
+        'a part is bad when it has an object, and flagged when it has any kept detection',
+        '含目标的零件为不良品，有任何达到阈值的检测即判为不良',
+    ),
+    'only_by_class': (
+        'No single threshold meets the limits, but one for each class does.',
+        '没有任何单一阈值能满足指标要求，但各类别分别取阈值可以满足。',
+    ),
+    'any_threshold': (
+        'There are no detections and no objects, so any threshold meets the limits.',
+        '既没有检测也没有目标，任何阈值都满足指标要求。',
+    ),
+    'all_joint': ('all, thresholds below', '全部（采用下列阈值）'),
+    'as_below': ('as below', '见下'),
+    'cost_line': ('Cost (FP + miss_cost x FN): {value}', '代价（虚警 + 漏警代价 × 漏警）：{value}'),
+    'frames_alike': (
+        'Images that follow each other by name share their objects, as the frames of a video do. '
+        'They count as one scene, which gives no interval and no pass at a confidence. Say what is '
+        'independent with scene_pattern, or with a scene column in attributes.',
+        '按名称相邻的图像含有相同的目标，如同视频的连续帧。它们按一个场景计，因此没有置信区间，'
+        '也不能在给定置信水平下通过。'
+        '请用 scene_pattern 或 attributes 中的 scene 列说明哪些图像相互独立。',
+    ),
 }
 
 _COMPARISON = {
+    'gate_worse': ('B does not pass: it is worse in {figures}.', 'B 不通过：{figures}更差。'),
+    'gate_beyond_tolerance': (
+        'B does not pass: it may be worse by more than {tolerance} in {figures}.',
+        'B 不通过：{figures}变差的幅度可能超过 {tolerance}。',
+    ),
+    'gate_unjudged': (
+        'B does not pass: there is no interval to judge {figures} by. An interval takes {count} '
+        'scenes, and a figure that is defined.',
+        'B 不通过：{figures}没有置信区间，无法判定。'
+        '置信区间至少需要 {count} 个场景，且指标须有定义。',
+    ),
+    'gate_within_tolerance': (
+        'B passes: the intervals rule out that it is worse by more than {tolerance}.',
+        'B 通过：置信区间表明其变差的幅度不超过 {tolerance}。',
+    ),
+    'at_lowest_cost': ("At each model's lowest cost", '在各自代价最低的阈值下'),
     'better': ('better', '更好'),
     'worse': ('worse', '更差'),
     'unclear': ('unclear', '尚无定论'),
@@ -334,7 +411,8 @@ _PAGE = {
     'method': ('Method', '评测方法'),
     'options': ('Options', '参数'),
     'version': ('Version', '版本'),
-    'boxes_of': ('The boxes of the {side}', '{side}中的全部框'),
+    'command': ('Command', '命令'),
+    'as_scored': ('the data as it was scored', '实际参与评测的数据'),
     'tested_by': ('Tested by', '测试人（签字）'),
     'accepted_by': ('Accepted by', '验收人（签字）'),
     'about_unproven': (
@@ -455,6 +533,10 @@ _PAGE = {
 }
 
 _INPUT = {
+    'format_texts': ('a text file for each image', '每张图像一个文本文件'),
+    'format_xml': ('an XML file for each image', '每张图像一个 XML 文件'),
+    'format_columns': ('a table with --columns', '用 --columns 说明的表格'),
+    'format_tasks': ('Task1, Task2 or comp4_det files', 'Task1、Task2 或 comp4_det 文件'),
     'labels': ('labels', '标注'),
     'predictions': ('predictions', '预测结果'),
     'read_labels': (

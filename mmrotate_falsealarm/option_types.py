@@ -106,6 +106,7 @@ SCORE = number('a finite number', math.isfinite, '0.3')
 SHARE = number('a number from 0 to 1 (15% is 0.15)', lambda x: 0 <= x <= 1, '0.15')
 _COUNT = number('a whole number of 1 or more', lambda x: x >= 1 and x % 1 == 0, '300')
 WHOLE_NUMBER = _COUNT._replace(check=lambda name, value: int(_COUNT.check(name, value)))
+COST = number('a finite number of 0 or more', lambda x: 0 <= x < math.inf, '10')
 AMOUNT = number('a number of 0 or more', lambda x: x >= 0, '0.5')
 
 

@@ -35,10 +35,12 @@ def _limit(option_type: t.OptionType, help: str) -> Any:
 
 _SCORING, _PARTS, _LIMITS = 'scoring', 'what to score, and breakdowns', 'limits'
 _ONE_SCORE_THR = t.number(
-    "a number, 'best_f1', 'target' or a dict (in --cfg-options, key by key: score_thr.ship=0.4)",
+    "a number, 'best_f1', 'lowest_cost', 'target' or a dict (in --cfg-options, key by key: "
+    'score_thr.ship=0.4)',
     math.isfinite,
     '0.3',
     'best_f1',
+    'lowest_cost',
     'target',
 )
 
@@ -52,9 +54,15 @@ class Options:
     )
     score_thr: float | str | dict[str, float] | None = option(
         None,
-        t.per_class(t.SCORE, '0.3, ship=0.4, best_f1 or target', _ONE_SCORE_THR),
+        t.per_class(t.SCORE, '0.3, ship=0.4, best_f1, lowest_cost or target', _ONE_SCORE_THR),
         _SCORING,
         'the lowest score that is kept (keep all)',
+    )
+    miss_cost: Limit = option(
+        None,
+        t.per_class(t.COST, '10 or ship=10', t.COST),
+        _SCORING,
+        'how many false alarms a miss is worth',
     )
     class_iou_thrs: dict[str, float] | None = option(
         None, t.per_class(t.IOU, 'vehicle=0.35'), _SCORING, 'the IoU that some classes need'
@@ -130,6 +138,12 @@ class Options:
     max_fp_per_km2: Limit = _limit(t.AMOUNT, 'the most false alarms per square kilometre')
     max_escape_rate: Limit = _limit(t.SHARE, 'the highest share of bad parts that may pass')
     max_overkill_rate: Limit = _limit(t.SHARE, 'the highest share of good parts that may fail')
+    min_map: float | None = option(
+        None, t.SHARE._replace(example='0.7'), _LIMITS, 'the lowest mAP allowed'
+    )
+    tolerance: float | None = option(
+        None, t.SHARE._replace(example='0.02'), _LIMITS, 'in compare, how much worse B may be'
+    )
     confidence: float | None = option(
         None,
         t.number('above 0.5 and below 1, such as 0.95', lambda x: 0.5 < x < 1, '0.95'),
@@ -150,6 +164,10 @@ class Options:
         names = DECLARATIONS.keys() - {'max_dets'}
         given = {k[4:]: v for k, v in vars(self).items() if k in names and k.startswith('max_')}
         return {rate: limit for rate, limit in given.items() if limit not in (None, {})}
+
+    @property
+    def has_requirements(self) -> bool:
+        return bool(self.limits) or self.min_map is not None
 
     @property
     def criteria(self) -> set[str]:
@@ -193,9 +211,13 @@ def checked_values(given: Mapping[str, Any], declared: Mapping[str, Declaration]
     return {k: declared[k].option_type.check(k, v) for k, v in given.items() if v is not None}
 
 
-def parse_options(given: Mapping[str, Any], encoding: Encodings = 'utf-8') -> Options:
+def parse_options(
+    given: Mapping[str, Any], encoding: Encodings = 'utf-8', compares: bool = False
+) -> Options:
     """Check options as a user wrote them, and read the files that they name."""
     checked = checked_values(given, DECLARATIONS)
+    if 'tolerance' in checked and not compares:
+        raise InputError('tolerance is for compare. For one model, set limits such as min_map.')
     for name, value in checked.items():
         if (load := DECLARATIONS[name].option_type.load) and isinstance(value, str):
             checked[name] = load(value, encoding)
@@ -212,6 +234,10 @@ def contradictions(given: Mapping[str, Any], protocol: str) -> list[str]:
     return [
         name for name, value in _PROTOCOLS[protocol].items() if stated.get(name, value) != value
     ]
+
+
+def settled_by(protocol: str | None) -> Mapping[str, Any]:
+    return _PROTOCOLS[protocol] if protocol else {}
 
 
 def _under_protocol(given: dict[str, Any]) -> dict[str, Any]:
@@ -243,6 +269,10 @@ def _check_together(options: Options, given: Mapping[str, Any]) -> None:
         raise InputError(f'confidence applies to a limit: {set_one}')
     if options.score_thr == 'target' and not limits:
         raise InputError(f"score_thr='target' is the threshold that meets the limits: {set_one}")
+    if options.score_thr == 'lowest_cost' and options.miss_cost is None:
+        raise InputError(
+            "score_thr='lowest_cost' needs miss_cost, the false alarms a miss is worth"
+        )
     if {'escape_rate', 'overkill_rate'} & set(limits) and not options.level:
         raise InputError(
             'max_escape_rate and max_overkill_rate judge whole parts: '

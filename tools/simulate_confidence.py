@@ -146,22 +146,56 @@ def simulate(
     }
 
 
+def scenes_for_half(population: Synthetic | Real, figure: str, repeats: int) -> tuple[float, int]:
+    """The median ``scenes_needed`` of 50 scenes, and the number at which half of the draws pass.
+
+    The threshold is the one at which the true rate is three quarters of the limit.
+    """
+    rng, limit, everything = (
+        np.random.default_rng(0),
+        population.limits[figure],
+        population.everything(),
+    )
+    thresholds = np.quantile(everything.object_scores.clip(-9), np.linspace(0, 1, 500))
+    score_thr = thresholds[abs(true_rates(everything, figure, thresholds) - 0.75 * limit).argmin()]
+    options: dict[str, Any] = {
+        f'max_{figure}': limit,
+        'confidence': 0.95,
+        'score_thr': float(score_thr),
+    }
+
+    def findings(scenes: int) -> list[Any]:
+        drawn = (records(population.draw(rng, scenes)) for _ in range(repeats))
+        verdicts = (evaluate(*data, ['ship'], **options).verdict for data in drawn)
+        return [verdict.findings[0] for verdict in verdicts if verdict]
+
+    said, scenes = np.median([row.scenes_needed for row in findings(50) if row.scenes_needed]), 50
+    while sum(row.status == 'pass' for row in findings(scenes)) < repeats / 2:
+        scenes = round(scenes * 1.2)
+    return float(said), scenes
+
+
+def print_scenes_needed(populations: list[Synthetic | Real], repeats: int) -> None:
+    print('| Population | Miss rate | False alarm rate | FPPI |\n|---|--:|--:|--:|')
+    for population in populations:
+        pairs = (scenes_for_half(population, figure, repeats) for figure in population.limits)
+        cells = ' | '.join(f'{said:.0f} / {scenes}' for said, scenes in pairs)
+        print(f'| {population.name} | {cells} |', flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--repeats', type=int, default=1000, help='validation sets for each row')
     parser.add_argument('--data', type=Path, help='the folder of the public data, for its rows')
+    parser.add_argument('--scenes-needed', action='store_true', help='test that estimate instead')
     args = parser.parse_args()
+    synthetic = [Synthetic(*shape) for shape in ((1.0, 0), (1.2, 0.5), (1.8, 0.6))]
+    real = real_populations(args.data) if args.data else []
+    if args.scenes_needed:
+        return print_scenes_needed([*synthetic, *real], args.repeats)
     cases: list[tuple[Synthetic | Real, int, float | None]] = [(Synthetic(1.0, 0), 200, None)]
-    cases += [
-        (Synthetic(*own), n, 0.95)
-        for own in ((1.0, 0), (1.2, 0.5), (1.8, 0.6))
-        for n in (50, 100, 200, 1000)
-    ]
-    cases += [
-        (own, n, 0.95)
-        for own in (real_populations(args.data) if args.data else ())
-        for n in (100, 200)
-    ]
+    cases += [(population, n, 0.95) for population in synthetic for n in (50, 100, 200, 1000)]
+    cases += [(population, n, 0.95) for population in real for n in (100, 200)]
     print('| Population | Scenes | `confidence` | Miss rate | False alarm rate | FPPI |')
     print('|---|--:|---|--:|--:|--:|')
     for population, scenes, confidence in cases:

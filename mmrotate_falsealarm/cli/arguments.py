@@ -105,7 +105,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     compare = _add_command(
         commands, 'compare', 'A B', 'say whether model B is better than A', _COMPARE_EXAMPLES
     )
-    compare.add_argument('--fail-if-worse', action='store_true', help='exit with 1 if B is worse')
+    compare.add_argument(
+        '--fail-if-worse',
+        action='store_true',
+        help='exit with 1 if B is worse, or if nothing can tell',
+    )
 
     words = list(sys.argv[1:] if argv is None else argv)
     args, rest = parser.parse_known_args(words)

@@ -99,9 +99,7 @@ def write_outputs(args: Namespace, scored: Scored) -> Iterator[str | Note]:
     if args.report:
         names = [Path(path).resolve().name for path in args.predictions]
         title = args.title or (f'A: {names[0]}, B: {names[1]}' if len(names) > 1 else names[0])
-        sources = scored.sources if scored.evaluation.options.limits else []
-        digests = [(source.path.resolve().name, source.sha256()) for source in sources]
-        report.write_report(result, args.report, title=title, notes=notes, digests=digests)
+        report.write_report(result, args.report, title=title, notes=notes)
     if args.plots:
         report.save_plots(result, args.plots)
     if args.labelme:

@@ -63,7 +63,7 @@ def _print(text: Any, stream: TextIO) -> None:
 def _run(args: Namespace) -> int:
     named = [args.options[name] for name in ('attributes', 'only_images', 'only_classes')]
     flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
-    options = parse_options(args.options, flags.encoding)
+    options = parse_options(args.options, flags.encoding, args.command == 'compare')
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.
     from ..report.exports import to_json
@@ -76,5 +76,4 @@ def _run(args: Namespace) -> int:
         _print(to_json(scored.result, scored.notes), sys.stdout)
     for line in write_outputs(args, scored):
         _print(printable(str(line)), console)
-    is_worse = getattr(args, 'fail_if_worse', False) and scored.is_worse
-    return NOT_MET if is_worse or not scored.evaluation.limits_met else DONE
+    return DONE if scored.passes else NOT_MET

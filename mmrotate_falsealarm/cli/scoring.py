@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..api import check_same_images
 from ..crosscheck import about_quads, gaps, other_reading
 from ..data.selection import needs_pixels
-from ..files.source import Source
+from ..files.source import Source, for_input
 from ..formats.loading import Purpose, load_models
 from ..messages import InputError, Note, warning
-from ..options import Options
-from ..reading_flags import ReadingFlags
+from ..options import DECLARATIONS, Options
+from ..reading_flags import READING_FLAGS, ReadingFlags
+from ..report.record import Origin, short_names
 from ..report.results import AnyResult, Comparison, Result
 from ..report.text import format_comparison, format_table
 from ..stats.evaluation import Evaluation
@@ -23,11 +26,9 @@ from ..stats.paired import PairedEvaluation
 
 class Scored(NamedTuple):
     result: AnyResult
-    evaluation: Evaluation  # Of the last model.
     text: str
     notes: list[Note]
-    sources: list[Source]
-    is_worse: bool = False
+    passes: bool
 
 
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
@@ -47,19 +48,52 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
                 raise InputError(f'{path}: {doubt} {remedy}')
             notes.append(doubt)
     sources = list(dict.fromkeys(source for inputs in models for source in inputs.sources))
+    origin = _origin(args, flags, sources) if args.json or args.report else None
     if len(models) == 1:
         evaluation = Evaluation(datasets[0], options)
         notes += gaps(evaluation, models[0].absent_classes)
         notes += [] if flags.as_in_training else about_quads(evaluation, 'quads_matter')
-        return Scored(
-            Result(evaluation), evaluation, format_table(evaluation, notes), notes, sources
-        )
+        text = format_table(evaluation, notes)
+        return Scored(Result(evaluation, origin), text, notes, evaluation.limits_met)
 
     paired = PairedEvaluation(datasets[0], datasets[1], options)
     check_same_images(paired)
     for name, inputs, evaluation in zip('AB', models, (paired.a, paired.b)):
         for gap in gaps(evaluation, inputs.absent_classes):
             notes.append(warning('of_class', name=name, text=gap))
-    is_worse = any(row['verdict'] == 'worse' for row in paired.differences.values())
-    text = format_comparison(paired, notes)
-    return Scored(Comparison(paired), paired.b, text, notes, sources, is_worse)
+    passes = paired.b.limits_met and not paired.objections(args.fail_if_worse)
+    text = format_comparison(paired, notes, args.fail_if_worse)
+    return Scored(Comparison(paired, origin), text, notes, passes)
+
+
+def _origin(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
+    """The command and its files, by their names alone."""
+    inputs = [path for path in (args.ground_truth, *args.predictions) if path]
+    typed = {name: v for name, v in {**args.options, **args.reading}.items() if v is not None}
+    files = {name: path for name, value in typed.items() if (path := _file_in(name, value))}
+    names = short_names([*inputs, *files.values()])
+    stated = {name: typed[name] for name in READING_FLAGS if name in typed}
+    stated.update({name: names[path] for name, path in files.items()})
+    for name in {'columns', 'encoding'} & stated.keys():
+        by_input = {short: for_input(stated[name], path) for path, short in names.items()}
+        stated[name] = {key: v for key, v in {'*': stated[name].get('*'), **by_input}.items() if v}
+    if getattr(args, 'fail_if_worse', False):
+        stated['fail_if_worse'] = True
+    by_path = {source.path: source for source in sources}
+    by_path.update(
+        {Path(p): Source(p, flags.encoding) for p in files.values() if os.path.isfile(p)}
+    )
+    digests = [(name, by_path[Path(p)].sha256()) for p, name in names.items() if Path(p) in by_path]
+    return Origin(['falsealarm', args.command, *map(names.__getitem__, inputs)], stated, digests)
+
+
+def _file_in(name: str, value: Any) -> str | None:
+    """The file or folder that a flag names, if it does."""
+    path = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if name in DECLARATIONS:
+        option_type = DECLARATIONS[name].option_type
+        return (
+            path if option_type.load and isinstance(option_type.check(name, value), str) else None
+        )
+    is_path = name in ('images', 'image_list') or (name == 'classes' and os.path.isfile(str(path)))
+    return path if is_path else None

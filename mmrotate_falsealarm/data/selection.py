@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from ..files.sheets import column_key
 from ..geometry.shapes import enclosing
-from ..messages import InputError, note, some, warning
+from ..messages import InputError, note, some, suggestion, warning
 from ..option_types import split_criterion
 from ..options import BOX_PROPERTIES, Options
 from .columns import EVERY_CLASS, Boxes, Dataset, Images
-from .names import by_class, labels_of
+from .names import by_class, class_finder, labels_of
 from .pairing import locate
 from .patches import scenes_of
 
@@ -56,10 +57,26 @@ def spelled_as(classes: Sequence[str], options: Options) -> Options:
     changed: dict[str, Any] = {}
     for option, value in vars(options).items():
         if isinstance(value, dict) and option != 'class_groups':
-            named = [name for name in value if name != '*']
-            spelling = dict(zip(named, labels_of(option, named, classes)))
-            changed[option] = {k if k == '*' else classes[spelling[k]]: v for k, v in value.items()}
+            others = _other_keys(value, classes, options) if option.startswith('max_') else []
+            named = [name for name in value if name not in ('*', *others)]
+            spelling = {
+                k: classes[label] for k, label in zip(named, labels_of(option, named, classes))
+            }
+            changed[option] = {spelling.get(key, key): v for key, v in value.items()}
     return replace(options, **changed)
+
+
+def _other_keys(limits: dict[str, float], classes: Sequence[str], options: Options) -> list[str]:
+    """Those that name no class, but the pooled rate or a slice of the images."""
+    find, columns = class_finder(classes), list(map(column_key, options.columns))
+    others = [key for key in limits if (key.lower() == 'all' or ':' in key) and find(key) < 0]
+    for column, is_slice, _ in (key.partition(':') for key in others):
+        if is_slice and column_key(column) not in columns:
+            raise InputError(
+                f'a limit names the column {column!r}, which is not a column of attributes'
+                + (suggestion(column, options.columns) if columns else ': set attributes')
+            )
+    return others
 
 
 def select(data: Dataset, options: Options) -> tuple[Dataset, int]:

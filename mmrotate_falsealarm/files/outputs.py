@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Iterator, NamedTuple, Union
 
 from ..messages import InputError
+from .seals import is_sealed, seal
 
 PathLike = Union[str, 'os.PathLike[str]']
 MARK = 'Made by mmrotate_falsealarm'  # Stands in our outputs whose content does not identify them.
@@ -29,6 +30,7 @@ class FileKind(NamedTuple):
 
     suffixes: tuple[str, ...]
     signature: bytes = MARK.encode()  # A regular expression that is found in every such file.
+    is_editable: bool = False  # People work in such a file, so it is sealed.
 
 
 def check_output(path: PathLike, kind: FileKind) -> None:
@@ -48,6 +50,11 @@ def check_output(path: PathLike, kind: FileKind) -> None:
         raise InputError(
             f'{path}: exists, and is not an earlier output of this kind, so it is not replaced. '
             'Name another file, or remove this one.'
+        )
+    if path.exists() and path.stat().st_size and kind.is_editable and not is_sealed(path):
+        raise InputError(
+            f'{path}: was changed or copied since it was written, so it may hold your work and is '
+            'not replaced. Name another file, or remove this one.'
         )
 
 
@@ -81,6 +88,8 @@ def output(path: PathLike, kind: FileKind) -> Iterator[IO[bytes]]:
     else:
         with atomic(path) as draft, draft.open('wb') as stream:
             yield stream
+        if kind.is_editable:
+            seal(Path(path))
 
 
 def write_text(path: PathLike, kind: FileKind, text: str) -> None:

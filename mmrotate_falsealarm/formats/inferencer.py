@@ -41,4 +41,4 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     return replace(parsed, first_number=0, may_be_names=False)
 
 
-FORMAT = Format("MMDetection's inferencer", ('.json',), _holds, _read)
+FORMAT = Format('MMDetection DetInferencer', ('.json',), _holds, _read)

@@ -74,7 +74,7 @@ class Sides(NamedTuple):
 
 
 class Format(NamedTuple):
-    name: str  # For the user to read. Nothing else may depend on it.
+    name: str | Note  # For the user to read. Nothing else may depend on it.
     suffixes: tuple[str, ...]  # The usual one comes first.
     holds: Callable[[Source], str | None]  # LABELS, RESULTS or EITHER; None for another format.
     read: Callable[[Source, Reading], ParsedInput]

@@ -316,5 +316,5 @@ def _holds_stated(source: Source) -> str | None:
 
 FORMAT = Format('CSV', SUFFIXES, _holds, _read)
 STATED = Format(
-    'a table with --columns', SUFFIXES, _holds_stated, _read_stated, 'Its --columns have no score.'
+    note('format_columns'), SUFFIXES, _holds_stated, _read_stated, 'Its --columns have no score.'
 )

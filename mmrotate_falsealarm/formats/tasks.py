@@ -18,7 +18,7 @@ from ..files.outputs import atomic
 from ..files.rows import Block, Rows, fields_of, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
 from ..geometry.shapes import corners, faults
-from ..messages import InputError
+from ..messages import InputError, note
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAME = re.compile(r'(?:task([12])[_ -]+|comp\d(?:[_-].+?)?_det_[^_]+_)(.+)', re.IGNORECASE)
@@ -139,4 +139,4 @@ def write_submission(data: Dataset, folder: Path) -> Path:
     return folder / f'{folder.name}.zip'
 
 
-FORMAT = Format('Task1, Task2 or comp4_det files', _SUFFIXES, _holds, _read)
+FORMAT = Format(note('format_tasks'), _SUFFIXES, _holds, _read)

@@ -181,7 +181,7 @@ def _refuse_mot(source: Source) -> None:
 
 
 NAMED = Format(
-    'a text file for each image',
+    note('format_texts'),
     ('.txt',),
     _holds_named,
     _read_named,

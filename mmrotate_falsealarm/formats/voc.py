@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..files.source import Source
+from ..messages import note
 from .boxes import outline, rotated_by, turned
 from .collector import Collector, is_set
 from .json_xml import at, parse_xml, xml_root_name
@@ -113,4 +114,4 @@ def _rotation(entry: Element) -> float:
     )
 
 
-FORMAT = Format('an XML file for each image', ('.xml',), _holds, _read)
+FORMAT = Format(note('format_xml'), ('.xml',), _holds, _read)

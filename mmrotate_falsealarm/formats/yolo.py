@@ -223,5 +223,8 @@ def on_images(truth: ParsedInput, images: Images, names: list[str]) -> ParsedInp
 
 FORMAT = Format('YOLO', ('.txt',), _holds, read, 'YOLO saves scores with save_conf=True.')
 DARKNET = Format(
-    "CVAT's YOLO", ('.txt',), lambda source: LABELS if _names_file(source) else None, _read_darknet
+    'CVAT YOLO 1.1',
+    ('.txt',),
+    lambda source: LABELS if _names_file(source) else None,
+    _read_darknet,
 )

@@ -6,6 +6,7 @@ import logging
 import math
 import re
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -14,6 +15,7 @@ import numpy as np
 from ..crosscheck import Doubts, about_quads, gaps, other_reading
 from ..data.columns import Boxes, Dataset, Images, Side
 from ..data.image_facts import image_facts
+from ..data.names import class_finder
 from ..data.pairing import pair
 from ..data.patches import scenes_of
 from ..data.selection import chosen_images, relabelling
@@ -21,9 +23,11 @@ from ..files.outputs import unused
 from ..formats.json_results import write_bbox_json
 from ..formats.tasks import write_submission
 from ..messages import Note, note, warning
+from ..report.record import Origin
 from ..report.results import Result
 from ..report.text import format_table
 from ..stats.evaluation import Evaluation
+from ..stats.slices import images_of_slice
 from .callers import ancestry
 from .settings import Settings, refuse_other_rules
 from .stock_keys import coco_keys
@@ -73,7 +77,11 @@ class Run:
                 images = self._files.of_run(images, horizontal=True)[0].images
             if options.only_images:
                 chosen_images(images, options.only_images)
-            image_facts(images, options)
+            facts = image_facts(images, options)
+            limits = (limit for limit in options.limits.values() if isinstance(limit, dict))
+            for key in chain(*limits):
+                if ':' in key and class_finder(self.classes.names)(key) < 0:
+                    images_of_slice(key, facts)
 
     def dataset(self, predictions: Side, truth: Side | None, horizontal: bool) -> Dataset:
         """Pair predictions with the ground truth of the files, or else that of the data set."""
@@ -108,7 +116,8 @@ class Run:
             log_notes(logger, notes)
             return {}
 
-        result = Result(evaluation := Evaluation(data, self.options))
+        origin = Origin(flags=self.settings.reading)
+        result = Result(evaluation := Evaluation(data, self.options), origin)
         metrics = {**result.metrics, **coco_keys(evaluation, self.settings.metric_items)}
         if not self.options.trust_inputs and (doubt := other_reading(data, self.options, doubts)):
             # A guess must not end a training, and figures that are in doubt must not be logged.

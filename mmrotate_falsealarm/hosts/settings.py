@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, Iterable, Mapping, Sequence
 
 from ..messages import InputError, Note, note, some, suggestion, warning
@@ -61,6 +62,12 @@ class Settings:
         if not (self.scores or self.format_only):
             self.notes.append(note('only_submission'))
         self._check_paths()
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """What a config may set beside the options, where it is set. Files go by their names."""
+        given = {k: self._given.get(k) for k in (*_PATHS[:2], *_FLAGS, *_OF_COCO) if k != 'report'}
+        return {k: PurePath(v).name if k in _PATHS else v for k, v in given.items() if v}
 
     def _options(self) -> Options:
         options = {name: value for name, value in self._given.items() if name in DECLARATIONS}

@@ -15,7 +15,6 @@ from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
 from ..matching.errors import COLUMNS, ERROR_COLUMNS, Errors, Listing
 from ..messages import Note
-from ..options import DECLARATIONS, Options
 from ..stats.evaluation import Evaluation
 from ..stats.figures import COUNTS, MAIN_RATES
 from ..stats.keys import slice_figures
@@ -24,7 +23,8 @@ from ..stats.slices import Breakdown
 from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
 from . import file_kinds
-from .results import AnyResult, Comparison, Result, evaluation_of
+from .record import command_line, digests, stated
+from .results import AnyResult, Comparison, Result, evaluation_of, origin_of
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 50_000
@@ -40,18 +40,15 @@ def write_json(result: AnyResult, path: PathLike, notes: Sequence[Note | str] = 
     write_text(path, file_kinds.JSON, to_json(result, notes) + '\n')
 
 
-def stated(options: Options) -> dict[str, Any]:
-    """The options as plain values. The attributes are only named."""
-    declared = {name: getattr(options, name) for name in DECLARATIONS}
-    return {**declared, 'attributes': options.attributes and options.attributes.origin}
-
-
 def _document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:
     if isinstance(result, Comparison):
         fields = _of_comparison(result)
     else:
         fields, notes = _of_result(result), [*notes, *evaluation_of(result).notes]
     head = {'format_version': FORMAT_VERSION, 'version': __version__}
+    if (origin := origin_of(result)).command:
+        fields['command'] = command_line(evaluation_of(result).options, origin)
+        fields['files'] = dict(origin.digests)
     return {**head, **fields, 'notes': list(map(str, notes))}
 
 
@@ -69,7 +66,9 @@ def _of_result(result: Result) -> dict[str, Any]:
         and {'status': verdict.status, 'requirements': [f._asdict() for f in verdict.findings]},
         'target': result.target and _target(result.target, rates),
         'class_targets': {k: _target(target, rates) for k, target in result.class_targets.items()},
+        'class_thresholds': result.class_thresholds,
         'options': stated(evaluation.options),
+        'digests': digests(evaluation),
         'inputs': {
             'images': len(evaluation.data.images),
             'scenes': evaluation.facts.scenes,
@@ -86,6 +85,7 @@ def _of_comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         'differences': comparison.differences,
         **{how: len(rows) for how, rows in paired.changed_rows.items()},
+        'within_tolerance': comparison.within_tolerance,
         'basis': paired.basis,
         'resamples': RESAMPLES,
         'a': _document(comparison.a),
@@ -103,7 +103,12 @@ def _slices(breakdown: Breakdown) -> dict[str, Any]:
 
 def _target(target: Target, rates: Sequence[str]) -> dict[str, Any]:
     figures = target.counts.figures(*rates, *COUNTS)
-    about = {'upper_bounds': target.bounds, 'status': target.status, 'pooled': target.pooled}
+    about: dict[str, Any] = {
+        'upper_bounds': target.bounds,
+        'status': target.status,
+        'pooled': target.pooled,
+    }
+    about['requirements'] = [finding._asdict() for finding in target.verdict.findings]
     return {'met': target.met, 'score_thr': target.score_thr, **figures, **about}
 
 

@@ -7,15 +7,17 @@ from pathlib import Path
 from ..files.outputs import MARK, FileKind, PathLike
 
 _CSV_START = rb'\A(\xef\xbb\xbf)?'
-# With a column more or less, the file holds someone's work.
 _LAST_COLUMNS = rb'score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4\r?\n'
 
 JSON = FileKind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
-ERRORS = FileKind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS)
-MATCHES = FileKind(('.csv',), _CSV_START + rb'row,img_id,class,verdict,cause,' + _LAST_COLUMNS)
+ERRORS = FileKind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS, True)
+MATCHES = FileKind(
+    ('.csv',), _CSV_START + rb'row,img_id,class,verdict,cause,' + _LAST_COLUMNS, True
+)
 TABLE = FileKind(
     ('.md', '.tex', '.csv'),
     _CSV_START + rb'(class,ground_truths,|figure,a,b,|(<!--|%) ' + MARK.encode() + b')',
+    True,
 )
 PAGE = FileKind(('.html', '.htm'))
 PLOT = FileKind(('.png', '.pdf'))

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import datetime
-import hashlib
 import math
-import os
 from itertools import product
 from operator import itemgetter
 from typing import Any, Sequence
@@ -14,21 +12,19 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from ..data.columns import Boxes
 from ..files.outputs import MARK, PathLike, check_output, write_text
 from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say, some
-from ..options import BOX_PROPERTIES, BUILT_IN_BREAKDOWNS, Options
+from ..options import BOX_PROPERTIES, BUILT_IN_BREAKDOWNS
 from ..stats.evaluation import Evaluation
 from ..stats.figures import MAIN_RATES
 from ..stats.keys import metrics_of
 from ..stats.paired import PairedEvaluation
 from ..stats.slices import Breakdown
 from ..stats.thresholds import FEWEST_OBJECTS
-from . import file_kinds, plots, tables, wording
-from .exports import stated
+from . import file_kinds, plots, record, tables, wording
 from .gallery import Album, Gallery
-from .results import AnyEvaluation, AnyResult, evaluation_of
+from .results import AnyEvaluation, AnyResult, evaluation_of, origin_of
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
@@ -52,14 +48,16 @@ def write_report(
     Args:
         title: What was evaluated, such as the model's name.
         notes: Sentences on how the input was read.
-        digests: The name and SHA-256 of each input. By default, that of the boxes is shown.
+        digests: The name and SHA-256 of each input, beside those of the data as it was scored.
     """
     check_output(path, file_kinds.PAGE)
     evaluation = evaluation_of(result)
     is_paired = isinstance(evaluation, PairedEvaluation)
+    acceptance = None if is_paired else _acceptance(evaluation, origin_of(result), digests)
+    evaluation = evaluation if is_paired else evaluation.at_target
     models = [evaluation.a, evaluation.b] if is_paired else [evaluation]
     album = Album(models[0])
-    content = _of_two(evaluation, album) if is_paired else _of_one(evaluation, album, digests)
+    content = _of_two(evaluation, album) if is_paired else _of_one(evaluation, album)
     album.fill()
     galleries: list[Gallery] = content.pop('galleries')
     for gallery in galleries:
@@ -73,6 +71,7 @@ def write_report(
     template = _template('comparison.html' if is_paired else 'report.html', evaluation.options.lang)
     page = template.render(
         title=title,
+        acceptance=acceptance,
         warnings=warnings,
         notes=[sentence for sentence in told if sentence not in warnings],
         plots=[svg for svg, _ in drawn],
@@ -93,13 +92,22 @@ def _template(name: str, lang: str) -> jinja2.Template:
         finalize=lambda value: _typeset(value.text(lang)) if isinstance(value, Note) else value,
     )
     environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
-    environment.globals.update(t=note, wording=wording, lang=lang, version=__version__, mark=MARK)
-    environment.filters.update(thousands='{:,.0f}'.format, decimal=decimal, typeset=_typeset)
+    environment.globals.update(
+        t=note, wording=wording, tables=tables, lang=lang, version=__version__, mark=MARK
+    )
+    environment.filters.update(
+        thousands='{:,.0f}'.format, decimal=decimal, typeset=_typeset, css_text=_css_text
+    )
     return environment.get_template(name)
 
 
 def _typeset(text: str) -> str:
     return text.replace('>=', '≥').replace('<=', '≤')
+
+
+def _css_text(text: str) -> str:
+    """For a string in a style sheet, where no character may end the string or the sheet."""
+    return ''.join(mark if mark.isalnum() else f'\\{ord(mark):06x}' for mark in text[:120])
 
 
 def _missing(models: list[Evaluation]) -> Note | None:
@@ -127,9 +135,7 @@ def _about_pictures(album: Album, evaluation: Evaluation) -> list[Note]:
     return [note('pictures_unopened', count=len(names), ids=some(names, 3))]
 
 
-def _of_one(
-    evaluation: Evaluation, album: Album, digests: Sequence[tuple[str, str]] | None
-) -> dict[str, Any]:
+def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
     errors = np.argsort(-(evaluation.class_counts.fp + evaluation.class_counts.fn), kind='stable')
     labels = np.sort(errors[:MOST_CLASSES]).tolist()
     worst = tables.worst_images(evaluation)
@@ -143,7 +149,6 @@ def _of_one(
         'metrics': metrics_of(evaluation),
         'counts': evaluation.kept.counts,
         'at': note('at_threshold', threshold=wording.threshold(evaluation)),
-        'acceptance': _acceptance(evaluation, digests),
         'classes': tables.by_class(evaluation, labels=labels),
         'labels': labels,
         'further': tables.further(evaluation),
@@ -158,7 +163,10 @@ def _of_one(
         'galleries': [
             album.gallery(f'title_{k}', evaluation, k, evaluation.errors.rows(k)) for k in CAUSES
         ],
-        'data': {'slider': _slider(evaluation, labels)},
+        'data': {
+            'undefined': say('undefined', evaluation.options.lang),
+            'slider': _slider(evaluation, labels),
+        },
     }
 
 
@@ -168,11 +176,7 @@ def _of_two(paired: PairedEvaluation, album: Album) -> dict[str, Any]:
         'paired': paired,
         'side_by_side': tables.side_by_side(paired),
         'changes': tables.changes(paired, MOST_CLASSES),
-        'verdicts': {
-            name: tables.requirements(model.verdict)
-            for name, model in (('A', paired.a), ('B', paired.b))
-            if model.verdict
-        },
+        'judged': {name: model for name, model in zip('AB', (paired.a, paired.b)) if model.verdict},
         'galleries': [
             album.gallery('title_lost', paired.b, 'miss', rows['lost']),
             album.gallery('title_gained', paired.a, 'miss', rows['gained']),
@@ -182,41 +186,21 @@ def _of_two(paired: PairedEvaluation, album: Album) -> dict[str, Any]:
 
 
 def _acceptance(
-    evaluation: Evaluation, digests: Sequence[tuple[str, str]] | None
+    evaluation: Evaluation, origin: record.Origin, digests: Sequence[tuple[str, str]] | None
 ) -> dict[str, Any] | None:
-    verdict, options = evaluation.acceptance, evaluation.options
-    if verdict is None or evaluation.target is None:
+    if (verdict := evaluation.acceptance) is None:
         return None
-    threshold = wording.threshold(evaluation)
-    if evaluation.verdict is None and not math.isnan(evaluation.target.score_thr):
-        threshold = note('score_from', value=decimal(evaluation.target.score_thr))
-    defaults = stated(Options())
-    given = {k: v for k, v in stated(options).items() if v != defaults[k] and k != 'lang'}
-    if 'attributes' in given:  # The page is handed over, so it names no folder of the user's.
-        given['attributes'] = os.path.basename(given['attributes'])
-    sides = {'labels': evaluation.data.objects, 'predictions': evaluation.data.detections}
     return {
         'status': verdict.status,
-        'table': tables.requirements(verdict),
-        'threshold': threshold,
-        'from_data': evaluation.verdict is None or isinstance(options.score_thr, str),
-        'shortage': wording.shortage(verdict),
+        'from_data': isinstance(evaluation.at_target.options.score_thr, str),
         'date': datetime.date.today().isoformat(),
-        'options': [f'{name}={_shortened(value)}' for name, value in given.items()],
-        'digests': digests
-        or [(note('boxes_of', side=note(name)), _digest(boxes)) for name, boxes in sides.items()],
+        'can_be_run': bool(origin.command),
+        'command': record.command_line(evaluation.options, origin),
+        'digests': [
+            *(digests or origin.digests),
+            (note('as_scored'), record.whole_digest(evaluation)),
+        ],
     }
-
-
-def _shortened(value: Any) -> str:
-    return some(value, 10) if isinstance(value, tuple) else str(value)[:500]
-
-
-def _digest(boxes: Boxes) -> str:
-    total = hashlib.sha256()
-    for column in (boxes.image, boxes.label, boxes.coords, boxes.scores, boxes.flags('ignored')):
-        total.update(np.ascontiguousarray(column, '<f8').tobytes())
-    return total.hexdigest()
 
 
 def _clearly_worse(evaluation: Evaluation, breakdowns: Sequence[Breakdown]) -> list[Note]:

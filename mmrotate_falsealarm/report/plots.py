@@ -203,7 +203,8 @@ def _draw_rates(ax: Axes, evaluation: AnyEvaluation) -> None:
             x, y = _thinned(model.curve.scores.astype(np.float64), model.curve.figure(rate))
             (line,) = ax.plot(x, y, dashes, color=colour, linewidth=width, drawstyle='steps-post')
             named.append((line, prefix + say(rate, lang)))
-        if isinstance(limit := evaluation.options.limits.get(rate), float):
+        limit = evaluation.options.limits.get(rate)
+        if isinstance(limit := limit.get('all') if isinstance(limit, dict) else limit, float):
             line = ax.axhline(limit, color=colour, linewidth=0.8, linestyle=':')
             named.append((line, say('limit_of', lang, rate=say(rate, lang))))
     if isinstance(evaluation, Evaluation) and len(evaluation.curve) and evaluation.curve.objects:

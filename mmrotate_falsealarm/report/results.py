@@ -16,6 +16,7 @@ from ..stats.keys import class_figures, metrics_of
 from ..stats.paired import PairedEvaluation
 from ..stats.thresholds import Target
 from ..stats.verdicts import Verdict
+from .record import Origin
 from .text import format_comparison, format_table
 
 MAX_MATRIX_CLASSES = 5000
@@ -24,8 +25,8 @@ MAX_MATRIX_CLASSES = 5000
 class Result:
     """What :func:`evaluate` returns. Each figure is computed when it is first read."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._evaluation = evaluation
+    def __init__(self, evaluation: Evaluation, origin: Origin | None = None) -> None:
+        self._evaluation, self._origin = evaluation, origin or Origin()
 
     def __str__(self) -> str:
         return format_table(self._evaluation)
@@ -74,6 +75,10 @@ class Result:
     def class_targets(self) -> dict[str, Target]:
         return self._evaluation.class_targets
 
+    @property
+    def class_thresholds(self) -> dict[str, float] | None:
+        return self._evaluation.class_thresholds
+
     @cached_property
     def causes(self) -> dict[str, dict[str, int]]:
         return self._evaluation.errors.totals()
@@ -101,7 +106,8 @@ class Result:
 class Comparison:
     """What :func:`compare` returns."""
 
-    def __init__(self, paired: PairedEvaluation) -> None:
+    def __init__(self, paired: PairedEvaluation, origin: Origin | None = None) -> None:
+        self._origin = origin or Origin()
         self._evaluation, self.a, self.b = paired, Result(paired.a), Result(paired.b)
 
     def __str__(self) -> str:
@@ -113,6 +119,11 @@ class Comparison:
     @property
     def differences(self) -> dict[str, dict[str, Any]]:
         return self._evaluation.differences
+
+    @property
+    def within_tolerance(self) -> bool | None:
+        paired = self._evaluation
+        return None if paired.options.tolerance is None else not paired.objections(False)
 
     @cached_property
     def lost(self) -> Listing:
@@ -134,3 +145,7 @@ AnyEvaluation = Union[Evaluation, PairedEvaluation]
 def evaluation_of(result: AnyResult) -> Any:
     """The Evaluation of a result, or the PairedEvaluation of a comparison, for the writers."""
     return result._evaluation
+
+
+def origin_of(result: AnyResult) -> Origin:
+    return result._origin

@@ -55,7 +55,8 @@ def _text(key: str, cell: Any, lang: str) -> str:
         return cell.text(lang)
     if cell is None or isinstance(cell, str):
         return cell or ''
-    return str(cell) if isinstance(cell, (int, np.integer)) else wording.figure(key, cell)
+    is_whole = isinstance(cell, (int, np.integer))
+    return str(cell) if is_whole else _text(key, wording.figure(key, cell), lang)
 
 
 def _cells(counts: Counts, *more: str) -> list[Any]:
@@ -172,16 +173,18 @@ def trade_off(evaluation: Evaluation) -> Table:
 def requirements(verdict: Verdict) -> Table:
     rows = []
     for finding in verdict.findings:
-        name = wording.requirement(finding.rate, finding.limit, finding.class_name)
-        bound = [_figure(finding.rate, finding.bound), finding.scenes] if verdict.confidence else []
-        rows.append([name, _figure(finding.rate, finding.measured), *bound, note(finding.status)])
+        rate, limit = finding.rate, finding.limit
+        name = wording.requirement(rate, limit, finding.class_name or finding.slice)
+        measured, bound = (
+            Shown(value, wording.against(rate, value, limit))
+            for value in (finding.measured, finding.bound)
+        )
+        evidence = [None, None] if rate == 'mAP' else [bound, finding.scenes]
+        rows.append(
+            [name, measured, *(evidence if verdict.confidence else []), note(finding.status)]
+        )
     of_bound = ['upper_bound', 'scenes'] if verdict.confidence else []
     return Table(note('title_verdict'), ['requirement', 'measured', *of_bound, 'verdict'], rows)
-
-
-def class_thresholds(evaluation: Evaluation) -> dict[str, float]:
-    targets = evaluation.class_targets.items()
-    return {name: target.score_thr for name, target in targets if not math.isnan(target.score_thr)}
 
 
 def targets(evaluation: Evaluation, pooled: Target, labels: Sequence[int] | None = None) -> Table:
@@ -202,8 +205,14 @@ def targets(evaluation: Evaluation, pooled: Target, labels: Sequence[int] | None
     if len(classes := evaluation.classes) > 1:
         names = classes if labels is None else [classes[label] for label in labels]
         rows = [row(name, evaluation.class_targets[name]) for name in names]
-        together = evaluation.at(class_thresholds(evaluation)).counts
-        totals.insert(0, [note('all_by_class'), note('as_above'), *_cells(together, *more), None])
+        apart = {name: target.score_thr for name, target in evaluation.class_targets.items()}
+        sets = [('all_by_class', 'as_above', apart)]
+        if evaluation.class_thresholds and evaluation.class_thresholds != apart:
+            sets.append(('all_joint', 'as_below', evaluation.class_thresholds))
+        for place, (name, where, thresholds) in enumerate(sets):
+            kept = evaluation.at(thresholds)
+            met = note(f'met_{evaluation.judged(kept).status}')
+            totals.insert(place, [note(name), note(where), *_cells(kept.counts, *more), met])
     keys = ['threshold_for', 'score_thr', *_BASIC, *more, 'met']
     return Table(note('title_targets'), keys, rows, totals)
 

@@ -13,12 +13,14 @@ from ..messages import Note, decimal, printable, say, some
 from ..stats.evaluation import Evaluation
 from ..stats.paired import PairedEvaluation
 from ..stats.thresholds import FEWEST_OBJECTS, Target
+from ..stats.verdicts import Verdict
 from . import tables, wording
 from .tables import Table
 
 WIDTH = 100
 _SHORT_NAMES = {'ground_truths': 'gts', 'detections': 'dets'}  # As MMRotate's table has them.
 _MOST_CHANGES = 5
+_MOST_REASONS = 20
 
 
 def format_table(
@@ -32,6 +34,8 @@ def format_table(
     main = _fill(map(str, wording.settings(evaluation)), '; ') + _grid(tables.by_class(evaluation))
     main += _wrap(wording.scenes_behind(evaluation))
     main += _best_f1(evaluation) if brief else [say('formulas'), *_causes(evaluation)]
+    if evaluation.options.miss_cost is not None:
+        main.append(say('cost_line', value=decimal(round(evaluation.cost, 6))))
     further = [*tables.further(evaluation), *map(tables.breakdown, evaluation.breakdowns)]
     sections = [_wrap(*notes, *evaluation.notes), main, *map(_grid, further)]
     if not brief and len(evaluation.curve):
@@ -41,8 +45,10 @@ def format_table(
     return _joined([*sections, _verdict(evaluation)])
 
 
-def format_comparison(paired: PairedEvaluation, notes: Sequence[Note | str] = ()) -> str:
-    a, b, moved = paired.a, paired.b, []
+def format_comparison(
+    paired: PairedEvaluation, notes: Sequence[Note | str] = (), fail_if_worse: bool = False
+) -> str:
+    a, b, moved, gate = paired.a, paired.b, [], _wrap(*wording.gate(paired, fail_if_worse))
     for how in ('lost', 'gained'):
         listing = paired.changed(how)
         causes = [f'{count} {cause}' for cause, count in Counter(listing['cause']).most_common()]
@@ -55,7 +61,7 @@ def format_comparison(paired: PairedEvaluation, notes: Sequence[Note | str] = ()
     main += _grid(tables.side_by_side(paired)) + _wrap(say('resamples', scenes=a.facts.scenes))
     sections = [answer, _wrap(*dict.fromkeys(map(str, (*notes, *a.notes, *b.notes)))), main]
     sections += map(_grid, tables.changes(paired, _MOST_CHANGES))
-    return _joined([*sections, _wrap(*moved), _verdict(a, 'A: '), _verdict(b, 'B: ')])
+    return _joined([*sections, _wrap(*moved), _verdict(a, 'A: '), _verdict(b, 'B: '), gate])
 
 
 def _joined(sections: list[list[str]]) -> str:
@@ -83,7 +89,7 @@ def _causes(evaluation: Evaluation) -> list[str]:
 def _targets(evaluation: Evaluation, target: Target, brief: bool) -> list[str]:
     lines = _wrap(wording.limits(evaluation))
     if math.isnan(target.score_thr):
-        return [*lines, say('target_no_detections')]
+        return [*lines, say('any_threshold' if target.met else 'target_no_detections')]
     if brief:
         code = 'target_met' if target.met else 'target_none'
         return [*lines, say(code, value=decimal(target.score_thr))]
@@ -94,34 +100,42 @@ def _targets(evaluation: Evaluation, target: Target, brief: bool) -> list[str]:
     if target.met:
         lines += [say('one_threshold'), f'score_thr={decimal(target.score_thr)}']
     else:
-        lines.append(say('target_nearest'))
-        lines += _wrap(*wording.shortage(target.verdict))
-    if any(are_met := [of_class.met for of_class in of_classes]):
-        thresholds = tables.class_thresholds(evaluation)
-        entries = [f'{name!r}: {decimal(thr)}' for name, thr in thresholds.items()]
-        entries[0] = 'score_thr={' + entries[0]
-        entries[-1] += '}'
-        lines += [
-            say('class_thresholds' if all(are_met) else 'class_thresholds_or_nearest'),
-            *_fill(entries, ', '),
-        ]
+        lines.append(say('only_by_class' if evaluation.class_thresholds else 'target_nearest'))
+        lines += [] if evaluation.verdict else _reasons(target.verdict, evaluation)
+    if thresholds := evaluation.class_thresholds:
+        lines += [say('class_thresholds'), *_as_option(thresholds)]
+    return lines
+
+
+def _as_option(thresholds: dict[str, float]) -> list[str]:
+    entries = [f'{name!r}: {decimal(thr)}' for name, thr in thresholds.items()]
+    entries[0] = 'score_thr={' + entries[0]
+    entries[-1] += '}'
+    return _fill(entries, ', ')
+
+
+def _reasons(verdict: Verdict, evaluation: Evaluation) -> list[str]:
+    lines = []
+    for row in [row for row in verdict.findings if row.reason][:_MOST_REASONS]:
+        name = wording.requirement(row.rate, row.limit, row.class_name or row.slice)
+        lines += _wrap(f'{name}: ' + ' '.join(map(str, wording.explanation(row, evaluation))))
     return lines
 
 
 def _verdict(evaluation: Evaluation, prefix: str = '') -> list[str]:
     verdict, target, options = evaluation.verdict, evaluation.target, evaluation.options
-    if verdict is None or target is None:
+    if verdict is None:
         return []
     lines = _grid(tables.requirements(verdict))
     if options.confidence:
         lines.append(say('bounds_at', confidence=f'{options.confidence * 100:g}%'))
+    lines += _reasons(verdict, evaluation)
+    if target and verdict.status != 'pass' and options.score_thr != 'target':
+        lines += _wrap(wording.other_threshold(evaluation))
+        if not target.met and evaluation.class_thresholds:
+            lines += _as_option(evaluation.class_thresholds)
     threshold = wording.threshold(evaluation)
-    lines += _wrap(prefix + say('verdict_line', threshold=threshold, status=verdict.status))
-    if verdict.status != 'pass' and options.score_thr != 'target':
-        lines += _wrap(*wording.shortage(verdict))
-        code = 'would_meet' if target.met else 'target_none'
-        lines.append(say(code, value=decimal(target.score_thr)))
-    return lines
+    return lines + _wrap(prefix + say('verdict_line', threshold=threshold, status=verdict.status))
 
 
 # ---- Layout, by terminal cells: a Chinese character takes two.

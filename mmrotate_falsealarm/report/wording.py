@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
+import numpy as np
+
 from ..messages import Note, decimal, note, some
 from ..option_types import split_criterion
-from ..stats.bounds import scenes_needed
 from ..stats.evaluation import Evaluation
 from ..stats.figures import FIGURES
 from ..stats.paired import FEWEST_SCENES, PairedEvaluation
 from ..stats.subsets import Interval
-from ..stats.verdicts import Verdict
+from ..stats.verdicts import Finding
 
 _STYLES: dict[str, Callable[[float], str]] = {
     'percent': '{:.2%}'.format,
@@ -22,22 +23,53 @@ _STYLES: dict[str, Callable[[float], str]] = {
 }
 
 
-def figure(name: str, value: float) -> str:
+def figure(name: str, value: float) -> str | Note:
     """A figure in the format that its name calls for."""
     if name in FIGURES:
         style = FIGURES[name].style
     else:
         style = 'fixed' if name.startswith(('mAP', 'AP', 'AR')) else 'plain'
-    return 'n/a' if math.isnan(value) else _STYLES[style](value)
+    return note('undefined') if math.isnan(value) else _STYLES[style](value)
 
 
-def change(name: str, value: float) -> str:
+def against(name: str, value: float, limit: float) -> str | Note:
+    """A figure, with enough digits to show on which side of its limit it lies.
+
+    >>> against('miss_rate', 0.08901, 0.089), against('mAP', 0.6999, 0.7)
+    ('8.901%', '0.6999')
+    """
+    shown = figure(name, value)
+    if isinstance(shown, Note):
+        return shown
+    scale, sign = (100, '%') if shown.endswith('%') else (1, '')
+    places = len(shown.rstrip('%').partition('.')[2])
+    side = np.sign(round(value - limit, 12))
+    while (
+        side
+        and np.sign(round(float(shown.rstrip('%')) / scale - limit, 12)) != side
+        and places < 14
+    ):
+        places += 1
+        shown = f'{value * scale:.{places}f}{sign}'
+    return (
+        shown
+        if side or float(shown.rstrip('%')) == round(limit * scale, 10)
+        else _limit(name, limit)
+    )
+
+
+def _limit(name: str, limit: float) -> str:
+    is_share = name in FIGURES and FIGURES[name].is_share
+    return f'{decimal(round(limit * 100, 10))}%' if is_share else decimal(limit)
+
+
+def change(name: str, value: float) -> str | Note:
     """A difference with its sign. That of a share is in percentage points."""
     if math.isnan(value):
-        return 'n/a'
+        return note('undefined')
     if name in FIGURES and FIGURES[name].is_share:
         return f'{value * 100 + 0.0:+.2f}'
-    return ('-' if value < 0 else '+') + figure(name, abs(value))
+    return f'{"-" if value < 0 else "+"}{figure(name, abs(value))}'
 
 
 def interval(name: str, ends: Interval) -> str | Note:
@@ -109,34 +141,76 @@ def scenes_behind(evaluation: Evaluation) -> Note:
     return note('intervals_rest_on', miss=miss, alarm=alarm)
 
 
-def requirement(rate: str, limit: float, class_name: str | None = None) -> Note:
-    value = f'{limit * 100:g}%' if FIGURES[rate].is_share else f'{limit:g}'
-    stated = note('at_most', rate=note(rate), value=value)
-    return stated if class_name is None else note('of_class', name=class_name, text=stated)
+def method(evaluation: Evaluation) -> Note:
+    """How the limited figures were counted. Those of whole parts need no matching."""
+    options, phrases = evaluation.options, settings(evaluation, with_threshold=False)
+    on_parts = [FIGURES[rate].needs == 'unit' for rate in options.limits]
+    if all(on_parts) and options.min_map is None:
+        phrases = phrases[-1:]
+    if any(on_parts):
+        phrases += [note(f'part_is_{options.level}'), note('part_flagged')]
+    return joined(phrases, 'semicolon')
+
+
+def requirement(rate: str, limit: float, about: str | None = None) -> Note:
+    """``about`` is a class or a slice."""
+    stated = note(
+        'at_least' if rate == 'mAP' else 'at_most', rate=note(rate), value=_limit(rate, limit)
+    )
+    return stated if about is None else note('of_class', name=about, text=stated)
 
 
 def limits(evaluation: Evaluation) -> Note:
-    parts = []
-    for rate, limit in evaluation.options.limits.items():
+    options, parts = evaluation.options, []
+    for rate, limit in options.limits.items():
         by_name: dict[Any, float] = limit if isinstance(limit, dict) else {None: limit}
         parts += [requirement(rate, value, name) for name, value in by_name.items()]
-    confidence = evaluation.options.confidence
-    code = 'limits_at_confidence' if confidence else 'limits'
-    return note(code, limits=joined(parts, 'and'), confidence=f'{(confidence or 0) * 100:g}%')
+    parts += [] if options.min_map is None else [requirement('mAP', options.min_map)]
+    code = 'limits_at_confidence' if options.confidence else 'limits'
+    return note(
+        code, limits=joined(parts, 'and'), confidence=f'{(options.confidence or 0) * 100:g}%'
+    )
 
 
-def shortage(verdict: Verdict) -> list[Note]:
-    """Where too little data keeps a bound above its limit, say how much it would take."""
-    for row in verdict.findings:
-        if verdict.confidence and row.status != 'pass' and FIGURES[row.rate].is_share:
-            needed, rate = scenes_needed(row.limit, verdict.confidence), note(row.rate)
-            if math.isinf(needed):
-                return [note('never_shown', rate=rate)]
-            if row.scenes < needed:
-                stated = dict(rate=rate, limit=figure(row.rate, row.limit), scenes=row.scenes)
-                kind = note(f'scenes_with_{row.rate}')
-                return [note('too_little_data', needed=needed, kind=kind, **stated)]
-    return []
+def explanation(finding: Finding, evaluation: Evaluation) -> list[Note]:
+    """How a requirement was counted, and why it does not pass."""
+    options, sentences = evaluation.options, []
+    if finding.rate == 'mAP':
+        sentences.append(note('counted_mAP'))
+    elif finding.trials > 0:
+        gsd = note('gsd_stated')
+        if isinstance(options.gsd, float) and 'gsd' not in options.columns:
+            gsd = note('gsd_given', value=decimal(options.gsd))
+        is_whole = finding.trials >= 100 or finding.trials % 1 == 0
+        trials = f'{finding.trials:,.0f}' if is_whole else decimal(float(f'{finding.trials:.3g}'))
+        counts = dict(errors=f'{finding.errors:,.0f}', alarms=int(finding.errors), trials=trials)
+        sentences.append(note(f'counted_{finding.rate}', gsd=gsd, **counts))
+    sentences += [note(f'reason_{finding.reason}')] if finding.reason else []
+    if needed := finding.scenes_needed:
+        sentences.append(note('scenes_needed', needed=needed, scenes=evaluation.facts.scenes))
+    elif finding.status == 'unproven':
+        is_zero = finding.limit == 0
+        sentences.append(
+            note('never_shown', rate=note(finding.rate)) if is_zero else note('never_enough')
+        )
+    return sentences
+
+
+def other_threshold(evaluation: Evaluation) -> Note:
+    """For a verdict that is no pass: which threshold would serve, or that none does."""
+    if evaluation.target and evaluation.target.met:
+        return note('would_meet', value=decimal(evaluation.target.score_thr))
+    return note('only_by_class' if evaluation.class_thresholds else 'target_none')
+
+
+def gate(paired: PairedEvaluation, fail_if_worse: bool = False) -> list[Note]:
+    """Why B does not pass the tolerance or ``--fail-if-worse``, or that it is within tolerance."""
+    objections, tolerance = paired.objections(fail_if_worse), paired.options.tolerance
+    words = dict(tolerance=decimal(tolerance or 0), count=FEWEST_SCENES)
+    if tolerance is not None and not objections:
+        return [note('gate_within_tolerance', **words)]
+    figures = {reason: joined(list(map(note, names))) for reason, names in objections.items()}
+    return [note(f'gate_{reason}', figures=names, **words) for reason, names in figures.items()]
 
 
 def answer(paired: PairedEvaluation) -> list[Note]:

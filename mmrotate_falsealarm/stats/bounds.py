@@ -7,7 +7,6 @@ Clopper and Pearson's on that many. ``docs/thresholds.md`` has the assumptions a
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -156,12 +155,12 @@ def lower_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:
     return 1 - upper_bound(name, Evidence(*successes), confidence)
 
 
-def scenes_needed(limit: float, confidence: float) -> float:
-    """The fewest scenes that can show a share within ``limit``, even without one error.
-
-    >>> scenes_needed(0.05, 0.95)
-    59
-    """
-    if limit >= 1:
-        return 2
-    return max(2, math.ceil(math.log1p(-confidence) / math.log1p(-limit))) if limit else math.inf
+def scenes_needed(
+    name: str, evidence: Evidence, scenes: int, confidence: float, limit: float
+) -> int | None:
+    """How many scenes like these would bring the bound within a limit; None if no number would."""
+    tried = np.unique(np.geomspace(scenes + 1, 1e9, 2000).round())
+    grown = [column * tried / scenes for column in evidence[:7]]
+    worst = [column + 0 * tried for column in evidence[7:]]
+    enough = tried[upper_bound(name, Evidence(*grown, *worst), confidence) <= limit]
+    return int(enough[0]) if len(enough) else None

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data.columns import Dataset
+from ..data.frames import with_frames_joined
 from ..data.image_facts import image_facts
 from ..data.names import by_class
 from ..data.selection import select, spelled_as
@@ -24,8 +25,8 @@ from .counts import Counts
 from .figures import FIGURES, MAIN_RATES, rate_names
 from .slices import Slicer
 from .subsets import Interval, Subset, mean_ap
-from .thresholds import Aim, Target, choose_threshold, class_targets, find_target
-from .verdicts import Verdict, judge, requirements
+from .thresholds import Aim, Target, choose_threshold, class_targets, find_target, joint_thresholds
+from .verdicts import Verdict, judge, requirements, with_lowest_map
 
 
 class Evaluation:
@@ -39,10 +40,11 @@ class Evaluation:
     """
 
     def __init__(self, data: Dataset, options: Options, false_alarms: int = 0) -> None:
+        self._given = data, options
         self.data, self.left_out = select(data, options)
         self.classes, self._false_alarms = self.data.classes, false_alarms
         self.options = spelled_as(self.classes, options)
-        self.facts = image_facts(self.data.images, options)
+        self.facts = with_frames_joined(image_facts(self.data.images, options), self.data, options)
         self.neighbours = Neighbours(self.data, options)
         self._match = self.neighbours.match(options.iou_thrs[0])
         rows = Outcomes.of(self.neighbours, self._match, self.facts)
@@ -58,7 +60,12 @@ class Evaluation:
     # ---- The table of outcomes at the score threshold
 
     def aim(self, name: str) -> Aim:
-        return Aim(name, self.required, self.options.confidence, self._false_alarms)
+        options = self.options
+        return Aim(name, self.required, options.confidence, self._false_alarms, self._miss_costs)
+
+    @cached_property
+    def _miss_costs(self) -> list[float]:
+        return by_class('miss_cost', self.options.miss_cost, self.classes, 1.0)
 
     @cached_property
     def score_thr(self) -> float | dict[str, float] | None:
@@ -122,8 +129,12 @@ class Evaluation:
 
     def mean_ap_of(self, images: np.ndarray) -> float:
         """On the images of a mask alone."""
-        tables = (subset.rows.by_image(np.where(images, 0, -1), 1)[0] for subset in self.by_iou)
-        return mean_ap([Subset(rows, self.options.eval_mode) for rows in tables])
+        return mean_ap([subset.on_images(images) for subset in self.by_iou])
+
+    @property
+    def cost(self) -> float:
+        counts = self.class_counts
+        return float(counts.fp.sum() + counts.fn @ self._miss_costs)
 
     @cached_property
     def class_aps(self) -> dict[str, np.ndarray]:
@@ -157,7 +168,25 @@ class Evaluation:
     @cached_property
     def target(self) -> Target | None:
         """The one threshold for all classes that meets the limits; None without limits."""
-        return find_target(self.all_scores, self.aim('target')) if self.options.limits else None
+        if not self.options.limits:
+            return None
+        target = find_target(self.all_scores, self.aim('target'))
+        return replace(target, verdict=self._with_map(target.verdict))
+
+    def _with_map(self, verdict: Verdict) -> Verdict:
+        lowest = self.options.min_map
+        return verdict if lowest is None else with_lowest_map(verdict, self.mean_ap, lowest)
+
+    def judged(self, kept: Subset) -> Verdict:
+        """Every requirement, at any threshold."""
+        return self._with_map(judge(kept, self.required, self.options.confidence))
+
+    @cached_property
+    def at_target(self) -> Evaluation:
+        """At the threshold for the limits, where there are limits and no ``score_thr``."""
+        data, options = self._given
+        is_open = options.limits and options.score_thr is None
+        return Evaluation(data, replace(options, score_thr='target')) if is_open else self
 
     @cached_property
     def class_targets(self) -> dict[str, Target]:
@@ -168,11 +197,24 @@ class Evaluation:
         return dict(zip(self.classes, targets))
 
     @cached_property
-    def verdict(self) -> Verdict | None:
-        """The limits, judged at ``score_thr``; None unless both are set."""
-        if not self.options.limits or self.options.score_thr is None:
+    def class_thresholds(self) -> dict[str, float] | None:
+        """A threshold for each class with which all limits are met, if one such set is found."""
+        if self.target is None or len(self.classes) < 2 or not len(self.curve):
             return None
-        return judge(self.kept, self.required, self.options.confidence)
+        apart = {name: target.score_thr for name, target in self.class_targets.items()}
+        if not math.isnan(sum(apart.values())) and self.judged(self.at(apart)).status == 'pass':
+            return apart
+        joint = None if self.target.met else joint_thresholds(self.all_scores, self.aim('target'))
+        by_name = dict(zip(self.classes, joint or ()))
+        return by_name if joint and self.judged(self.at(by_name)).status == 'pass' else None
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """The requirements, judged at ``score_thr``; None if that is still to be found."""
+        options = self.options
+        if not options.has_requirements or (options.limits and options.score_thr is None):
+            return None
+        return self.judged(self.kept)
 
     @property
     def acceptance(self) -> Verdict | None:

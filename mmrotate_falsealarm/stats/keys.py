@@ -25,6 +25,8 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
     metrics.update(lamr=curve.lamr(), best_f1=float(curve.at(best).f1), best_f1_score_thr=best)
     if isinstance(options.score_thr, str):
         metrics['score_thr'] = evaluation.chosen(options.score_thr)
+    if options.miss_cost is not None:
+        metrics['cost'] = evaluation.cost
     for k, name in enumerate(further, 1):
         subset = evaluation.by_iou[k]
         metrics[f'AP{name}'] = subset.tally.mean_ap

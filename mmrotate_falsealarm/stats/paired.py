@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -18,6 +19,7 @@ from ..matching.errors import Listing
 from ..options import Options
 from .counts import Counts
 from .evaluation import Evaluation
+from .figures import FIGURES, MAIN_RATES
 from .subsets import INTERVAL_LEVEL, Subset
 from .tally import tally
 from .thresholds import choose_point
@@ -62,6 +64,23 @@ class PairedEvaluation:
             trend = 'better' if least > 1e-12 else 'worse' if most < -1e-12 else 'unclear'
             differences[name] = dict(a=a, b=b, difference=b - a, low=low, high=high, verdict=trend)
         return differences
+
+    def objections(self, fail_if_worse: bool) -> dict[str, list[str]]:
+        """The figures that keep B from passing a gate, by the reason."""
+        tolerance, objections = self.options.tolerance, defaultdict(list)
+        for name, row in self.differences.items():
+            if tolerance is not None and name in (*MAIN_RATES, 'mAP'):
+                worst = -row['low'] if name == 'mAP' else row['high']
+                if not worst <= tolerance + 1e-12:
+                    objections['unjudged' if math.isnan(worst) else 'beyond_tolerance'].append(name)
+            elif fail_if_worse and (tolerance is None or FIGURES[name].is_share):
+                if row['verdict'] == 'worse':
+                    objections['worse'].append(name)
+                elif math.isnan(row['low']) and not math.isnan(row['a']):
+                    objections['unjudged'].append(name)
+        if fail_if_worse and all(math.isnan(row['a']) for row in self.differences.values()):
+            objections['unjudged'] = list(self.differences)
+        return dict(objections)
 
     def _b_is_held_back(self) -> bool:
         return self.b.all_scores.counts.fp >= self.a.kept.counts.fp
@@ -141,7 +160,9 @@ class _Resampler:
         # Only a point that finds something can be chosen, so the others need not be computed.
         # Which detection is the first to flag a unit changes with no resample of whole scenes.
         found = model.curve.tp + model.curve.bad_flagged
-        self._cuts = model.all_scores.cuts[np.diff(found, prepend=-1) > 0]
+        adds = np.diff(found, prepend=-1) > 0
+        is_of_part = any(entry.class_name or entry.slice for entry in model.required)
+        self._cuts = model.all_scores.cuts[adds | (is_of_part and bool(model.options.level))]
         self._aim = model.aim(given) if isinstance(given, str) else None
         if self._aim and given == 'target' and model.options.confidence and model.target:
             # A bound in every resample would cost too much. Each limit is lowered instead, by the

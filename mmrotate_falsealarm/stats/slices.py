@@ -10,10 +10,12 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 
 from ..compiled import run_all, thread_count
+from ..data.image_facts import ImageFacts
+from ..files.sheets import column_key
 from ..geometry import shapes
 from ..matching.criteria import Neighbours
 from ..matching.outcomes import Outcomes
-from ..messages import InputError, decimal
+from ..messages import InputError, decimal, suggestion
 from ..tpfp import Match, counted_as, is_within
 from .subsets import Subset
 
@@ -43,9 +45,7 @@ class Breakdown(NamedTuple):
 
     def key(self, piece: Slice) -> str:
         """Such as ``shore_inshore`` or ``aspect_3_5``."""
-        value = piece.value
-        words = map(decimal, value) if isinstance(value, tuple) else [value or UNKNOWN]
-        return '_'.join([self.name, *words])
+        return f'{self.name}_{_word(piece.value)}'
 
 
 class Slicer:
@@ -104,6 +104,23 @@ class Slicer:
             for subset, matched in zip(self._by_iou, self._matches)
         ]
         return [Slice(value, subsets) for value, *subsets in zip(values, *by_iou)]
+
+
+def images_of_slice(key: str, facts: ImageFacts) -> np.ndarray:
+    """A mask of the images that a key such as ``shore:inshore`` stands for."""
+    column, _, wanted = key.partition(':')
+    name = next(name for name in facts.attributes if column_key(name) == column_key(column))
+    values, groups = _group(name, facts.attributes[name])
+    words = [_word(value).casefold() for value in values]
+    if (word := unicodedata.normalize('NFKC', wanted).strip().casefold()) not in words:
+        raise InputError(
+            f'a limit names {key}, and no image has that value{suggestion(word, words)}'
+        )
+    return groups == words.index(word)
+
+
+def _word(value: Any) -> str:
+    return '_'.join(map(decimal, value)) if isinstance(value, tuple) else value or UNKNOWN
 
 
 def _bins(values: np.ndarray, ranges: Sequence[tuple[float, float]]) -> np.ndarray:

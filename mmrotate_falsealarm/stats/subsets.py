@@ -42,6 +42,10 @@ class Subset:
         """The same rows at a score threshold, or at one for each class."""
         return Subset(self.rows.at(in_precision(score_thr, self.rows.score)), self.eval_mode)
 
+    def on_images(self, images: np.ndarray) -> Subset:
+        """The rows of the images of a mask."""
+        return Subset(self.rows.by_image(np.where(images, 0, -1), 1)[0], self.eval_mode)
+
     @cached_property
     def tally(self) -> Tally:
         return tally(self.rows, self.eval_mode)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from ..tpfp import FP, TP
 from .bounds import Evidence, upper_bound
 from .counts import Counts
 from .curves import Curve
@@ -17,15 +18,18 @@ from .verdicts import Requirement, Verdict, judge
 
 FEWEST_OBJECTS = 10  # That a class needs for a threshold of its own.
 _BLOCK = 2048  # Bounds are costly, so they are computed for this many points at a time.
+_UNSTEADY = 2048  # Among a curve's first points, a further false alarm may lower a bound.
+_MISS_COSTS = np.geomspace(1e-3, 1e3, 61)  # At which the classes' thresholds are tried together.
 
 
 class Aim(NamedTuple):
     """What a threshold is chosen for."""
 
-    name: str  # 'best_f1', 'target' or 'same_false_alarms'
+    name: str  # 'best_f1', 'lowest_cost', 'target' or 'same_false_alarms'
     required: Sequence[Requirement] = ()
     confidence: float | None = None
     false_alarms: int = 0
+    miss_costs: Sequence[float] = ()  # Of each class.
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Target:
     def bounds(self) -> dict[str, float]:
         """The upper bounds of the pooled rates, with ``confidence``."""
         rows = self.verdict.findings if self.verdict.confidence else []
-        return {row.rate: row.bound for row in rows if row.class_name is None}
+        return {row.rate: row.bound for row in rows if not (row.class_name or row.slice)}
 
     @property
     def status(self) -> str:
@@ -60,13 +64,16 @@ def choose_point(subset: Subset, aim: Aim) -> int:
         return _Search(subset, aim).best_point()
     if aim.name == 'same_false_alarms':
         return _most_hits(subset.curve, aim.false_alarms)
+    if aim.name == 'lowest_cost':
+        return _lowest_cost(subset, np.array(aim.miss_costs))
     return _best_f1(subset.curve)
 
 
 def choose_threshold(subset: Subset, aim: Aim) -> float:
     """NaN where there is nothing to choose from."""
     point = choose_point(subset, aim)
-    return math.nan if point < 0 and aim.name == 'target' else subset.curve.threshold(point)
+    is_silent = point < 0 and aim.name == 'target' and subset.curve.objects
+    return math.nan if is_silent else subset.curve.threshold(point)
 
 
 def find_target(subset: Subset, aim: Aim) -> Target:
@@ -81,9 +88,7 @@ def class_targets(subset: Subset, aim: Aim, pooled_thr: float) -> list[Target]:
     A threshold that is fitted to a few objects would drop most of the class on other images, so
     such a class takes the pooled threshold. So does a class that no limit is about.
     """
-    by_label: dict[int | None, list[Requirement]] = {}
-    for rate, limit, label, _ in aim.required:
-        by_label.setdefault(label, []).append(Requirement(rate, limit))
+    by_label = _by_label(aim.required)
     targets, kept = [], subset.at(pooled_thr)
     for label, rows in enumerate(subset.classes):
         required = [*by_label.get(None, []), *by_label.get(label, [])]
@@ -94,6 +99,52 @@ def class_targets(subset: Subset, aim: Aim, pooled_thr: float) -> list[Target]:
         verdict = judge(kept, required, aim.confidence) if required else Verdict('pass', [])
         targets.append(Target(pooled_thr, kept.classes[label].counts, verdict, pooled=True))
     return targets
+
+
+def _by_label(required: Sequence[Requirement]) -> dict[int | None, list[Requirement]]:
+    """As limits on the rows of one class. Those on slices are about no class by itself."""
+    by_label: dict[int | None, list[Requirement]] = {}
+    for rate, limit, label, *_ in (entry for entry in required if not entry.slice):
+        by_label.setdefault(label, []).append(Requirement(rate, limit))
+    return by_label
+
+
+def joint_thresholds(subset: Subset, aim: Aim) -> list[float] | None:
+    """A threshold for each class, with which the classes together meet every limit; or None.
+
+    Each class keeps to the points that meet its own limits, and takes the cheapest of those. The
+    cost of a miss is the same for all classes, and it is varied until the other limits are met.
+    """
+    by_label, choices = _by_label(aim.required), []
+    for label, rows in enumerate(subset.classes):
+        search = _Search(rows, aim._replace(required=by_label.get(label, [])))
+        points = np.concatenate([*search.passing(), [-1]]).astype(int)
+        points = points[:-1] if label in by_label and len(points) > 1 else points
+        choices.append((points, rows.curve.first(points + 1)))
+    falls = all(FIGURES[requirement.rate].falls for requirement in aim.required)
+    combinations = dict.fromkeys(
+        tuple(points[(counts.fp - cost * counts.tp).argmin()] for points, counts in choices)
+        for cost in (_MISS_COSTS if falls else _MISS_COSTS[::-1])
+    )
+    pooled = [entry for entry in aim.required if entry.label is None]
+    above_all = subset.curve.threshold(-1)
+    for combination in combinations:
+        pairs = zip(subset.classes, combination)
+        thresholds = [rows.curve.threshold(k) if k >= 0 else above_all for rows, k in pairs]
+        kept = subset.at(thresholds)
+        if not pooled or judge(kept, pooled, aim.confidence).status == 'pass':
+            return (
+                thresholds if judge(kept, aim.required, aim.confidence).status == 'pass' else None
+            )
+    return None
+
+
+def _lowest_cost(subset: Subset, miss_costs: np.ndarray) -> int:
+    """The earliest point with the lowest FP + cost x FN."""
+    rows = subset.rows
+    steps = (rows.outcome == FP) - miss_costs.take(rows.label) * (rows.outcome == TP)
+    costs = np.append(0, (steps * rows.weight).cumsum()[subset.cuts])
+    return int((costs <= costs.min() + 1e-6).argmax()) - 1
 
 
 def _best_f1(curve: Curve) -> int:
@@ -115,52 +166,67 @@ class _Search:
 
     def __init__(self, subset: Subset, aim: Aim) -> None:
         self._subset, self._required, self._confidence = subset, aim.required, aim.confidence
-        self._evidence: dict[Requirement, Evidence] = {}
+        self._rows = [requirement.rows_in(subset) for requirement in aim.required]
+        self._evidence: dict[int, Evidence] = {}
+        self._points = self._worthwhile_points()
+        self._are_met, self._excess = self._tried(self._points)
 
-    def best_point(self) -> int:
-        """The point that meets the limits best, or comes nearest."""
-        points = self._worthwhile_points()
-        if len(points) == 0:
-            return -1
-        are_met, excess = self._tried(points)
-        passing = points[are_met]  # A bound is never below the measured rate.
-        for start in range(0, len(passing), _BLOCK):
-            block = passing[start : start + _BLOCK]
+    def passing(self) -> Iterator[np.ndarray]:
+        """The points that meet the limits, the best first, in blocks that are not empty."""
+        measured = self._points[self._are_met]  # A bound is never below the measured rate.
+        for start in range(0, len(measured), _BLOCK):
+            block = measured[start : start + _BLOCK]
             if self._confidence:
                 block = block[self._tried(block, self._confidence)[0]]
             if len(block):
-                return int(block[0])
-        nearest = points[excess.argmin()]
-        if len(passing):
+                yield block
+
+    def best_point(self) -> int:
+        """The point that meets the limits best, or comes nearest."""
+        if len(self._points) == 0:
+            return -1
+        for block in self.passing():
+            return int(block[0])
+        if not self._subset.curve.objects:  # Then a threshold that keeps nothing may pass.
+            verdict = judge(self._subset.at(math.inf), self._required, self._confidence)
+            if verdict.status != 'fail':
+                return -1
+        nearest, measured = self._points[self._excess.argmin()], self._points[self._are_met]
+        if len(measured):
             # Only the bounds fail. With few scenes they can be lowest at a useless point.
-            sample = np.append(nearest, passing[:: len(passing) // _BLOCK + 1])
+            sample = np.append(nearest, measured[:: len(measured) // _BLOCK + 1])
             nearest = sample[self._tried(sample, self._confidence)[1].argmin()]
         return int(nearest)
 
     def _worthwhile_points(self) -> np.ndarray:
-        """The best come first. A lower threshold is worth its false alarms if it finds more."""
-        curve, rates = self._subset.curve, [FIGURES[rate] for rate, *_ in self._required]
-        found = curve.tp
-        if any(rate.needs == 'unit' for rate in rates):
-            found = found + curve.bad_flagged
-        audible = np.flatnonzero(curve.tp + curve.fp > 0)
-        points = audible[np.diff(found[audible], prepend=-1) > 0]
-        if all(rate.falls for rate in rates):
-            # The fewest false alarms, and among those points the fewest misses.
-            return points[np.diff(curve.fp[points], append=-1) != 0]
-        return points[::-1]  # The fewest misses.
+        """The best come first. Any other point only adds false alarms to one of these."""
+        curve, rates = self._subset.curve, [FIGURES[entry.rate] for entry in self._required]
+        if not curve.objects:  # Nothing can be missed, so the lowest threshold loses the least.
+            return np.arange(len(curve))[::-1]
+        is_worth = np.zeros(len(curve), bool)
+        for part in {id(rows): rows.curve for rows in (self._subset, *self._rows)}.values():
+            alarms = part.tp + part.fp
+            adds = np.diff(part.tp + part.bad_flagged + (alarms > 0), prepend=0) > 0
+            adds[: _UNSTEADY if self._confidence else 0] = True
+            is_worth[curve.points_kept(part.scores[adds]) - 1] = True
+        points = np.flatnonzero(is_worth & (curve.tp + curve.fp > 0))
+        found, false_alarms = curve.tp[points], curve.fp[points]
+        if {rate.falls for rate in rates if rate.needs == 'unit'} == {False}:
+            found = found + curve.bad_flagged[points]  # Overkill is traded against escapes.
+        by_falls = all(rate.falls for rate in rates)
+        return points[np.lexsort((-found, false_alarms) if by_falls else (false_alarms, -found))]
 
     def _tried(self, points: np.ndarray, confidence: float | None = None) -> tuple[np.ndarray, ...]:
         """Whether the rates, or their bounds, meet all limits, and how far the worst is over."""
         thresholds = self._subset.curve.scores[points]
         are_met, excess = np.ones(len(points), bool), np.full(len(points), -np.inf)
-        for requirement in self._required:
-            rate, rows = requirement.rate, requirement.rows_in(self._subset)
+        for k, (requirement, rows) in enumerate(zip(self._required, self._rows)):
+            rate = requirement.rate
             if confidence:
-                if requirement not in self._evidence:
-                    self._evidence[requirement] = rows.evidence_on_curve(rate)
-                evidence = self._evidence[requirement].take(rows.curve.points_kept(thresholds))
-                values = upper_bound(rate, evidence, confidence)
+                if k not in self._evidence:
+                    self._evidence[k] = rows.evidence_on_curve(rate)
+                kept, places = np.unique(rows.curve.points_kept(thresholds), return_inverse=True)
+                values = upper_bound(rate, self._evidence[k].take(kept), confidence)[places]
             else:
                 values = rows.curve.at(thresholds).figure(rate)
             are_met &= requirement.is_met_by(values)

@@ -7,21 +7,27 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from ..data.names import by_class, labels_of
 from ..options import Options
-from .bounds import upper_bound
+from .bounds import scenes_needed, upper_bound
+from .slices import images_of_slice
 from .subsets import Subset
 
 _ROUNDING = 1e-12
 
 
 class Requirement(NamedTuple):
+    """A limit on the pooled rate, on that of a class, or on that of a slice of the images."""
+
     rate: str
     limit: float
-    label: int | None = None  # The class, or None for the pooled rate.
+    label: int | None = None
     class_name: str | None = None
+    slice: str | None = None  # Such as 'shore:inshore'.
+    images: np.ndarray | None = None  # A mask of those in the slice.
 
     def rows_in(self, subset: Subset) -> Subset:
+        if self.images is not None:
+            return subset.on_images(self.images)
         return subset if self.label is None else subset.classes[self.label]
 
     def is_met_by(self, values: Any) -> Any:
@@ -32,13 +38,18 @@ class Requirement(NamedTuple):
 class Finding(NamedTuple):
     """One row of a verdict."""
 
-    rate: str
-    class_name: str | None  # None for the pooled rate.
+    rate: str  # Or 'mAP', whose limit is the lowest allowed.
+    class_name: str | None  # None for the pooled rate, and for a slice.
     limit: float
     measured: float
     bound: float  # The upper bound at `confidence`; NaN without one.
     scenes: int  # Those that the bound rests on.
     status: str  # 'pass', 'fail' or 'unproven'
+    slice: str | None = None
+    errors: float = math.nan
+    trials: float = math.nan
+    reason: str | None = None  # Why it does not pass.
+    scenes_needed: int | None = None  # To prove it, if it is unproven and any number can.
 
 
 class Verdict(NamedTuple):
@@ -48,34 +59,63 @@ class Verdict(NamedTuple):
 
 
 def requirements(options: Options, classes: Sequence[str], subset: Subset) -> list[Requirement]:
-    """Each limit, for the pooled rate or for each class that it is about."""
-    listed = []
+    """Each limit, for every rate that it is about. Classes must be spelled as in the list."""
+    listed, names = [], {'*', *classes}
     for rate, given in options.limits.items():
         if not isinstance(given, dict):
             listed.append(Requirement(rate, given))
             continue
-        named = set(labels_of(rate, (name for name in given if name != '*'), classes))
-        for label, limit in enumerate(by_class(rate, given, classes, None)):
+        for key in (key for key in given if key not in names):
+            images = images_of_slice(key, subset.rows.facts) if ':' in key else None
+            listed.append(
+                Requirement(rate, given[key], slice=key if ':' in key else None, images=images)
+            )
+        for label, name in enumerate(classes):
             # '*' passes over a class whose rate exists at no threshold, as one without objects.
-            if label in named or (limit is not None and subset.classes[label].counts.trials(rate)):
-                listed.append(Requirement(rate, limit, label, classes[label]))
+            if name in given or ('*' in given and subset.classes[label].counts.trials(rate)):
+                listed.append(Requirement(rate, given.get(name, given.get('*', 0)), label, name))
     return listed
 
 
 def judge(kept: Subset, required: Sequence[Requirement], confidence: float | None) -> Verdict:
-    """Judge the kept detections. A threshold that silences the model meets no limit."""
-    findings, is_silent = [], not kept.counts.tp + kept.counts.fp
-    for requirement in required:
-        rate, limit, _, class_name = requirement
-        rows = requirement.rows_in(kept)
-        measured, evidence = float(rows.counts.figure(rate)), rows.evidence(rate)
-        bound = upper_bound(rate, evidence, confidence).item() if confidence else math.nan
-        if is_silent or not requirement.is_met_by(measured):
-            status = 'fail'
-        else:
-            status = 'unproven' if confidence and not requirement.is_met_by(bound) else 'pass'
-        scenes = int(evidence.scenes[0])
-        findings.append(Finding(rate, class_name, limit, measured, bound, scenes, status))
+    """Judge the kept detections. Where there are objects, a silent model meets no limit."""
+    is_silent = bool(kept.counts.objects) and not kept.counts.tp + kept.counts.fp
+    findings = [_finding(kept, requirement, confidence, is_silent) for requirement in required]
+    return _verdict(findings, confidence)
+
+
+def with_lowest_map(verdict: Verdict, mean_ap: float, lowest: float) -> Verdict:
+    """With one more finding, which no score threshold changes and which has no bound."""
+    reason = None if mean_ap >= lowest - _ROUNDING else _why_not(mean_ap)
+    status = 'fail' if reason else 'pass'
+    finding = Finding('mAP', None, lowest, mean_ap, math.nan, 0, status, reason=reason)
+    return _verdict([*verdict.findings, finding], verdict.confidence)
+
+
+def _verdict(findings: list[Finding], confidence: float | None) -> Verdict:
     statuses = [finding.status for finding in findings]
     worst = min(statuses, key=('fail', 'unproven', 'pass').index, default='fail')
     return Verdict(worst, findings, confidence)
+
+
+def _why_not(measured: float) -> str:
+    return 'undefined' if math.isnan(measured) else 'beyond_limit'
+
+
+def _finding(
+    kept: Subset, requirement: Requirement, confidence: float | None, is_silent: bool
+) -> Finding:
+    rate, limit, rows = requirement.rate, requirement.limit, requirement.rows_in(kept)
+    measured, evidence = float(rows.counts.figure(rate)), rows.evidence(rate)
+    bound = upper_bound(rate, evidence, confidence).item() if confidence else math.nan
+    status, reason, needed = 'pass', None, None
+    if is_silent or not requirement.is_met_by(measured):
+        status, reason = 'fail', 'nothing_kept' if is_silent else _why_not(measured)
+    elif confidence and not requirement.is_met_by(bound):
+        status, reason = 'unproven', 'no_bound' if math.isnan(bound) else 'bound_beyond_limit'
+        needed = scenes_needed(rate, evidence, kept.rows.facts.scenes, confidence, limit)
+    counts = float(rows.counts.errors(rate)), float(rows.counts.trials(rate))
+    judged = limit, measured, bound, int(evidence.scenes[0]), status
+    return Finding(
+        rate, requirement.class_name, *judged, requirement.slice, *counts, reason, needed
+    )

@@ -250,7 +250,7 @@ def test_names_and_ids_stay_text(open_report):
 @pytest.mark.parametrize(('objects', 'code'), [([], 'no_objects'), ([ship(50)], 'no_detections')])
 def test_a_run_with_nothing_in_it_says_what_is_missing(open_report, objects, code, lang):
     page = open_report(evaluate([], [truth(objects)], ['ship'], max_miss_rate=0.1, lang=lang))
-    assert page.inner_text('.card.false_alarm .big') == 'n/a'
+    assert page.inner_text('.card.false_alarm .big') == say('undefined', lang)
     assert (page.inner_text('.missing'), page.locator('.plots svg').count()) == (say(code, lang), 0)
     assert say(code, lang) in page.inner_text('.card:last-child')
 
@@ -280,7 +280,7 @@ def test_on_a4_nothing_is_cut_off_or_repeated(open_report, lang):
     result = evaluate(*many_classes(60), max_miss_rate=0.3, lang=lang)
     page = open_report(result)
     text = '\n'.join(printed(page))
-    counts, metrics = result.target.counts, result.metrics
+    counts, metrics = result.target.counts, {**result.metrics, 'tp': result.target.counts.tp}
     last = rf'{counts.false_alarm_rate:.2%} +{counts.fppi:.3f} +{say("met_pass", lang)}'
     assert re.search(last, text)
     total = rf'{say("all", lang)} +{result.curve.objects} +\d+ +{metrics["tp"]:.0f} '
@@ -322,12 +322,81 @@ def test_the_acceptance_fills_the_first_screen_and_the_first_page(open_report, c
         'Harbour 7',
         digest,
         __version__,
-        'score_thr=0.45',
+        'falsealarm eval labels results.zip --score-thr 0.45',
         date.today().isoformat(),
         say('accepted_by', lang),
     ):
         assert words in first
     assert say('title_figures', lang) in second
+
+
+def test_the_whole_page_takes_the_records_threshold(open_report):
+    result = evaluate(*spread_set(0), CLASSES, max_fppi=0.3)
+    page, counts = open_report(result), result.target.counts
+    assert counts.fp < result.metrics['fp']
+    assert page.inner_text('.card.false_alarm .big') == f'{counts.false_alarm_rate:.2%}'
+    assert page.inner_text('#causes .false_alarm h3 span') == str(counts.fp)
+    assert say('all_scores') not in page.inner_text('#breakdowns')
+
+
+@pytest.mark.parametrize(
+    ('options', 'words'),
+    [
+        (dict(max_miss_rate=0.01), 'No threshold meets'),
+        (dict(max_miss_rate=0.5, score_thr=0.95), 'would meet the limits'),
+    ],
+)
+def test_the_first_screen_says_which_threshold_would_serve(open_report, options, words):
+    page = open_report(evaluate(*spread_set(0), CLASSES, max_fppi=9, **options))
+    assert words in page.inner_text('.status')
+    rows = page.locator('#requirements tbody').all()
+    washes = [row.evaluate('(row) => getComputedStyle(row).backgroundColor') for row in rows]
+    assert [row.get_attribute('class') for row in rows] == ['fail', 'pass']
+    assert washes[0] != washes[1]
+    assert 'beyond the limit' in rows[0].inner_text()
+
+
+def test_a_factorys_record_speaks_of_parts_and_not_of_iou(open_report):
+    truths = [truth([ship(50)] * (k < 100), img_id=k) for k in range(150)]
+    predictions = [found([ship(300)], [0.9], img_id=k) for k in range(2, 101)]
+    limits = dict(max_escape_rate=0.05, max_overkill_rate=0.05, level='image')
+    text = open_report(evaluate(predictions, truths, ['dent'], **limits)).inner_text('#acceptance')
+    assert '2 of 100 bad parts were not flagged' in text
+    assert '1 of 50 good parts were flagged' in text
+    assert 'IoU' not in text
+
+
+@languages
+@pytest.mark.parametrize('rate', ['fp_per_km2', 'fppi'])
+def test_on_a_phone_the_limited_figure_and_the_verdict_show(open_report, rate, lang):
+    predictions, truths = spread_set(0)
+    truths = [dict(record, width=1000, height=1000) for record in truths]
+    limit = {f'max_{rate}': 0.3}
+    page = open_report(evaluate(predictions, truths, CLASSES, gsd=10, lang=lang, **limit))
+    page.set_viewport_size(dict(width=390, height=844))
+    for key in (rate, 'met', 'measured', 'verdict'):
+        cells = page.locator(f':is(#targets, #requirements) td[data-key={key}]').all()
+        assert 0 < max(box['x'] + box['width'] for box in (c.bounding_box() for c in cells)) <= 390
+    if (rate, lang) == ('fp_per_km2', 'en'):
+        assert 'over 4,000 km² at 10 m per pixel' in page.inner_text('#requirements')
+
+
+def test_each_sheet_has_the_title_its_number_and_the_headings_of_its_table(open_report):
+    title = 'Pier "7" </style>'
+    *sheets, _ = printed(open_report(evaluate(*many_classes(150), max_fppi=9), title=title))
+    for number, sheet in enumerate(sheets, 1):
+        assert title in sheet and f'{number} / {len(sheets)}' in sheet
+    with_classes = [s for s in sheets if re.search(r'field-\d+ +\d+ +\d+ +\d+ +\d+ +\d+ .*%', s)]
+    assert len(with_classes) > 2
+    assert all(re.search('TP +FP +FN', sheet) for sheet in with_classes)
+
+
+def test_a_chinese_record_has_no_english_and_no_python(open_report, command):
+    write_dota(*DATA)
+    words = '--max-miss-rate', 'ship=0.9', '--ignore-difficult', '--lang', 'zh'
+    command('labels', 'results', *words, '--report', 'r.html')
+    text = open_report(Path('r.html')).inner_text('body')
+    assert not re.search(r"n/a|files|True|\{'", text)
 
 
 def test_a_chinese_page_has_no_english_words(open_report):

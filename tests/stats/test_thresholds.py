@@ -74,13 +74,14 @@ def test_every_printed_threshold_gives_its_printed_counts(seed, ties, dtype, lim
         assert counts(again.per_class.get(name, again.metrics)) == tuple(map(int, cells))
 
     lines = re.findall(r'^score_thr=(\{[^}]*\}|\S+)', targets, re.M)
-    assert len(lines) == result.target.met + any(p.met for p in result.class_targets.values())
+    assert len(lines) == result.target.met + bool(result.class_thresholds)
     for value in map(ast.literal_eval, lines):
-        points = result.class_targets.values() if isinstance(value, dict) else [result.target]
-        expected = [sum(getattr(p.counts, key) for p in points) for key in ('tp', 'fp', 'fn')]
-        assert list(counts(evaluate(*data, score_thr=value).metrics)) == expected
-        if isinstance(value, dict):
-            assert re.search(r'own thresholds +as above +{} +{} +{} '.format(*expected), targets)
+        again = evaluate(*data, score_thr=value, **as_options(limits))
+        assert again.verdict.status == 'pass'
+        row = r'thresholds.* +as \w+' if isinstance(value, dict) else r'all +\S+'
+        assert re.search(
+            row + ' +{:.0f} +{:.0f} +{:.0f} .* yes'.format(*counts(again.metrics)), targets
+        )
 
 
 @pytest.mark.parametrize(

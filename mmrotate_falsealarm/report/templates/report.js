@@ -8,12 +8,12 @@ let chosen = null; // The label of the class whose curve is shown.
 
 // As Python rounds: an exact tie goes to the even digit, where toFixed would go up.
 function fixed(value, places) {
-  if (!Number.isFinite(value)) return 'n/a';
+  if (!Number.isFinite(value)) return data.undefined;
   const exact = value.toFixed(places + 40);
   const down = exact.slice(0, -40);
   return /50{39}$/.test(exact) && down.at(-1) % 2 === 0 ? down : value.toFixed(places);
 }
-const percent = (rate) => (Number.isFinite(rate) ? `${fixed(rate * 100, 2)}%` : 'n/a');
+const percent = (rate) => (Number.isFinite(rate) ? `${fixed(rate * 100, 2)}%` : data.undefined);
 
 function figuresAt(label, stop) {
   const series = data.slider.series[label];

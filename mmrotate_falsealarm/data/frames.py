@@ -1,0 +1,71 @@
+"""Noticing the frames of a video, which are not independent scenes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..geometry.shapes import areas, centres
+from ..messages import warning
+from ..options import Options
+from .columns import Boxes, Dataset
+from .image_facts import ImageFacts
+
+_PAIRS, _OBJECTS, _OTHERS = 150, 4, 2000  # The most pairs, and objects on each side of a pair.
+_FEWEST_PAIRS = 10
+_CLEARLY_MORE = 0.25  # Of the objects.
+
+
+def with_frames_joined(facts: ImageFacts, data: Dataset, options: Options) -> ImageFacts:
+    """All images as one scene, if they look like frames and nobody has said what a scene is."""
+    if options.scene_pattern or 'scene' in facts.attributes or not _are_frames(data, facts.scene):
+        return facts
+    notes = [*facts.notes, warning('frames_alike')]
+    return replace(facts, scene=np.zeros_like(facts.scene), notes=notes)
+
+
+def _are_frames(data: Dataset, scene: np.ndarray) -> bool:
+    """Whether images that follow each other by name share far more objects than others do."""
+    starts = data.objects.image.searchsorted(np.arange(len(data.images) + 1))
+    filled = np.flatnonzero(np.diff(starts))
+    if len(filled) <= _FEWEST_PAIRS:
+        return False
+    names = [str(data.images.paths[k] or data.images.ids[k]) for k in filled.tolist()]
+    if len(set(map(len, names))) > 1:
+        names = [re.sub(r'\d+', lambda digits: digits[0].zfill(12), name) for name in names]
+    order = filled[np.argsort(names)]
+    places = np.flatnonzero(scene[order[:-1]] != scene[order[1:]])
+    places = places[:: len(places) // _PAIRS + 1]
+    if len(places) < _FEWEST_PAIRS:
+        return False
+    near, far = (
+        _shares(data.objects, starts, order[places], order[(places + step) % len(order)])
+        for step in (1, len(order) // 2)
+    )
+    gain = near - far
+    return bool(gain.mean() > max(_CLEARLY_MORE, 3 * gain.std() / len(gain) ** 0.5))
+
+
+def _shares(
+    objects: Boxes, starts: np.ndarray, images: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Of each image's first objects, the share that the other image has in about the same place."""
+    pair, rows = _first_rows(starts, images, _OBJECTS)
+    query, partners = _first_rows(starts, others[pair], _OTHERS)
+    alike = objects.label[rows][query] == objects.label[partners]
+    query, mine, theirs = query[alike], objects.coords[rows], objects.coords[partners[alike]]
+    size, other_size = np.sqrt(areas(mine))[query], np.sqrt(areas(theirs))
+    step = abs(centres(mine)[query] - centres(theirs)).max(axis=1, initial=0)
+    reach = np.where(size > 0, size / 2, 5)  # A point may move by a few pixels.
+    is_same = (step <= reach) & (abs(size - other_size) <= 0.15 * size)
+    is_shared = np.bincount(query[is_same], minlength=len(rows)) > 0
+    return np.bincount(pair, is_shared) / np.bincount(pair)
+
+
+def _first_rows(starts: np.ndarray, images: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some objects of each of these images: the image's place in the list, and the row."""
+    counts = np.minimum(starts[images + 1] - starts[images], most)
+    owner = np.arange(len(images)).repeat(counts)
+    return owner, np.arange(len(owner)) + (starts[images] - counts.cumsum() + counts)[owner]

@@ -1,0 +1,110 @@
+"""What it takes to repeat a result: its options, its reading flags and its inputs' digests.
+
+All of it follows from the declarations, so that no option can be left out. It names no folder.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shlex
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from ..data.columns import Boxes
+from ..messages import decimal
+from ..options import DECLARATIONS, Options, settled_by
+from ..stats.evaluation import Evaluation
+
+_MOST_WORDS = 20  # Of one option, where the words need not be run.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What only the door knows about a result."""
+
+    command: Sequence[str] = ()  # Its first words, up to the flags.
+    # The reading flags that are set, and the options that named a file, with files by name.
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    digests: Sequence[tuple[str, str]] = ()  # The name and SHA-256 of each file.
+
+
+def stated(options: Options) -> dict[str, Any]:
+    """The options as plain values. The attributes are only named."""
+    declared = {name: getattr(options, name) for name in DECLARATIONS}
+    return {
+        **declared,
+        'attributes': options.attributes and os.path.basename(options.attributes.origin),
+    }
+
+
+def command_line(options: Options, origin: Origin) -> str:
+    """The command that repeats a result. Without one, the options as its flags would be."""
+    usual = {**stated(Options()), **settled_by(options.protocol)}
+    given = {name: value for name, value in stated(options).items() if value != usual[name]}
+    words = list(origin.command)
+    for name, value in {**given, **origin.flags}.items():
+        listed = _words(value)
+        if len(listed) > _MOST_WORDS and not origin.command:
+            listed[_MOST_WORDS:] = [f'...{len(listed)}']
+        words += ['--' + name.replace('_', '-'), *listed]
+    return ' '.join(
+        word if word.replace('=', '').isalnum() else shlex.quote(word) for word in words
+    )
+
+
+def _words(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f'{key}={",".join(_words(item))}' for key, item in value.items()]
+    if isinstance(value, (list, tuple)):
+        return [','.join(_words(item)) for item in value]
+    return [] if value is True else [decimal(value) if isinstance(value, float) else str(value)]
+
+
+def short_names(paths: Sequence[Any]) -> dict[Any, str]:
+    """Each path's last name, with only as many folders as tell it from the others.
+
+    >>> list(short_names(['/a/run1/results', '/a/run2/results', '/a/gt.json']).values())
+    ['run1/results', 'run2/results', 'gt.json']
+    """
+    parts = {path: PurePath(os.path.abspath(path)).parts for path in paths}
+    names = {}
+    for path, mine in parts.items():
+        others, count = set(parts.values()) - {mine}, 1
+        while count < len(mine) and any(other[-count:] == mine[-count:] for other in others):
+            count += 1
+        names[path] = PurePath(*mine[-count:]).as_posix()
+    return names
+
+
+def digests(evaluation: Evaluation) -> dict[str, str]:
+    """Of the labels, the predictions and the images, as they were scored."""
+    data, facts = evaluation.data, evaluation.facts
+    about = repr([list(map(str, data.images.ids)), facts.attributes, data.images.complete]).encode()
+    return {
+        'labels': _digest(repr(data.classes).encode(), *_columns(data.objects)),
+        'predictions': _digest(*_columns(data.detections)),
+        'images': _digest(about, facts.scene, facts.km2),
+    }
+
+
+def whole_digest(evaluation: Evaluation) -> str:
+    return _digest(*map(str.encode, digests(evaluation).values()))
+
+
+def _columns(boxes: Boxes) -> list[Any]:
+    flags = map(boxes.flags, ('ignored', 'crowd', 'point'))
+    return [boxes.image, boxes.label, boxes.coords, boxes.scores, *flags]
+
+
+def _digest(*columns: Any) -> str:
+    total = hashlib.sha256()
+    for column in columns:
+        if column is not None:
+            total.update(
+                column if isinstance(column, bytes) else np.asarray(column, '<f8').tobytes()
+            )
+    return total.hexdigest()
