@@ -194,6 +194,10 @@ _LIMITS = {
     ),
     'at_least': ('{rate} >= {value}', '{rate} >= {value}'),
     'reason_beyond_limit': ('The measured figure is beyond the limit.', '实测值不满足指标要求。'),
+    'no_findings': (
+        'No class has the limited rate, so there is nothing to judge.',
+        '没有任何类别具有被限定的指标，无法判定。',
+    ),
     'reason_undefined': ('The figure is undefined on this data.', '该指标在这批数据上无定义。'),
     'reason_nothing_kept': (
         'There are objects, and no detection is kept.',
@@ -280,8 +284,9 @@ _COMPARISON = {
         '置信区间至少需要 {count} 个场景，且指标须有定义。',
     ),
     'gate_within_tolerance': (
-        'B passes: the intervals rule out that it is worse by more than {tolerance}.',
-        'B 通过：置信区间表明其变差的幅度不超过 {tolerance}。',
+        'B passes: the intervals rule out that a percentage or mAP is worse by more than '
+        '{tolerance}.',
+        'B 通过：置信区间表明各百分比指标和 mAP 变差的幅度不超过 {tolerance}。',
     ),
     'at_lowest_cost': ("At each model's lowest cost", '在各自代价最低的阈值下'),
     'better': ('better', '更好'),

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmrotate_falsealarm import evaluate, formats
+from mmrotate_falsealarm.stats import bounds
+from mmrotate_falsealarm.stats.counts import Counts
 
 LIMITS = {'miss_rate': 0.15, 'false_alarm_rate': 0.2, 'fppi': 2.0}
 
@@ -146,40 +148,43 @@ def simulate(
     }
 
 
-def scenes_for_half(population: Synthetic | Real, figure: str, repeats: int) -> tuple[float, int]:
-    """The median ``scenes_needed`` of 50 scenes, and the number at which half of the draws pass.
+def scenes_for_half(population: Synthetic | Real, figure: str, repeats: int) -> list[float]:
+    """The number of scenes at which half of the draws pass, and then the median ``scenes_needed``
+    of the unproven sets of half that number and of 50 scenes.
 
     The threshold is the one at which the true rate is three quarters of the limit.
     """
-    rng, limit, everything = (
-        np.random.default_rng(0),
-        population.limits[figure],
-        population.everything(),
+    rng, limit, whole = np.random.default_rng(0), population.limits[figure], population.everything()
+    tried = np.quantile(whole.object_scores.clip(-9), np.linspace(0, 1, 500))
+    score_thr = tried[abs(true_rates(whole, figure, tried) - 0.75 * limit).argmin()]
+    size = len(whole.objects)
+    tp, fp = (
+        np.bincount(np.arange(size).repeat(counts), scores >= score_thr, size)
+        for counts, scores in zip(whole[:2], whole[2:])
     )
-    thresholds = np.quantile(everything.object_scores.clip(-9), np.linspace(0, 1, 500))
-    score_thr = thresholds[abs(true_rates(everything, figure, thresholds) - 0.75 * limit).argmin()]
-    options: dict[str, Any] = {
-        f'max_{figure}': limit,
-        'confidence': 0.95,
-        'score_thr': float(score_thr),
-    }
+    by_scene = Counts(tp, fp, whole.objects, np.ones(size))
 
-    def findings(scenes: int) -> list[Any]:
-        drawn = (records(population.draw(rng, scenes)) for _ in range(repeats))
-        verdicts = (evaluate(*data, ['ship'], **options).verdict for data in drawn)
-        return [verdict.findings[0] for verdict in verdicts if verdict]
+    def unproven(scenes: int) -> tuple[int, list[bounds.Evidence]]:
+        draws = rng.integers(0, size, (repeats, scenes))
+        sets = [bounds.gather_evidence(figure, by_scene[drawn]) for drawn in draws]
+        left = [entry for entry in sets if bounds.upper_bound(figure, entry, 0.95) > limit]
+        return len(left), [entry for entry in left if entry.errors <= limit * entry.trials]
 
-    said, scenes = np.median([row.scenes_needed for row in findings(50) if row.scenes_needed]), 50
-    while sum(row.status == 'pass' for row in findings(scenes)) < repeats / 2:
-        scenes = round(scenes * 1.2)
-    return float(said), scenes
+    def said(scenes: int) -> float:
+        needed = (bounds.scenes_needed(figure, e, scenes, 0.95, limit) for e in unproven(scenes)[1])
+        return float(np.median([count or np.inf for count in needed]))
+
+    half = 50
+    while unproven(half)[0] > repeats / 2:
+        half = round(half * 1.2)
+    return [half, said(half // 2), said(50)]
 
 
 def print_scenes_needed(populations: list[Synthetic | Real], repeats: int) -> None:
     print('| Population | Miss rate | False alarm rate | FPPI |\n|---|--:|--:|--:|')
     for population in populations:
-        pairs = (scenes_for_half(population, figure, repeats) for figure in population.limits)
-        cells = ' | '.join(f'{said:.0f} / {scenes}' for said, scenes in pairs)
+        rows = (scenes_for_half(population, figure, repeats) for figure in population.limits)
+        cells = ' | '.join(' / '.join(f'{count:,.0f}' for count in row) for row in rows)
         print(f'| {population.name} | {cells} |', flush=True)
 
 

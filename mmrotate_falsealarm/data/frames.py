@@ -9,7 +9,6 @@ import numpy as np
 
 from ..geometry.shapes import areas, centres
 from ..messages import warning
-from ..options import Options
 from .columns import Boxes, Dataset
 from .image_facts import ImageFacts
 
@@ -18,18 +17,19 @@ _FEWEST_PAIRS = 10
 _CLEARLY_MORE = 0.25  # Of the objects.
 
 
-def with_frames_joined(facts: ImageFacts, data: Dataset, options: Options) -> ImageFacts:
-    """All images as one scene, if they look like frames and nobody has said what a scene is."""
-    if options.scene_pattern or 'scene' in facts.attributes or not _are_frames(data, facts.scene):
+def with_frames_joined(facts: ImageFacts, data: Dataset) -> ImageFacts:
+    """The images whose scene nobody has named become one scene, if they look like frames."""
+    if not _are_frames(data, facts):
         return facts
+    _, scene = np.unique(np.where(facts.is_placed, facts.scene, -1), return_inverse=True)
     notes = [*facts.notes, warning('frames_alike')]
-    return replace(facts, scene=np.zeros_like(facts.scene), notes=notes)
+    return replace(facts, scene=scene.astype(facts.scene.dtype), notes=notes)
 
 
-def _are_frames(data: Dataset, scene: np.ndarray) -> bool:
+def _are_frames(data: Dataset, facts: ImageFacts) -> bool:
     """Whether images that follow each other by name share far more objects than others do."""
     starts = data.objects.image.searchsorted(np.arange(len(data.images) + 1))
-    filled = np.flatnonzero(np.diff(starts))
+    filled, scene = np.flatnonzero(np.diff(starts) * ~facts.is_placed), facts.scene
     if len(filled) <= _FEWEST_PAIRS:
         return False
     names = [str(data.images.paths[k] or data.images.ids[k]) for k in filled.tolist()]

@@ -26,6 +26,7 @@ class ImageFacts:
     """Columns with one row for each image."""
 
     scene: np.ndarray  # Its source scene, as a number.
+    is_placed: np.ndarray  # Whether the user has named that scene.
     unit: np.ndarray | None  # With `level`, the number of the image or scene that is judged.
     km2: np.ndarray | None  # With a gsd, its area; 0 where that is not known.
     attributes: dict[str, list[Any]]
@@ -40,10 +41,10 @@ class ImageFacts:
 def image_facts(images: Images, options: Options) -> ImageFacts:
     notes: list[Note] = []
     columns = _join(images, options, notes) if options.attributes else {}
-    scene = _scenes(images, options, columns.get('scene'))
+    scene, is_placed = _scenes(images, options, columns.get('scene'))
     unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
     km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
-    return ImageFacts(scene, unit, km2, columns, images.complete, notes)
+    return ImageFacts(scene, is_placed, unit, km2, columns, images.complete, notes)
 
 
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
@@ -76,9 +77,11 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
     return {name: [cells[row] if row >= 0 else None for row in rows] for name, cells in columns}
 
 
-def _scenes(images: Images, options: Options, stated: list[Any] | None) -> np.ndarray:
+def _scenes(
+    images: Images, options: Options, stated: list[Any] | None
+) -> tuple[np.ndarray, np.ndarray]:
     scenes, pattern = scenes_of(images), options.scene_pattern
-    is_placed = np.full(len(images), not (pattern or stated))
+    is_placed = np.zeros(len(images), bool)
     if pattern:
         search = re.compile(pattern).search
         matches = [
@@ -92,14 +95,14 @@ def _scenes(images: Images, options: Options, stated: list[Any] | None) -> np.nd
     if stated:
         is_placed |= [name is not None for name in stated]
         scenes = [old if name is None else ('stated', name) for name, old in zip(stated, scenes)]
-    if options.level == 'scene' and not is_placed.all():
+    if options.level == 'scene' and (pattern or stated) and not is_placed.all():
         ids = [images.ids[k] for k in np.flatnonzero(~is_placed)]
         raise InputError(
             f'scene_pattern and the column scene give no scene for {some(ids, 3)}, so each would '
             'be judged as a part of its own. Widen the pattern, fill in the column, or set '
             'only_images.'
         )
-    return numbered(scenes, {})
+    return numbered(scenes, {}), is_placed
 
 
 def _areas(

@@ -115,7 +115,7 @@ def _as_option(thresholds: dict[str, float]) -> list[str]:
 
 
 def _reasons(verdict: Verdict, evaluation: Evaluation) -> list[str]:
-    lines = []
+    lines = [] if verdict.findings else [say('no_findings')]
     for row in [row for row in verdict.findings if row.reason][:_MOST_REASONS]:
         name = wording.requirement(row.rate, row.limit, row.class_name or row.slice)
         lines += _wrap(f'{name}: ' + ' '.join(map(str, wording.explanation(row, evaluation))))

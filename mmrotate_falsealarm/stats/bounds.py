@@ -159,8 +159,24 @@ def scenes_needed(
     name: str, evidence: Evidence, scenes: int, confidence: float, limit: float
 ) -> int | None:
     """How many scenes like these would bring the bound within a limit; None if no number would."""
-    tried = np.unique(np.geomspace(scenes + 1, 1e9, 2000).round())
+    low, high = scenes + 1.0, 1e9
+    for _ in range(2):  # Roughly, and then between the last number that fails and the next.
+        tried = np.geomspace(low, high, 60).round()
+        are_enough = upper_bound(name, _grown(name, evidence, scenes, tried), confidence) <= limit
+        if not are_enough.any():
+            return None
+        low, high = tried[max(are_enough.argmax() - 1, 0)], tried[are_enough.argmax()]
+    return int(high)
+
+
+def _grown(name: str, evidence: Evidence, scenes: int, tried: np.ndarray) -> Evidence:
+    """What each of these numbers of such scenes would show."""
     grown = [column * tried / scenes for column in evidence[:7]]
-    worst = [column + 0 * tried for column in evidence[7:]]
-    enough = tried[upper_bound(name, Evidence(*grown, *worst), confidence) <= limit]
-    return int(enough[0]) if len(enough) else None
+    # The further the worst scene stands out, the more it grows with the set, as in a lognormal.
+    if is_share := FIGURES[name].is_share:
+        lead = ratio(evidence.worst_trials * evidence.scenes, evidence.trials)
+    else:
+        lead = (evidence.worst_errors - 1) / np.fmax(ratio(evidence.errors, evidence.scenes), 1)
+    growth = np.fmax(lead, 1) ** (0.7 * (np.sqrt(np.log(tried) / np.log(max(scenes, 2))) - 1))
+    grown += [evidence.worst_errors * growth, evidence.worst_trials * growth**is_share]
+    return Evidence(*grown)

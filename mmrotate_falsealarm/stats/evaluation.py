@@ -44,7 +44,7 @@ class Evaluation:
         self.data, self.left_out = select(data, options)
         self.classes, self._false_alarms = self.data.classes, false_alarms
         self.options = spelled_as(self.classes, options)
-        self.facts = with_frames_joined(image_facts(self.data.images, options), self.data, options)
+        self.facts = with_frames_joined(image_facts(self.data.images, options), self.data)
         self.neighbours = Neighbours(self.data, options)
         self._match = self.neighbours.match(options.iou_thrs[0])
         rows = Outcomes.of(self.neighbours, self._match, self.facts)

@@ -39,7 +39,8 @@ class PairedEvaluation:
     def __init__(self, a: Dataset, b: Dataset, options: Options) -> None:
         self.options, given = options, options.score_thr
         of_a = of_b = given
-        if given is None:
+        has_objects = not a.objects.flags('ignored').all()  # Otherwise no threshold is best.
+        if given is None and (has_objects or options.limits):
             of_a, of_b = (
                 ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
             )
@@ -69,15 +70,16 @@ class PairedEvaluation:
         """The figures that keep B from passing a gate, by the reason."""
         tolerance, objections = self.options.tolerance, defaultdict(list)
         for name, row in self.differences.items():
-            if tolerance is not None and name in (*MAIN_RATES, 'mAP'):
+            is_undefined = math.isnan(row['a']) and name not in (*MAIN_RATES, 'mAP')
+            if tolerance is not None:
                 worst = -row['low'] if name == 'mAP' else row['high']
-                if not worst <= tolerance + 1e-12:
+                is_judged = not is_undefined and (name == 'mAP' or FIGURES[name].is_share)
+                if is_judged and not worst <= tolerance + 1e-12:
                     objections['unjudged' if math.isnan(worst) else 'beyond_tolerance'].append(name)
-            elif fail_if_worse and (tolerance is None or FIGURES[name].is_share):
-                if row['verdict'] == 'worse':
-                    objections['worse'].append(name)
-                elif math.isnan(row['low']) and not math.isnan(row['a']):
-                    objections['unjudged'].append(name)
+            elif fail_if_worse and row['verdict'] == 'worse':
+                objections['worse'].append(name)
+            elif fail_if_worse and math.isnan(row['low']) and not math.isnan(row['a']):
+                objections['unjudged'].append(name)
         if fail_if_worse and all(math.isnan(row['a']) for row in self.differences.values()):
             objections['unjudged'] = list(self.differences)
         return dict(objections)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from simulate_confidence import Synthetic, scenes_for_half
 from support import CLASSES, found, random_set, seeds, ship, spread_set, truth, write_dota
 
 from mmrotate_falsealarm import InputError, compare, evaluate, formats
@@ -134,6 +135,12 @@ def test_on_dota_no_thresholds_are_offered_that_break_the_limit(real_data, comma
     assert done.status == 0 and 'score_thr=0.' in done.out and 'score_thr={' not in done.out
 
 
+def test_scenes_needed_is_near_the_number_at_which_half_of_the_draws_pass():
+    population = Synthetic(1.0, 0)
+    half, from_half, from_fifty = scenes_for_half(population, 'miss_rate', repeats=40)
+    assert half / 2 < from_half < half * 2 and 50 < from_fifty < half * 2
+
+
 def clips(lengths, speed, name='clip{}_{}'):
     rng, predictions, truths = np.random.default_rng(0), [], []
     for clip, length in enumerate(lengths):
@@ -161,6 +168,21 @@ def test_frames_give_no_pass_until_the_scenes_are_named(lengths, speed):
     assert math.isnan(compare(data[0], *data).differences['mAP']['low'])
     named = evaluate(*data, **options, scene_pattern=r'(.+)_')
     assert named.verdict.findings[0].scenes == len(lengths)
+
+
+def test_frames_that_the_pattern_leaves_out_are_still_noticed():
+    options = dict(max_miss_rate=0.1, confidence=0.95, score_thr=0.5, scene_pattern='(clip0)_')
+    assert evaluate(*clips([50, 50], 2), **options).verdict.findings[0].scenes == 2
+
+
+def test_the_tolerance_watches_overkill_too():
+    truths = [truth([ship(9 * k)] * (k < 100), img_id=k) for k in range(130)]
+    a, b = ([found([ship(9 * k)], [0.9], img_id=k) for k in range(n)] for n in (100, 104))
+    options = dict(score_thr=0.5, tolerance=0.1)
+    assert compare(a, b, truths, ['dent'], **options, scene_pattern='(.+)').within_tolerance
+    assert not compare(
+        a, b, truths, ['dent'], **options, scene_pattern='(.+)', level='image'
+    ).within_tolerance
 
 
 def test_parts_that_always_lie_in_one_place_are_independent():
