@@ -17,7 +17,7 @@ from .messages import InputError, some
 from .options import Options, parse_options
 from .report.results import Comparison, Result
 from .stats.evaluation import Evaluation
-from .stats.paired import PairedEvaluation
+from .stats.paired import PairedEvaluation, pair_with_first
 from .tpfp import TP
 
 
@@ -47,7 +47,7 @@ def evaluate(
     (0.5, 0.0)
     """
     checked = parse_options(options)
-    (data,) = _datasets([predictions], ground_truths, classes, checked)
+    (data,) = datasets_of([predictions], ground_truths, classes, checked)
     return Result(Evaluation(data, checked))
 
 
@@ -63,10 +63,17 @@ def compare(
     The arguments are those of :func:`evaluate`. ``docs/compare.md`` explains the result.
     """
     checked = parse_options(options, compares=True)
-    a, b = _datasets([predictions_a, predictions_b], ground_truths, classes, checked)
-    paired = PairedEvaluation(a, b, checked)
-    check_same_images(paired)
-    return Comparison(paired)
+    datasets = datasets_of([predictions_a, predictions_b], ground_truths, classes, checked)
+    return Comparison(compared(datasets, model_names(checked, ['A', 'B']), checked))
+
+
+def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
+    """The option ``name`` is a list, or has commas between the names."""
+    given = options.name or defaults
+    names = list(given) if len(given) > 1 else [name.strip() for name in given[0].split(',')]
+    if not len(set(names)) == len(names) == len(defaults):
+        raise InputError(f'expected {len(defaults)} different names of models, found {some(names)}')
+    return names
 
 
 def box_iou(a: Any, b: Any) -> np.ndarray:
@@ -89,7 +96,7 @@ def box_iou(a: Any, b: Any) -> np.ndarray:
     return matrix
 
 
-def _datasets(
+def datasets_of(
     models: list[Iterable[Record]], ground_truths: Iterable[Record], classes: Any, options: Options
 ) -> list[Dataset]:
     names = checked_classes(classes)
@@ -102,10 +109,15 @@ def _datasets(
     return datasets
 
 
-def check_same_images(paired: PairedEvaluation) -> None:
-    if not paired.options.trust_inputs:
-        _check_ran_on(paired.a, paired.b, 'A', 'B')
-        _check_ran_on(paired.b, paired.a, 'B', 'A')
+def compared(
+    datasets: Sequence[Dataset], names: list[str], options: Options
+) -> list[PairedEvaluation]:
+    """Each later model against the first, if they were tested on the same images."""
+    pairs = pair_with_first(dict(zip(names, datasets)), options)
+    for paired in () if options.trust_inputs else pairs:
+        _check_ran_on(paired.a, paired.b, paired.names['a'], paired.names['b'])
+        _check_ran_on(paired.b, paired.a, paired.names['b'], paired.names['a'])
+    return pairs
 
 
 def _never_ran(is_silent: np.ndarray, data: Dataset) -> bool:

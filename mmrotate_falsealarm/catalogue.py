@@ -26,7 +26,50 @@ _FIGURES = {
     ),
 }
 
+_RUNS = {
+    'name': ('model', '模型'),
+    'runs': ('runs', '运行次数'),
+    'epoch': ('epoch', '轮次'),
+    'iter': ('iteration', '迭代次数'),
+    'best_f1': ('best F1', '最高 F1'),
+    'axis_epoch': ('Epoch', '轮次'),
+    'axis_iter': ('Iteration', '迭代次数'),
+    'title_runs': ('{name}', '{name}'),
+    'about_seeds': (
+        'With several runs, a figure is their mean ± sample standard deviation.',
+        '多次运行时，数值为均值 ± 样本标准差。',
+    ),
+    'runs_unproven': (
+        'These files have no digest of their labels, so they cannot show that the runs are '
+        'comparable: {names}.',
+        '这些文件没有标注的摘要，无法证明各次运行可以相互比较：{names}。',
+    ),
+    'runs_thresholds': (
+        'The rates of {dataset} are at different score thresholds: {names}.',
+        '{dataset} 上各模型的置信度阈值不同：{names}。',
+    ),
+    'runs_repeated': (
+        'These have the same detections as another run of their model, and count once: {names}.',
+        '这些运行的检测结果与同一模型的另一次运行相同，只计一次：{names}。',
+    ),
+    'runs_lacking': ('No test left its figures in: {names}.', '这些位置没有测试结果：{names}。'),
+    'runs_earlier': (
+        'Where a folder was tested several times, the last test counts: {names}.',
+        '同一目录测试过多次时，以最后一次为准：{names}。',
+    ),
+    'best_marked': ('* marks the best value of each figure.', '* 表示各指标的最优值。'),
+    'best_at': (
+        'The lowest miss rate is {value}, at {unit} {step}.',
+        '漏警率最低为 {value}，出现在{unit} {step}。',
+    ),
+}
+
 _TABLES = {
+    'class_mean': ('mean of classes', '各类别平均'),
+    'about_means': (
+        'The rates of "all" are pooled over all boxes. AP is always a mean of the classes.',
+        '“全部”一行的比率按所有框汇总计算；AP 始终是各类别的平均值。',
+    ),
     'undefined': ('n/a', '无定义'),
     'class': ('class', '类别'),
     'cause': ('cause', '原因'),
@@ -50,13 +93,13 @@ _TABLES = {
     'verdict': ('verdict', '结论'),
     'threshold_for': ('threshold for', '适用类别'),
     'met': ('met', '是否达标'),
-    'a': ('A', 'A'),
-    'b': ('B', 'B'),
-    'difference': ('B - A', 'B - A'),
-    'miss_rate_a': ('miss rate A', 'A 漏警率'),
-    'miss_rate_b': ('miss rate B', 'B 漏警率'),
-    'fp_a': ('FP A', 'A 虚警'),
-    'fp_b': ('FP B', 'B 虚警'),
+    'a': ('{a}', '{a}'),
+    'b': ('{b}', '{b}'),
+    'difference': ('{b} - {a}', '{b} - {a}'),
+    'miss_rate_a': ('miss rate {a}', '{a} 漏警率'),
+    'miss_rate_b': ('miss rate {b}', '{b} 漏警率'),
+    'fp_a': ('FP {a}', '{a} 虚警'),
+    'fp_b': ('FP {b}', '{b} 虚警'),
     'all': ('all', '全部'),
     'all_by_class': ('all, own thresholds', '全部（各用各的阈值）'),
     'as_above': ('as above', '同上'),
@@ -110,8 +153,8 @@ _SETTINGS = {
         '置信度 >= {value}（按指标要求选取）',
     ),
     'score_from_same_false_alarms': (
-        'score >= {value} (as many false alarms as A)',
-        '置信度 >= {value}（虚警数不超过 A）',
+        'score >= {value} (as many false alarms as the baseline)',
+        '置信度 >= {value}（虚警数不超过基线模型）',
     ),
     'others': ('others {value}', '其他类别 {value}'),
     'any': ('any', '不限'),
@@ -272,64 +315,60 @@ _LIMITS = {
 }
 
 _COMPARISON = {
-    'gate_worse': ('B does not pass: it is worse in {figures}.', 'B 不通过：{figures}更差。'),
+    'gate_worse': ('{b} does not pass: it is worse in {figures}.', '{b} 不通过：{figures}更差。'),
     'gate_beyond_tolerance': (
-        'B does not pass: it may be worse by more than {tolerance} in {figures}.',
-        'B 不通过：{figures}变差的幅度可能超过 {tolerance}。',
+        '{b} does not pass: it may be worse by more than {tolerance} in {figures}.',
+        '{b} 不通过：{figures}变差的幅度可能超过 {tolerance}。',
     ),
     'gate_unjudged': (
-        'B does not pass: there is no interval to judge {figures} by. An interval takes {count} '
+        '{b} does not pass: there is no interval to judge {figures} by. An interval takes {count} '
         'scenes, and a figure that is defined.',
-        'B 不通过：{figures}没有置信区间，无法判定。'
+        '{b} 不通过：{figures}没有置信区间，无法判定。'
         '置信区间至少需要 {count} 个场景，且指标须有定义。',
     ),
     'gate_within_tolerance': (
-        'B passes: the intervals rule out that a percentage or mAP is worse by more than '
+        '{b} passes: the intervals rule out that a percentage or mAP is worse by more than '
         '{tolerance}.',
-        'B 通过：置信区间表明各百分比指标和 mAP 变差的幅度不超过 {tolerance}。',
+        '{b} 通过：置信区间表明各百分比指标和 mAP 变差的幅度不超过 {tolerance}。',
     ),
     'at_lowest_cost': ("At each model's lowest cost", '在各自代价最低的阈值下'),
     'better': ('better', '更好'),
     'worse': ('worse', '更差'),
     'unclear': ('unclear', '尚无定论'),
-    'objects': ('objects', '目标'),
-    'plural': ('{name}s', ' {name} '),
     'at_fppi': ('At {value} false alarms an image', '在每图 {value} 个虚警时'),
     'at_same_false_alarms': ('At {count:#false alarm}', '在 {count} 个虚警时'),
     'at_threshold': ('At {threshold}', '当{threshold} 时'),
     'at_best_f1': ("At each model's best F1", '在各自 F1 最高的阈值下'),
     'at_target': ('At the thresholds that meet the limits', '在各自达标的阈值下'),
     'at_nearest': ('At the thresholds nearest to the limits', '在各自最接近达标的阈值下'),
-    'answer_fewer': (
-        '{where}, B misses {points:.1f} points fewer {things} ({sure}): {verdict}.',
-        '{where}，B 漏掉的{things}比 A 少 {points:.1f} 个百分点（{sure}）：{verdict}。',
+    'answer': (
+        '{where}, the miss rate of {b} differs from that of {a} by {points} points ({sure}): '
+        '{verdict}.',
+        '{where}，{b} 的漏警率与 {a} 相差 {points} 个百分点（{sure}）：{verdict}。',
     ),
-    'answer_more': (
-        '{where}, B misses {points:.1f} points more {things} ({sure}): {verdict}.',
-        '{where}，B 漏掉的{things}比 A 多 {points:.1f} 个百分点（{sure}）：{verdict}。',
+    'widened': (
+        'The intervals are widened for {count} comparisons, so that the chance of any false '
+        'verdict on a figure stays at 5%.',
+        '因有 {count} 组对比，置信区间已加宽，使每个指标出现任何错误结论的概率仍为 5%。',
     ),
-    'answer_same': (
-        '{where}, B misses as many {things} as A ({sure}): {verdict}.',
-        '{where}，B 漏掉的{things}与 A 一样多（{sure}）：{verdict}。',
-    ),
-    'answer_other': ('B is {verdict} in: {figures}.', 'B 在这些指标上{verdict}：{figures}。'),
+    'answer_other': ('{b} is {verdict} in: {figures}.', '{b} 在这些指标上{verdict}：{figures}。'),
     'answer_no_objects': (
         'There are no objects, so no model can miss any.',
         '数据中没有目标，无法比较漏警。',
     ),
-    'sure_within': ('95% interval {low:.1f} to {high:.1f}', '95% 置信区间 {low:.1f} 至 {high:.1f}'),
+    'sure_within': ('95% interval {low} to {high}', '95% 置信区间 {low} 至 {high}'),
     'sure_too_few': ('an interval takes {count} scenes', '不足 {count} 个场景，无法给出置信区间'),
     'resamples': (
         'Differences of rates are in percentage points. The intervals rest on {scenes:#scene}.',
         '比率之差以百分点计。置信区间依据 {scenes} 个场景。',
     ),
     'objects_lost': (
-        'Lost: {count:#object} that only A finds.',
-        '丢失：只有 A 检出的目标有 {count} 个。',
+        'Lost: {count:#object} that only {a} finds.',
+        '丢失：只有 {a} 检出的目标有 {count} 个。',
     ),
     'objects_gained': (
-        'Gained: {count:#object} that only B finds.',
-        '新增：只有 B 检出的目标有 {count} 个。',
+        'Gained: {count:#object} that only {b} finds.',
+        '新增：只有 {b} 检出的目标有 {count} 个。',
     ),
     'moved_how': (
         'Why the other model misses them: {causes}. The images: {images}.',
@@ -380,7 +419,7 @@ _CAUSES = {
 _PAGE = {
     'title_report': ('Detection report', '目标检测评测报告'),
     'title_acceptance': ('Acceptance report', '目标检测验收报告'),
-    'title_comparison': ('Comparison of two models', '模型对比报告'),
+    'title_comparison': ('Comparison of models', '模型对比报告'),
     'title_figures': ('The figures', '评测结果'),
     'title_classes': ('By class', '各类别结果'),
     'title_iou': ('By IoU threshold', '各 IoU 阈值下的结果'),
@@ -404,8 +443,8 @@ _PAGE = {
     'title_side_by_side': ('Side by side', '指标对比'),
     'title_what_changed': ('What changed most', '变化最大之处'),
     'title_changes': ('By {name}', '按{name}对比'),
-    'title_lost': ('Lost: only A finds these', '丢失：只有 A 检出'),
-    'title_gained': ('Gained: only B finds these', '新增：只有 B 检出'),
+    'title_lost': ('Lost: only {a} finds these', '丢失：只有 {a} 检出'),
+    'title_gained': ('Gained: only {b} finds these', '新增：只有 {b} 检出'),
     'causes_by_class': ('{kind} by class and cause', '各类别的{kind}原因'),
     'date': ('Date', '日期'),
     'data': ('Data', '数据'),
@@ -916,6 +955,7 @@ _HOSTS = {
 CATALOGUE = {
     **_FIGURES,
     **_TABLES,
+    **_RUNS,
     **_SETTINGS,
     **_LIMITS,
     **_COMPARISON,

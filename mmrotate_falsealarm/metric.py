@@ -162,6 +162,8 @@ class FalseAlarmMetric(BaseMetric):
             info['epoch'] + 1 if is_validation else None,
             str(self.prefix),
             info.get('experiment_name'),
+            re.sub(r'_?\d{8}_\d{6}$', '', info.get('experiment_name') or '') or None,
+            bool(logger.log_file) and 'experiment_name' in info,
         )
         is_unknown = self._pipeline is None
         may_be_resized = self._needs_truth and not (self._pipeline and self._pipeline.steps)

@@ -245,9 +245,13 @@ def _options_to_come(config: Config | None) -> dict[str, Any] | None:
 def _occasion(logger: Any) -> Occasion:
     runner = find_in_callers('runner', lambda value: isinstance(value, BaseRunner))
     arguments = find_in_callers('args', lambda value: hasattr(value, 'work_dir'))
-    folder = Path(getattr(runner or arguments, 'work_dir', None) or '')
+    folder = getattr(runner or arguments, 'work_dir', None)
+    if not folder and os.path.isfile(checkpoint := getattr(arguments, 'checkpoint', None) or ''):
+        folder = Path(checkpoint).parent
     if logger == 'silent':
         logger = logging.Logger('silent', logging.CRITICAL)
     elif not isinstance(logger, logging.Logger):
         logger = get_root_logger()
-    return Occasion(logger, folder, runner.epoch + 1 if runner else None)
+    epoch, config = runner.epoch + 1 if runner else None, getattr(arguments, 'config', None)
+    model = Path(config).stem if isinstance(config, str) else None
+    return Occasion(logger, Path(folder or ''), epoch, model=model, has_folder=bool(folder))

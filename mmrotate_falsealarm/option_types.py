@@ -220,6 +220,22 @@ NAMES_OR_FILE = NAMES._replace(
 )
 
 
+def _check_title(name: str, value: Any) -> str:
+    if not (isinstance(value, (str, Real)) and str(value).strip()):
+        raise InputError(f'{name} must be some text, found {value!r}')
+    return str(value).strip()
+
+
+TITLE = OptionType(_check_title, itemgetter(0), 'SSDD')
+MODEL_NAMES = OptionType(  # A comparison has several.
+    lambda name, value: tuple(
+        _check_title(name, v) for v in (value if _is_list(value) else [value])
+    ),
+    itemgetter(0),
+    'ours',
+)
+
+
 def _check_groups(name: str, value: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(value, Mapping):
         raise InputError(

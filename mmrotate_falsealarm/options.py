@@ -152,6 +152,10 @@ class Options:
     )
 
     trust_inputs: bool = option(False, t.FLAG, 'reading', 'score even what looks like a misread')
+    name: tuple[str, ...] | None = option(
+        None, t.MODEL_NAMES, 'writing', 'of the model, in tables, figures and the JSON'
+    )
+    dataset: str | None = option(None, t.TITLE, 'writing', 'the name of the data set, likewise')
     lang: str = option('en', t.one_of(*LANGUAGES), 'writing', 'of the report and tables (en)')
 
     # What a host's proposal_nums says beside max_dets: further caps for recall, and that of mAP.
@@ -218,6 +222,8 @@ def parse_options(
     checked = checked_values(given, DECLARATIONS)
     if 'tolerance' in checked and not compares:
         raise InputError('tolerance is for compare. For one model, set limits such as min_map.')
+    if len(checked.get('name', ())) > 1 and not compares:
+        raise InputError(f'name must be one name, found {given["name"]!r}')
     for name, value in checked.items():
         if (load := DECLARATIONS[name].option_type.load) and isinstance(value, str):
             checked[name] = load(value, encoding)

@@ -44,6 +44,7 @@ def test_the_keys_and_their_order():
     assert list(metrics) == [
         *('mAP', 'AP57', *ALWAYS[2:], 'AP58', 'miss_rate_58', 'false_alarm_rate_58'),
         *(f'{name}/{key}' for name in CLASSES for key in ['AP57', 'AP58', 'mAP', *own]),
+        *('mean_miss_rate', 'mean_false_alarm_rate'),
         *(f'scale_0_32/{key}' for key in ['mAP', *own]),
         *(f'target_{key}' for key in ['score_thr', *own[:2], 'fppi']),
     ]

@@ -13,6 +13,8 @@ import numpy as np
 from simulate_confidence import Scenes, Synthetic, records
 
 from mmrotate_falsealarm import compare
+from mmrotate_falsealarm.api import compared, datasets_of
+from mmrotate_falsealarm.options import Options
 
 FIGURES = ('miss_rate', 'false_alarm_rate', 'fppi', 'mAP')
 OWN_NOISE = 0.5  # Each model's own spread of scores, beside the spread of 1 that they share.
@@ -57,10 +59,26 @@ def simulate(scenes: int, gain: float, repeats: int, squared: bool = False) -> S
     return Shares(dict(zip(FIGURES, apart)), found, separate)
 
 
+def any_false_verdict(scenes: int, models: int, repeats: int) -> float:
+    """The share of trials in which any of several equal models gets a verdict on its miss rate."""
+    rng, options, wrong = np.random.default_rng(scenes), Options(), 0
+    for _ in range(repeats):
+        shared = Synthetic(1.0, 0).draw(rng, scenes)
+        drawn = [records(model(rng, shared, 0, False)) for _ in range(models)]
+        datasets = datasets_of([found for found, _ in drawn], drawn[0][1], ['ship'], options)
+        pairs = compared(datasets, list(map(str, range(models))), options)
+        wrong += any(paired.differences['miss_rate']['verdict'] != 'unclear' for paired in pairs)
+    return wrong / repeats
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--repeats', type=int, default=400, help='trials for each row')
-    repeats = parser.parse_args().repeats
+    parser.add_argument('--models', type=int, help='compare this many equal models instead')
+    args = parser.parse_args()
+    repeats = args.repeats
+    if args.models:
+        return print(f'{any_false_verdict(200, args.models, repeats):.1%} of {repeats} trials')
     print('| Scenes | Model B | Miss rate | False alarm rate | FPPI | mAP | Separate intervals |')
     print('|--:|---|--:|--:|--:|--:|--:|')
     for scenes in (30, 200):

@@ -8,10 +8,12 @@ import sys
 from typing import Any, NoReturn, Sequence
 
 from .. import __version__
+from ..catalogue import LANGUAGES
 from ..messages import printable
 from ..option_types import NAMES
 from ..options import DECLARATIONS, Declaration
 from ..reading_flags import READING_FLAGS
+from .names import default_names, split_name
 
 _FILES = """\
   GT    labels: DOTA labelTxt, a YOLO data.yaml or labels folder, COCO JSON, XML (VOC,
@@ -32,6 +34,7 @@ _COMPARE_EXAMPLES = """\
 examples:
   falsealarm compare val/labelTxt old/ new/ --by size --report comparison.html
   falsealarm compare val/labelTxt old/ new/ --fail-if-worse
+  falsealarm compare val/labelTxt base=run1/ ours=run2/ small=run3/ --plots plots
 
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
@@ -103,7 +106,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
     _add_command(commands, 'eval', 'PRED', 'score one model', _EVAL_EXAMPLES)
     compare = _add_command(
-        commands, 'compare', 'A B', 'say whether model B is better than A', _COMPARE_EXAMPLES
+        commands,
+        'compare',
+        'A B',
+        'say whether model B, and each after it, is better than A',
+        _COMPARE_EXAMPLES,
     )
     compare.add_argument(
         '--fail-if-worse',
@@ -111,15 +118,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help='exit with 1 if B is worse, or if nothing can tell',
     )
 
+    _add_many_runs(commands)
+
     words = list(sys.argv[1:] if argv is None else argv)
     args, rest = parser.parse_known_args(words)
     if unknown := [word for word in rest if word.startswith('-')]:
         args.error(f'unknown option {unknown[0]}; see falsealarm {args.command} --help')
-    paths = _paths(args, [*args.paths, *rest], words)
-    if len(paths) - args.models not in (0, 1):
-        args.error(f'expected {args.models} or {args.models + 1} paths, found {len(paths)}')
-    args.ground_truth = paths.pop(0) if len(paths) > args.models else None
-    args.predictions = paths
+    if args.command in ('table', 'history'):
+        args.paths = list(map(split_name, [*args.paths, *rest]))
+        return args
+    _settle_paths(args, _paths(args, [*args.paths, *rest], words))
     for name, (option_type, _, _) in _DECLARED.items():
         try:
             if (typed := getattr(args, name)) and option_type.from_words:
@@ -132,6 +140,38 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
+def _settle_paths(args: argparse.Namespace, paths: list[str]) -> None:
+    if len(paths) < args.models or (args.command == 'eval' and len(paths) > 2):
+        more = 'or 2' if args.command == 'eval' else 'or more'
+        args.error(f'expected {args.models} {more} paths, found {len(paths)}')
+    is_model = split_name(paths[0])[0] or all(
+        p.lower().endswith(('.pkl', '.pickle')) for p in paths
+    )
+    has_labels = len(paths) > args.models and not (is_model and args.command == 'compare')
+    args.ground_truth = paths.pop(0) if has_labels else None
+    args.typed_names, args.predictions = map(list, zip(*map(split_name, paths)))
+    defaults = default_names(args.predictions)
+    args.names = [typed or default for typed, default in zip(args.typed_names, defaults)]
+
+
+def _add_many_runs(commands: Any) -> None:
+    runs = {
+        'table': ("build a paper's table from saved runs", '--json files, or folders of tests'),
+        'history': ('show the rates by epoch', 'the folders of trainings, or their JSON logs'),
+    }
+    for name, (summary, paths) in runs.items():
+        parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        parser.add_argument('paths', nargs='+', metavar='[NAME=]RUN', help=paths)
+        parser.add_argument('--table', metavar=_OUTPUTS['table'][0], help='write the table')
+        parser.add_argument('--lang', choices=LANGUAGES, default='en', help='of the files (en)')
+        parser.set_defaults(error=parser.error)
+        if name == 'table':
+            layouts, text = ('datasets', 'classes'), 'what the columns are (datasets)'
+            parser.add_argument('--layout', choices=layouts, default=layouts[0], help=text)
+        else:
+            parser.add_argument('--plots', metavar='DIR', help='the plot as PNG and PDF')
+
+
 def _paths(args: argparse.Namespace, paths: list[str], words: list[str]) -> list[str]:
     """A flag that takes several words swallows the paths after it. Take those back."""
     taken: list[str] = []
@@ -140,6 +180,11 @@ def _paths(args: argparse.Namespace, paths: list[str], words: list[str]) -> list
         if not option_type.many or (holds_names and paths):  # A class may be named as a folder is.
             continue
         values = getattr(args, name) or []
-        while values[1:] and len(paths) + len(taken) <= args.models and os.path.exists(values[-1]):
+        is_open = args.command == 'compare' and not paths  # Then it may have taken any number.
+        while (
+            values[1:]
+            and (is_open or len(paths) + len(taken) <= args.models)
+            and os.path.exists(split_name(values[-1])[1])
+        ):
             taken.insert(0, values.pop())
     return sorted([*paths, *taken], key=words.index) if taken else paths

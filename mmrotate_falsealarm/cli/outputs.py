@@ -97,8 +97,9 @@ def write_outputs(args: Namespace, scored: Scored) -> Iterator[str | Note]:
     if args.matches:
         report.write_matches(last, args.matches)
     if args.report:
-        names = [Path(path).resolve().name for path in args.predictions]
-        title = args.title or (f'A: {names[0]}, B: {names[1]}' if len(names) > 1 else names[0])
+        from ..report.results import models_of
+
+        title = args.title or ', '.join(map(str, models_of(result)))
         report.write_report(result, args.report, title=title, notes=notes)
     if args.plots:
         report.save_plots(result, args.plots)

@@ -61,6 +61,12 @@ def _print(text: Any, stream: TextIO) -> None:
 
 
 def _run(args: Namespace) -> int:
+    if args.command in ('table', 'history'):
+        from . import many_runs
+
+        for text in getattr(many_runs, args.command)(args):
+            _print(text, sys.stdout)
+        return DONE
     named = [args.options[name] for name in ('attributes', 'only_images', 'only_classes')]
     flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
     options = parse_options(args.options, flags.encoding, args.command == 'compare')

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..api import check_same_images
+from ..api import compared, model_names
 from ..crosscheck import about_quads, gaps, other_reading
 from ..data.selection import needs_pixels
 from ..files.source import Source, for_input
@@ -21,7 +21,7 @@ from ..report.record import Origin, short_names
 from ..report.results import AnyResult, Comparison, Result
 from ..report.text import format_comparison, format_table
 from ..stats.evaluation import Evaluation
-from ..stats.paired import PairedEvaluation
+from .names import default_names
 
 
 class Scored(NamedTuple):
@@ -56,14 +56,13 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
         text = format_table(evaluation, notes)
         return Scored(Result(evaluation, origin), text, notes, evaluation.limits_met)
 
-    paired = PairedEvaluation(datasets[0], datasets[1], options)
-    check_same_images(paired)
-    for name, inputs, evaluation in zip('AB', models, (paired.a, paired.b)):
+    pairs = compared(datasets, names := model_names(options, args.names), options)
+    for name, inputs, evaluation in zip(names, models, (pairs[0].a, *(pair.b for pair in pairs))):
         for gap in gaps(evaluation, inputs.absent_classes):
             notes.append(warning('of_class', name=name, text=gap))
-    passes = paired.b.limits_met and not paired.objections(args.fail_if_worse)
-    text = format_comparison(paired, notes, args.fail_if_worse)
-    return Scored(Comparison(paired, origin), text, notes, passes)
+    passes = all(pair.b.limits_met and not pair.objections(args.fail_if_worse) for pair in pairs)
+    text = format_comparison(pairs, notes, args.fail_if_worse)
+    return Scored(Comparison(pairs, origin), text, notes, passes)
 
 
 def _origin(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
@@ -84,7 +83,11 @@ def _origin(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Orig
         {Path(p): Source(p, flags.encoding) for p in files.values() if os.path.isfile(p)}
     )
     digests = [(name, by_path[Path(p)].sha256()) for p, name in names.items() if Path(p) in by_path]
-    return Origin(['falsealarm', args.command, *map(names.__getitem__, inputs)], stated, digests)
+    words = [names[path] for path in inputs]
+    for place, name in enumerate(args.typed_names, len(inputs) - len(args.predictions)):
+        words[place] = f'{name}={words[place]}' if name else words[place]
+    dataset = args.ground_truth and default_names([args.ground_truth])[0]
+    return Origin(['falsealarm', args.command, *words], stated, digests, args.names[0], dataset)
 
 
 def _file_in(name: str, value: Any) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import re
 from dataclasses import replace
 from itertools import chain
@@ -12,6 +13,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
+from .. import report
 from ..crosscheck import Doubts, about_quads, gaps, other_reading
 from ..data.columns import Boxes, Dataset, Images, Side
 from ..data.image_facts import image_facts
@@ -23,6 +25,7 @@ from ..files.outputs import unused
 from ..formats.json_results import write_bbox_json
 from ..formats.tasks import write_submission
 from ..messages import Note, note, warning
+from ..report.exports import write_json
 from ..report.record import Origin
 from ..report.results import Result
 from ..report.text import format_table
@@ -42,6 +45,8 @@ class Occasion(NamedTuple):
     epoch: int | None  # None in a test.
     name: str = 'falsealarm'  # Of the report.
     title: str | None = None
+    model: str | None = None  # The name of its config.
+    has_folder: bool = False  # Otherwise `folder` is only the working folder.
 
 
 class Run:
@@ -61,7 +66,7 @@ class Run:
         relabelling(self.classes.names, self.options)
         has_files = settings.scores and settings.label_file
         self._files = LabelFiles(settings, self.classes.names, dataset) if has_files else None
-        self._notes = list(settings.notes)
+        self._notes, self._dataset_name = list(settings.notes), _name_of(dataset)
         if self.is_coco_set and not (
             settings.replaces_coco or settings.metrics or self.options.protocol
         ):
@@ -116,7 +121,9 @@ class Run:
             log_notes(logger, notes)
             return {}
 
-        origin = Origin(flags=self.settings.reading)
+        origin = Origin(
+            flags=self.settings.reading, name=occasion.model, dataset=self._dataset_name
+        )
         result = Result(evaluation := Evaluation(data, self.options), origin)
         metrics = {**result.metrics, **coco_keys(evaluation, self.settings.metric_items)}
         if not self.options.trust_inputs and (doubt := other_reading(data, self.options, doubts)):
@@ -128,8 +135,15 @@ class Run:
             notes += about_quads(evaluation, 'quads_in_file')
         logger.info('\n' + format_table(evaluation, brief=occasion.epoch is not None))
         log_notes(logger, notes)
+        if occasion.epoch is None and occasion.has_folder:
+            _save(occasion, '.json', 'JSON', lambda path: write_json(result, path, notes))
         if self.settings.report:
-            _write_report(result, occasion, notes)
+            _save(
+                occasion,
+                '.html',
+                'report',
+                lambda path: report.write_report(result, path, title=occasion.title, notes=notes),
+            )
         return metrics
 
     def _write_detections(self, data: Dataset, occasion: Occasion) -> None:
@@ -148,13 +162,19 @@ def log_notes(logger: logging.Logger, notes: Sequence[Note]) -> None:
         logger.log(logging.WARNING if sentence.is_warning else logging.INFO, str(sentence))
 
 
-def _write_report(result: Result, occasion: Occasion, notes: Sequence[Note]) -> None:
-    try:
-        from ..report.page import write_report
+def _name_of(dataset: Any) -> str | None:
+    """Many data sets share the type CocoDataset, so their folder tells more."""
+    root = os.path.basename(os.path.normpath(getattr(dataset, 'data_root', None) or '.'))
+    kind = None if dataset is None else type(dataset).__name__.replace('Dataset', '')
+    return root if root not in ('.', '..', 'data') else kind
 
+
+def _save(occasion: Occasion, suffix: str, what: str, write: Callable[[Path], None]) -> None:
+    try:
         when = 'test' if occasion.epoch is None else f'epoch_{occasion.epoch}'
-        path = unused(occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{when}'), '.html')
-        write_report(result, path, title=occasion.title, notes=notes)
-        occasion.logger.info(f'The report is {path}')
+        write(
+            path := unused(occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{when}'), suffix)
+        )
+        occasion.logger.info(f'The {what} is {path}')
     except Exception as error:  # Whatever went wrong, it must not end a training run.
-        occasion.logger.warning(f'The report could not be written: {error!r}')
+        occasion.logger.warning(f'The {what} could not be written: {error!r}')

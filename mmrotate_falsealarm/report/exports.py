@@ -24,7 +24,7 @@ from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
 from . import file_kinds
 from .record import command_line, digests, stated
-from .results import AnyResult, Comparison, Result, evaluation_of, origin_of
+from .results import AnyResult, Comparison, Result, evaluation_of, name_of, origin_of, pairs_of
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 50_000
@@ -33,7 +33,16 @@ Block = Tuple[str, Listing]  # Some rows, and what stands in their first column.
 
 def to_json(result: AnyResult, notes: Sequence[Note | str] = ()) -> str:
     """The figures, with the options and the counts of input. NaN and infinity become null."""
-    return json.dumps(_plain(_document(result, notes)), indent=2, allow_nan=False)
+    return json.dumps(document(result, notes), indent=2, allow_nan=False)
+
+
+def document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:
+    """What the JSON holds."""
+    fields, origin = _document(result, notes), origin_of(result)
+    if origin.command:
+        fields['command'] = command_line(evaluation_of(result).options, origin)
+        fields['files'] = dict(origin.digests)
+    return _plain(fields)
 
 
 def write_json(result: AnyResult, path: PathLike, notes: Sequence[Note | str] = ()) -> None:
@@ -46,9 +55,6 @@ def _document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, 
     else:
         fields, notes = _of_result(result), [*notes, *evaluation_of(result).notes]
     head = {'format_version': FORMAT_VERSION, 'version': __version__}
-    if (origin := origin_of(result)).command:
-        fields['command'] = command_line(evaluation_of(result).options, origin)
-        fields['files'] = dict(origin.digests)
     return {**head, **fields, 'notes': list(map(str, notes))}
 
 
@@ -56,7 +62,10 @@ def _of_result(result: Result) -> dict[str, Any]:
     evaluation: Evaluation = evaluation_of(result)
     verdict, counts, rates = result.verdict, evaluation.kept.counts, evaluation.rates
     return {
+        'name': name_of(result),
+        'dataset': evaluation.options.dataset or origin_of(result).dataset,
         'metrics': result.metrics,
+        'class_means': evaluation.class_means,
         'intervals': {'confidence': INTERVAL_LEVEL, **result.intervals},
         'per_class': result.per_class,
         'causes': result.causes,
@@ -81,16 +90,18 @@ def _of_result(result: Result) -> dict[str, Any]:
 
 
 def _of_comparison(comparison: Comparison) -> dict[str, Any]:
-    paired = evaluation_of(comparison)
-    return {
-        'differences': comparison.differences,
-        **{how: len(rows) for how, rows in paired.changed_rows.items()},
-        'within_tolerance': comparison.within_tolerance,
-        'basis': paired.basis,
-        'resamples': RESAMPLES,
-        'a': _document(comparison.a),
-        'b': _document(comparison.b),
-    }
+    pairs, models, changes = pairs_of(comparison), [_document(comparison.a)], {}
+    for paired in pairs:
+        one = Comparison([paired], origin_of(comparison))
+        changes = {how: len(rows) for how, rows in paired.changed_rows.items()}
+        about = {
+            'differences': one.differences,
+            **changes,
+            'within_tolerance': one.within_tolerance,
+        }
+        models.append({**_document(last := one.b), **about})
+    of_two = {**about, 'a': models[0], 'b': _document(last)} if len(pairs) == 1 else {}
+    return {**of_two, 'basis': pairs[0].basis, 'resamples': RESAMPLES, 'models': models}
 
 
 def _slices(breakdown: Breakdown) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Sequence
 
 from ..files.outputs import MARK, FileKind, PathLike
 
@@ -16,7 +17,10 @@ MATCHES = FileKind(
 )
 TABLE = FileKind(
     ('.md', '.tex', '.csv'),
-    _CSV_START + rb'(class,ground_truths,|figure,a,b,|(<!--|%) ' + MARK.encode() + b')',
+    _CSV_START
+    + rb'(class,ground_truths,|figure,a,b,|name,dataset,|(epoch|iter),|(<!--|%) '
+    + MARK.encode()
+    + b')',
     True,
 )
 PAGE = FileKind(('.html', '.htm'))
@@ -26,5 +30,5 @@ DRAWING = FileKind(('.jpg',))
 PLOT_NAMES = ('miss_rate_fppi', 'miss_rate_false_alarm_rate', 'rates_threshold', 'precision_recall')
 
 
-def plot_files(folder: PathLike) -> list[Path]:
-    return [Path(folder, name + suffix) for name in PLOT_NAMES for suffix in PLOT.suffixes]
+def plot_files(folder: PathLike, names: Sequence[str] = PLOT_NAMES) -> list[Path]:
+    return [Path(folder, name + suffix) for name in names for suffix in PLOT.suffixes]

@@ -19,7 +19,7 @@ from ..geometry.pairs import places_in_group
 from ..geometry.shapes import enclosing
 from ..matching.causes import CAUSES, NO_PAIR
 from ..matching.errors import CORNERS
-from ..messages import InputError
+from ..messages import InputError, Note
 from ..stats.evaluation import Evaluation
 from .drawing import DIAMOND, Outlines, drawn, shrunk
 
@@ -47,7 +47,7 @@ class Crop:
 
 @dataclass
 class Gallery:
-    name: str  # A code in the catalogue.
+    name: Note
     kind: str
     totals: dict[int, dict[str, int]]  # All the errors that it is a sample of, by label and cause.
     crops: list[Crop] = field(default_factory=list)
@@ -75,7 +75,7 @@ class Album:
                 self.lacking.add(number)
         return ~np.isin(images, list(self.lacking))
 
-    def gallery(self, name: str, evaluation: Evaluation, kind: str, rows: np.ndarray) -> Gallery:
+    def gallery(self, name: Note, evaluation: Evaluation, kind: str, rows: np.ndarray) -> Gallery:
         """Crops of some of these errors: ranks of false alarms, or rows of missed objects."""
         counts = evaluation.errors.by_class(kind, rows)
         totals = {

@@ -24,7 +24,7 @@ from ..stats.slices import Breakdown
 from ..stats.thresholds import FEWEST_OBJECTS
 from . import file_kinds, plots, record, tables, wording
 from .gallery import Album, Gallery
-from .results import AnyEvaluation, AnyResult, evaluation_of, origin_of
+from .results import AnyResult, evaluation_of, models_of, origin_of, pairs_of
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
@@ -52,22 +52,27 @@ def write_report(
     """
     check_output(path, file_kinds.PAGE)
     evaluation = evaluation_of(result)
-    is_paired = isinstance(evaluation, PairedEvaluation)
+    is_paired = bool(pairs := pairs_of(result))
     acceptance = None if is_paired else _acceptance(evaluation, origin_of(result), digests)
     evaluation = evaluation if is_paired else evaluation.at_target
-    models = [evaluation.a, evaluation.b] if is_paired else [evaluation]
+    by_name: plots.Models = models_of(result) if is_paired else {None: evaluation}
+    models = list(by_name.values())
     album = Album(models[0])
-    content = _of_two(evaluation, album) if is_paired else _of_one(evaluation, album)
+    content = _of_several(pairs, album) if is_paired else _of_one(evaluation, album)
     album.fill()
     galleries: list[Gallery] = content.pop('galleries')
     for gallery in galleries:
         gallery.crops = [crop for crop in gallery.crops if crop.jpeg]
-    told = [*notes, *models[0].notes, *models[-1].notes, *_about_pictures(album, models[0])]
+    told = [
+        *notes,
+        *(sentence for model in models for sentence in model.notes),
+        *_about_pictures(album, models[0]),
+    ]
     told = list({str(sentence): sentence for sentence in told}.values())
     warnings = [sentence for sentence in told if getattr(sentence, 'is_warning', False)]
-    drawn = _plots(evaluation, models)
+    drawn = _plots(by_name)
     content['data']['axes'] = [axes for _, axes in drawn]
-    content['data']['totals'] = {gallery.name: gallery.totals for gallery in galleries}
+    content['data']['totals'] = [gallery.totals for gallery in galleries if gallery.crops]
     template = _template('comparison.html' if is_paired else 'report.html', evaluation.options.lang)
     page = template.render(
         title=title,
@@ -117,12 +122,12 @@ def _missing(models: list[Evaluation]) -> Note | None:
     return None if any(len(model.curve) for model in models) else note('no_detections')
 
 
-def _plots(evaluation: AnyEvaluation, models: list[Evaluation]) -> list[tuple[str, dict[str, Any]]]:
-    if _missing(models):
+def _plots(by_name: plots.Models) -> list[tuple[str, dict[str, Any]]]:
+    if _missing(models := list(by_name.values())):
         return []
     has_fppi = models[0].data.images.complete
     names = [name for name, axes in plots.AXES.items() if has_fppi or 'fppi' not in axes]
-    return [plots.for_page(name, evaluation) for name in names]
+    return [plots.for_page(name, by_name) for name in names]
 
 
 def _about_pictures(album: Album, evaluation: Evaluation) -> list[Note]:
@@ -161,7 +166,8 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
         'worst': tables.by_image(evaluation, worst[:_WORST_IMAGES]),
         'overviews': album.overviews(evaluation, worst),
         'galleries': [
-            album.gallery(f'title_{k}', evaluation, k, evaluation.errors.rows(k)) for k in CAUSES
+            album.gallery(note(f'title_{k}'), evaluation, k, evaluation.errors.rows(k))
+            for k in CAUSES
         ],
         'data': {
             'undefined': say('undefined', evaluation.options.lang),
@@ -170,16 +176,18 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
     }
 
 
-def _of_two(paired: PairedEvaluation, album: Album) -> dict[str, Any]:
-    rows = paired.changed_rows
+def _of_several(pairs: list[PairedEvaluation], album: Album) -> dict[str, Any]:
+    models = {pairs[0].names['a']: pairs[0].a, **{paired.names['b']: paired.b for paired in pairs}}
     return {
-        'paired': paired,
-        'side_by_side': tables.side_by_side(paired),
-        'changes': tables.changes(paired, MOST_CLASSES),
-        'judged': {name: model for name, model in zip('AB', (paired.a, paired.b)) if model.verdict},
+        'pairs': pairs,
+        'changes': [table for paired in pairs for table in tables.changes(paired, MOST_CLASSES)],
+        'judged': {name: model for name, model in models.items() if model.verdict},
         'galleries': [
-            album.gallery('title_lost', paired.b, 'miss', rows['lost']),
-            album.gallery('title_gained', paired.a, 'miss', rows['gained']),
+            album.gallery(
+                note(f'title_{how}', **paired.names), model, 'miss', paired.changed_rows[how]
+            )
+            for paired in pairs
+            for how, model in (('lost', paired.b), ('gained', paired.a))
         ],
         'data': {},
     }

@@ -4,26 +4,36 @@ from __future__ import annotations
 
 import io
 import warnings
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Union
+from weakref import WeakKeyDictionary
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from ..files.outputs import MARK, PathLike, check_output, output
 from ..messages import decimal, say
 from ..stats.curves import Curve
 from ..stats.evaluation import Evaluation
 from ..stats.figures import MAIN_RATES
-from ..stats.paired import PairedEvaluation
 from . import file_kinds
-from .results import AnyEvaluation, AnyResult, evaluation_of
+from .history import History
+from .results import AnyResult, Result, models_of
 
 # Okabe and Ito's colours, less yellow and black.
 _COLOURS = ('#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9')
+_DASHES = (
+    '-',
+    '--',
+    '-.',
+    ':',
+    (0, (7, 1.5, 1, 1.5, 1, 1.5)),
+    (0, (9, 2)),
+    (0, (2, 3)),
+)  # For grey print.
 _MOST_GREY = 24  # Classes beyond the coloured ones that are still drawn.
 _POINTS = 400  # On one line: more than a printed plot can show.
 _CHINESE_FONTS = (
@@ -38,6 +48,11 @@ AXES = {  # The figures along x and y.
 }
 
 
+Drawable = Union[AnyResult, Mapping[str, Result]]
+Models = Dict[Optional[str], Evaluation]
+_DRAWN: WeakKeyDictionary[Any, tuple[str, Models]] = WeakKeyDictionary()  # Each line's plot.
+
+
 class Line(NamedTuple):
     name: str | None  # None stays out of the legend.
     curve: Curve
@@ -45,43 +60,64 @@ class Line(NamedTuple):
     score_thr: float | None = None  # Where to put a dot.
 
 
-def plot_miss_rate_fppi(result: AnyResult, ax: Axes | None = None) -> Axes:
+def plot_miss_rate_fppi(result: Drawable, ax: Axes | None = None) -> Axes:
     """Miss rate against false alarms per image, on log axes."""
-    return _plot('miss_rate_fppi', evaluation_of(result), ax)
+    return _plot('miss_rate_fppi', models_of(result), ax)
 
 
-def plot_miss_rate_false_alarm_rate(result: AnyResult, ax: Axes | None = None) -> Axes:
+def plot_miss_rate_false_alarm_rate(result: Drawable, ax: Axes | None = None) -> Axes:
     """Miss rate against false alarm rate."""
-    return _plot('miss_rate_false_alarm_rate', evaluation_of(result), ax)
+    return _plot('miss_rate_false_alarm_rate', models_of(result), ax)
 
 
-def plot_precision_recall(result: AnyResult, ax: Axes | None = None) -> Axes:
+def plot_precision_recall(result: Drawable, ax: Axes | None = None) -> Axes:
     """Precision against recall."""
-    return _plot('precision_recall', evaluation_of(result), ax)
+    return _plot('precision_recall', models_of(result), ax)
 
 
-def plot_rates_threshold(result: AnyResult, ax: Axes | None = None) -> Axes:
+def plot_rates_threshold(result: Drawable, ax: Axes | None = None) -> Axes:
     """Both pooled rates against the score threshold, with the limits and the threshold chosen."""
-    return _plot('rates_threshold', evaluation_of(result), ax)
+    return _plot('rates_threshold', models_of(result), ax)
 
 
-def save_plots(result: AnyResult, folder: PathLike) -> None:
+def save_plots(result: Drawable, folder: PathLike) -> None:
     """Write each plot as a 300 dpi PNG and as a PDF with embedded TrueType fonts."""
-    for path in file_kinds.plot_files(folder):
+    _save({name: _figure(name, models_of(result), True) for name in AXES}, folder)
+
+
+def save_history(histories: Sequence[History], folder: PathLike, lang: str) -> None:
+    """Both rates and mAP by epoch, with a dot on each run's best."""
+    figure, named = Figure(figsize=(10, 3.3), layout='constrained'), {}
+    for ax, name in zip(figure.subplots(1, 3), (*MAIN_RATES, 'mAP')):
+        _frame(ax, say(f'axis_{histories[0].unit}', lang), say(name, lang))
+        for number, history in enumerate(histories):
+            values, style = history.values(name), _style(number)
+            (named[number],) = ax.plot(list(history.steps), values, marker='.', **style)
+            if (best := history.best(name)) is not None:
+                ax.plot(best, history.steps[best][name], 'o', color=style['color'])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if name != 'mAP':
+            ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(ax, [(named[k], history.name) for k, history in enumerate(histories)], frameon=False)
+    _save({'history': figure}, folder)
+
+
+def _save(figures: Mapping[str, Figure], folder: PathLike) -> None:
+    paths = file_kinds.plot_files(folder, list(figures))
+    for path in paths:
         check_output(path, file_kinds.PLOT)
-    figures = {name: _figure(name, evaluation_of(result), True) for name in AXES}
-    for path in file_kinds.plot_files(folder):
+    for path in paths:
         with matplotlib.rc_context({'pdf.fonttype': 42}), output(path, file_kinds.PLOT) as stream:
             figure = figures[path.stem]
             figure.savefig(stream, format=path.suffix[1:], dpi=300, metadata={'Subject': MARK})
 
 
-def for_page(name: str, evaluation: AnyEvaluation) -> tuple[str, dict[str, Any]]:
+def for_page(name: str, models: Models) -> tuple[str, dict[str, Any]]:
     """A plot without the classes as SVG, and where its axes lie, for the script that marks it.
 
     Its text stays text, so the browser finds a font for any language.
     """
-    text, figure = io.StringIO(), _figure(name, evaluation, False)
+    text, figure = io.StringIO(), _figure(name, models, False)
     with matplotlib.rc_context({'svg.fonttype': 'none'}), warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph .* missing')
         nothing = dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
@@ -97,30 +133,52 @@ def for_page(name: str, evaluation: AnyEvaluation) -> tuple[str, dict[str, Any]]
     return '<svg' + text.getvalue().partition('<svg')[2], axes
 
 
-def _figure(name: str, evaluation: AnyEvaluation, with_classes: bool) -> Figure:
+def _figure(name: str, models: Models, with_classes: bool) -> Figure:
     figure = Figure(figsize=(6.2, 3.9) if with_classes else (5.4, 3.5), layout='constrained')
-    _plot(name, evaluation, figure.add_subplot(), with_classes)
+    _draw_plot(name, models, figure.add_subplot(), with_classes)
     return figure
 
 
-def _plot(name: str, evaluation: AnyEvaluation, ax: Axes | None, with_classes: bool = True) -> Axes:
+def _plot(name: str, models: Models, ax: Axes | None) -> Axes:
+    """The models of an earlier call on this axis are drawn again, to share legend and limits."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.gca()
-    lang, (x, y) = evaluation.options.lang, AXES[name]
-    ax.set_xlabel(say(f'axis_{x}', lang), family=_fonts())
-    ax.set_ylabel(say(f'axis_{y}', lang), family=_fonts())
-    ax.grid(color='#e3e6ea', linewidth=0.7)
+    earlier = [line for line in ax.lines if line in _DRAWN and _DRAWN[line][0] == name]
+    joined = dict(_DRAWN[earlier[0]][1]) if earlier else {}
+    for line in earlier:
+        line.remove()
+    for key, model in models.items():
+        joined[f'{key or ""} #{len(joined) + 1}'.strip() if key in joined else key] = model
+    others = set(ax.lines)
+    _draw_plot(name, joined, ax, True)
+    _DRAWN.update(dict.fromkeys(set(ax.lines) - others, (name, joined)))
+    return ax
+
+
+def _frame(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(x, family=_fonts())
+    ax.set_ylabel(y, family=_fonts())
+    ax.grid(True, color='#e3e6ea', linewidth=0.7)
     ax.spines[['top', 'right']].set_visible(False)
+
+
+def _style(number: int) -> dict[str, Any]:
+    """Of one of several models. There are six colours and seven dashes, so no pair repeats soon."""
+    return dict(color=_COLOURS[number % len(_COLOURS)], ls=_DASHES[number % len(_DASHES)], lw=1.8)
+
+
+def _draw_plot(name: str, models: Models, ax: Axes, with_classes: bool) -> None:
+    lang, (x, y) = next(iter(models.values())).options.lang, AXES[name]
+    _frame(ax, say(f'axis_{x}', lang), say(f'axis_{y}', lang))
     for axis, figure in ((ax.xaxis, x), (ax.yaxis, y)):
         if figure not in ('fppi', 'scores'):
             ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
     if x == 'scores':
-        _draw_rates(ax, evaluation)
-        return ax
-    lines = _lines(evaluation, with_classes)
+        return _draw_rates(ax, models, lang)
+    lines = _lines(models, with_classes, with_lamr=x == 'fppi')
     if x == 'fppi':
         least_fppi, least_miss = _log_axes(ax, lines)
 
@@ -130,17 +188,19 @@ def _plot(name: str, evaluation: AnyEvaluation, ax: Axes | None, with_classes: b
         _draw(ax, lines, points, np.log10, drawstyle='steps-post')
     else:
         _draw(ax, lines, lambda counts: (getattr(counts, x), getattr(counts, y)))
-    return ax
 
 
-def _lines(evaluation: AnyEvaluation, with_classes: bool) -> list[Line]:
+def _lines(models: Models, with_classes: bool, with_lamr: bool) -> list[Line]:
     """What is drawn, from front to back."""
-    if isinstance(evaluation, PairedEvaluation):
-        lines, models = [], (evaluation.a, evaluation.b)
-        for name, model, colour, dashes in zip('AB', models, _COLOURS, ('--', '-')):
+    if len(models) > 1:
+        lines = []
+        for number, (name, model) in enumerate(models.items()):
             dot = model.score_thr if isinstance(model.score_thr, float) else None
-            lines.append(Line(name, model.curve, dict(color=colour, ls=dashes, lw=2), dot))
+            lamr = model.curve.lamr() if with_lamr else np.nan  # As the Caltech benchmark shows it.
+            legend = ('' if np.isnan(lamr) else f'{lamr:.2%} ') + (name or f'#{number + 1}')
+            lines.append(Line(legend, model.curve, _style(number), dot))
         return lines
+    (evaluation,) = models.values()
     lang, objects = evaluation.options.lang, evaluation.class_counts.objects
     lines = [Line(say('all_classes', lang), evaluation.curve, dict(color='black', lw=2.2))]
     if not with_classes or len(objects) == 1:
@@ -151,8 +211,8 @@ def _lines(evaluation: AnyEvaluation, with_classes: bool) -> list[Line]:
     for k, colour in zip(sorted(largest[: len(_COLOURS)]), _COLOURS):
         lines.append(Line(evaluation.classes[k], subsets[k].curve, dict(color=colour, lw=1.3)))
     for place, k in enumerate(largest[len(_COLOURS) :][:_MOST_GREY]):
-        legend = None if place else say('other_classes', lang)
-        lines.append(Line(legend, subsets[k].curve, dict(color='#b9bfc6', lw=0.7)))
+        others = None if place else say('other_classes', lang)
+        lines.append(Line(others, subsets[k].curve, dict(color='#b9bfc6', lw=0.7)))
     return lines
 
 
@@ -160,17 +220,18 @@ def _log_axes(ax: Axes, lines: Sequence[Line]) -> tuple[float, float]:
     """Returns where to draw an FPPI and a miss rate of 0, which is just beyond the edge."""
     last = [line.curve.at(-np.inf) for line in lines]
     lowest = min(0.01, 1 / np.nan_to_num(last[0].images, nan=1))
-    floor = min([point.miss_rate for point in last if point.miss_rate > 0] + [0.1])
+    rates = [line.curve.miss_rate for line in lines]
+    floor = min(rate.min(initial=0.1, where=rate > 0) for rate in rates)
     most = max([point.fppi * 1.3 for point in last if point.fppi > 0] + [1])
     ax.set(xscale='log', xlim=(max(lowest, 1e-3), most))
-    ax.set(yscale='log', ylim=(max(floor * 0.7, 1e-3), 1.05))
-    ticks = [tick / 10**k for k in range(4) for tick in (1, 0.5, 0.2)]
+    ax.set(yscale='log', ylim=(floor * 0.7, 1.05))
+    ticks = [tick / 10**k for k in range(8) for tick in (1, 0.5, 0.2)[: 3 if floor > 1e-3 else 1]]
     ax.set_yticks([tick for tick in ticks if tick >= ax.get_ylim()[0]])
     ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f'{rate * 100:g}%'))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda fppi, _: f'{fppi:g}'))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_minor_formatter(NullFormatter())
-    return lowest / 2, 1e-4
+    return lowest / 2, floor / 10
 
 
 def _draw(
@@ -191,23 +252,21 @@ def _draw(
         _legend(ax, named[::-1], loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
 
 
-def _draw_rates(ax: Axes, evaluation: AnyEvaluation) -> None:
-    lang, named = evaluation.options.lang, []
-    models = (
-        {'A: ': evaluation.a, 'B: ': evaluation.b}
-        if isinstance(evaluation, PairedEvaluation)
-        else {'': evaluation}
-    )
-    for rate, colour, dashes in zip(MAIN_RATES, _COLOURS, ('-', '--')):
-        for (prefix, model), width in zip(models.items(), (1.8,) if len(models) == 1 else (0.9, 2)):
+def _draw_rates(ax: Axes, models: Models, lang: str) -> None:
+    named, evaluation = [], next(iter(models.values()))
+    for rate, colour, dashes, width in zip(MAIN_RATES, _COLOURS, _DASHES, (2.2, 0.9)):
+        for number, (name, model) in enumerate(models.items()):
             x, y = _thinned(model.curve.scores.astype(np.float64), model.curve.figure(rate))
-            (line,) = ax.plot(x, y, dashes, color=colour, linewidth=width, drawstyle='steps-post')
+            style, prefix = {**_style(0), 'color': colour, 'ls': dashes}, ''
+            if len(models) > 1:
+                style, prefix = {**_style(number), 'lw': width}, f'{name or f"#{number + 1}"}: '
+            (line,) = ax.plot(x, y, drawstyle='steps-post', **style)
             named.append((line, prefix + say(rate, lang)))
         limit = evaluation.options.limits.get(rate)
         if isinstance(limit := limit.get('all') if isinstance(limit, dict) else limit, float):
             line = ax.axhline(limit, color=colour, linewidth=0.8, linestyle=':')
             named.append((line, say('limit_of', lang, rate=say(rate, lang))))
-    if isinstance(evaluation, Evaluation) and len(evaluation.curve) and evaluation.curve.objects:
+    if len(models) == 1 and len(evaluation.curve) and evaluation.curve.objects:
         key = 'target' if evaluation.target and evaluation.target.met else 'best_f1'
         thr = evaluation.chosen(key)
         line = ax.axvline(thr, color='black', linewidth=0.9, linestyle=':')
@@ -220,10 +279,14 @@ def _draw_rates(ax: Axes, evaluation: AnyEvaluation) -> None:
 def _legend(ax: Axes, named: list[tuple[Any, str]], **where: Any) -> None:
     handles = [line for line, _ in named]
     font = {'family': _fonts(), 'size': 8.5}
-    legend = ax.legend(handles, ['name'] * len(named), labelspacing=0.35, prop=font, **where)
+    legend = ax.legend(
+        handles, ['name'] * len(named), labelspacing=0.35, handlelength=3, prop=font, **where
+    )
     # Set afterwards and escaped: Matplotlib hides a name that starts with _, and reads $ as maths.
     for text, (_, name) in zip(legend.get_texts(), named):
-        text.set_text((name if len(name) <= 28 else name[:27] + '…').replace('$', r'\$'))
+        text.set_text(
+            (name if len(name) <= 36 else f'{name[:20]}…{name[-15:]}').replace('$', r'\$')
+        )
 
 
 def _fonts() -> list[str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Mapping, Sequence
 
@@ -30,6 +30,8 @@ class Origin:
     # The reading flags that are set, and the options that named a file, with files by name.
     flags: Mapping[str, Any] = field(default_factory=dict)
     digests: Sequence[tuple[str, str]] = ()  # The name and SHA-256 of each file.
+    name: str | None = None  # What to call the model and the data set, unless the options say.
+    dataset: str | None = None
 
 
 def stated(options: Options) -> dict[str, Any]:
@@ -37,6 +39,7 @@ def stated(options: Options) -> dict[str, Any]:
     declared = {name: getattr(options, name) for name in DECLARATIONS}
     return {
         **declared,
+        'name': options.name and ','.join(options.name),
         'attributes': options.attributes and os.path.basename(options.attributes.origin),
     }
 
@@ -83,9 +86,11 @@ def short_names(paths: Sequence[Any]) -> dict[Any, str]:
 def digests(evaluation: Evaluation) -> dict[str, str]:
     """Of the labels, the predictions and the images, as they were scored."""
     data, facts = evaluation.data, evaluation.facts
-    about = repr([list(map(str, data.images.ids)), facts.attributes, data.images.complete]).encode()
+    about = repr(
+        [list(map(str, data.images.ids)), data.classes, facts.attributes, data.images.complete]
+    ).encode()
     return {
-        'labels': _digest(repr(data.classes).encode(), *_columns(data.objects)),
+        'labels': _of_objects(data.objects, data.classes),
         'predictions': _digest(*_columns(data.detections)),
         'images': _digest(about, facts.scene, facts.km2),
     }
@@ -93,6 +98,17 @@ def digests(evaluation: Evaluation) -> dict[str, str]:
 
 def whole_digest(evaluation: Evaluation) -> str:
     return _digest(*map(str.encode, digests(evaluation).values()))
+
+
+def _of_objects(objects: Boxes, classes: Sequence[str]) -> str:
+    """The same in any order of the classes and of an image's objects."""
+    names = sorted(classes[label] for label in np.unique(objects.label) if label >= 0)
+    rank = {name: number for number, name in enumerate(names)}
+    ranks = np.array([*(rank.get(name, -1) for name in classes), -1])
+    labels = ranks[objects.label.clip(-1)]
+    columns = _columns(replace(objects, label=labels, coords=objects.coords.astype(np.float32)))
+    rows = np.column_stack([column for column in columns if len(column) == len(objects)])
+    return _digest(repr(names).encode(), rows[np.lexsort(rows.T)])
 
 
 def _columns(boxes: Boxes) -> list[Any]:

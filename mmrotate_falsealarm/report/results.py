@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, Union
+from typing import Any, Mapping, Union
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Result:
 
     def __init__(self, evaluation: Evaluation, origin: Origin | None = None) -> None:
         self._evaluation, self._origin = evaluation, origin or Origin()
+        self._name = (evaluation.options.name or [self._origin.name])[0]
 
     def __str__(self) -> str:
         return format_table(self._evaluation)
@@ -106,12 +107,14 @@ class Result:
 class Comparison:
     """What :func:`compare` returns."""
 
-    def __init__(self, paired: PairedEvaluation, origin: Origin | None = None) -> None:
-        self._origin = origin or Origin()
-        self._evaluation, self.a, self.b = paired, Result(paired.a), Result(paired.b)
+    def __init__(self, pairs: list[PairedEvaluation], origin: Origin | None = None) -> None:
+        """The command may compare several models with the first. B is then the last one."""
+        self._pairs, self._evaluation, self._origin = pairs, pairs[-1], origin or Origin()
+        self.a, self.b = (Result(model, self._origin) for model in (pairs[-1].a, pairs[-1].b))
+        self.a._name, self.b._name = pairs[-1].names.values()
 
     def __str__(self) -> str:
-        return format_comparison(self._evaluation)
+        return format_comparison(self._pairs)
 
     def __repr__(self) -> str:
         return f'<Comparison {self.differences}>'
@@ -139,12 +142,35 @@ class Comparison:
 
 
 AnyResult = Union[Result, Comparison]
-AnyEvaluation = Union[Evaluation, PairedEvaluation]
 
 
 def evaluation_of(result: AnyResult) -> Any:
     """The Evaluation of a result, or the PairedEvaluation of a comparison, for the writers."""
     return result._evaluation
+
+
+def pairs_of(result: AnyResult) -> list[PairedEvaluation]:
+    return result._pairs if isinstance(result, Comparison) else []
+
+
+def name_of(result: Result) -> str | None:
+    return result._name
+
+
+def models_of(result: AnyResult | Mapping[str, Result]) -> dict[str | None, Evaluation]:
+    """Each model's evaluation by its name. A single one may have no name."""
+    if isinstance(result, Result):
+        return {result._name: result._evaluation}
+    if isinstance(result, Comparison):
+        first = result._pairs[0]
+        return {first.names['a']: first.a, **{pair.names['b']: pair.b for pair in result._pairs}}
+    if not (
+        isinstance(result, Mapping)
+        and result
+        and all(isinstance(r, Result) for r in result.values())
+    ):
+        raise InputError('expected a result, a comparison, or {name: result}')
+    return {str(name): one._evaluation for name, one in result.items()}
 
 
 def origin_of(result: AnyResult) -> Origin:

@@ -6,17 +6,18 @@ import csv
 import io
 import math
 import re
+from itertools import accumulate, groupby, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping, Sequence
 
 from tabulate import tabulate
 
 from ..files.outputs import MARK, PathLike, is_stream, write_text
 from ..messages import InputError, Note, printable
-from ..stats.paired import PairedEvaluation
 from . import file_kinds, tables, wording
-from .exports import as_text
-from .results import AnyResult, evaluation_of
+from .exports import as_text, document
+from .results import AnyResult, Comparison, Result, evaluation_of, models_of, pairs_of
+from .study import Run, Study
 from .tables import Shown, Table
 
 _LATEX = {
@@ -28,6 +29,7 @@ _LATEX = {
     '|': r'\textbar{}',
     '[': '{[}',
     '*': '{*}',
+    '±': r'$\pm$',
     '²': r'\textsuperscript{2}',
 }
 
@@ -40,11 +42,18 @@ def check_table_path(path: PathLike) -> str:
     return suffix
 
 
-def write_table(result: AnyResult, path: PathLike) -> None:
-    """Write the class table and every breakdown or, of a comparison, its tables."""
+def write_table(result: AnyResult | Mapping[str, Result], path: PathLike) -> None:
+    """Write the class table and every breakdown, or the tables of a comparison.
+
+    Of ``{name: result}``, write one table with a row for each model.
+    """
+    if not isinstance(result, (Result, Comparison)):
+        lang = next(iter(models_of(result).values())).options.lang
+        runs = [Run.of(document(one), str(name), str(name)) for name, one in result.items()]
+        return write_runs(Study(runs), path, lang=lang)
     evaluation = evaluation_of(result)
-    if isinstance(evaluation, PairedEvaluation):
-        listed = [tables.side_by_side(evaluation), *tables.changes(evaluation)]
+    if pairs := pairs_of(result):
+        listed = [t for pair in pairs for t in (tables.side_by_side(pair), *tables.changes(pair))]
         settings = wording.settings(evaluation.a, with_threshold=False)
     else:
         listed = [tables.by_class(evaluation, every_ap=True), *tables.further(evaluation)]
@@ -52,37 +61,67 @@ def write_table(result: AnyResult, path: PathLike) -> None:
         if evaluation.verdict:
             listed.append(tables.requirements(evaluation.verdict))
         settings = wording.settings(evaluation)
-    lang, suffix = evaluation.options.lang, check_table_path(path)
-    about = printable(wording.joined(settings, 'semicolon').text(lang))
+    write_tables(listed, wording.joined(settings, 'semicolon'), path, evaluation.options.lang)
+
+
+def write_runs(study: Study, path: PathLike, layout: str = 'datasets', lang: str = 'en') -> None:
+    is_csv = check_table_path(path) == '.csv'
+    listed = [study.flat(layout)] if is_csv else study.tables(layout)
+    write_tables(listed, wording.joined(study.notes, 'sentences'), path, lang)
+
+
+def write_tables(listed: Sequence[Table], remark: Note | str, path: PathLike, lang: str) -> None:
+    suffix = check_table_path(path)
+    about = printable(remark.text(lang) if isinstance(remark, Note) else remark)
     if suffix == '.csv':  # The byte-order mark tells Excel that it is UTF-8.
         text = '\ufeff' + '\r\n'.join(_csv(table, lang) for table in listed)
     elif suffix == '.tex':
         head = f'% {MARK}. It needs \\usepackage{{booktabs}}.\n% {about}'
         text = '\n\n'.join([head, *(_latex(table, lang) for table in listed)]) + '\n'
     else:
-        grids = ('\n'.join(_laid_out(table, lang, 'pipe', _for_markdown)) for table in listed)
+        grids = (_markdown(table, lang) for table in listed)
         text = '\n\n'.join([f'<!-- {MARK} -->', *grids, _for_markdown(about)]) + '\n'
     write_text(path, file_kinds.TABLE, text)
 
 
-def _laid_out(table: Table, lang: str, style: str, escape: Any) -> list[str]:
-    rows = [table.header(lang), *table.texts([*table.rows, *table.totals], lang)]
-    header, *body = ([escape(printable(cell)) for cell in row] for row in rows)
+def _laid_out(table: Table, header: list[str], lang: str, style: str) -> list[str]:
+    escape, bold = (_for_markdown, '**{}**') if style == 'pipe' else (_for_latex, r'\textbf{{{}}}')
+    body = table.texts([*table.rows, *table.totals], lang, bold.format, escape)
     alignment = ['left', *['right'] * (len(header) - 1)] if body else None
-    return tabulate(body, header, style, colalign=alignment, disable_numparse=True).split('\n')
+    names = list(map(escape, header))
+    return tabulate(body, names, style, colalign=alignment, disable_numparse=True).split('\n')
+
+
+def _markdown(table: Table, lang: str) -> str:
+    header = [
+        ' '.join(filter(None, pair)) for pair in zip_longest(table.groups, table.header(lang))
+    ]
+    return '\n'.join(_laid_out(table, header, lang, 'pipe'))
+
+
+def _for_latex(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
 
 
 def _for_markdown(text: str) -> str:
     marks = r'[\\`*\[\]|~$&]|<(?!=)|(?<![^\W_])_|_(?![^\W_])'
-    return re.sub(marks, r'\\\g<0>', text).replace('\\<', '&lt;')
+    return re.sub(marks, r'\\\g<0>', printable(text)).replace('\\<', '&lt;')
 
 
 def _latex(table: Table, lang: str) -> str:
-    lines = _laid_out(table, lang, 'latex_raw', lambda text: text.translate(str.maketrans(_LATEX)))
+    lines = _laid_out(table, table.header(lang), lang, 'latex_raw')
     rules = iter([r'\toprule', r'\midrule', r'\bottomrule'])
     lines = [next(rules) if line == r'\hline' else line for line in lines]
     if table.totals and table.rows:
         lines.insert(-2 - len(table.totals), r'\midrule')
+    if table.groups:
+        spans = [(name, len(list(run))) for name, run in groupby(table.groups)]
+        names = (rf'\multicolumn{{{count}}}{{c}}{{{_for_latex(name)}}}' for name, count in spans)
+        ends = zip(spans, accumulate(count for _, count in spans))
+        rules = (
+            rf'\cmidrule(lr){{{end - count + 1}-{end}}}' for (name, count), end in ends if name
+        )
+        lines[2:2] = ' & '.join(names) + r' \\', ' '.join(rules)
     return '\n'.join(lines)
 
 
@@ -99,6 +138,7 @@ def _csv(table: Table, lang: str) -> str:
 
     first = table.columns[0] if table.heading is None else as_text(str(table.heading))
     text = io.StringIO()
-    rows = (map(plain, row) for row in (*table.rows, *table.totals))
-    csv.writer(text).writerows([[first, *table.columns[1:]], *rows])
+    rows = (map(plain, [*row, *table.models.values()]) for row in (*table.rows, *table.totals))
+    header = [first, *map(as_text, table.columns[1:]), *(f'name_{key}' for key in table.models)]
+    csv.writer(text).writerows([header, *rows])
     return text.getvalue()

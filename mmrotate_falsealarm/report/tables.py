@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -29,6 +29,7 @@ class Shown(NamedTuple):
 
     value: Any
     text: str | Note
+    is_best: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,26 @@ class Table:
     rows: list[list[Any]]
     totals: list[list[Any]] = field(default_factory=list)
     heading: Any = None  # Of the first column, where that is not its key's.
+    models: dict[str, str] = field(default_factory=dict)  # The names of 'a' and 'b'.
+    names: Sequence[Any] = ()  # Of all columns, where those are not their keys'.
+    groups: Sequence[str] = ()  # The name above each column, which its neighbours may share.
 
     def header(self, lang: str) -> list[str]:
-        names = [say(key, lang) if key in CATALOGUE else key for key in self.columns]
+        if self.names:
+            return [_text('', name, lang) for name in self.names]
+        names = [say(key, lang, **self.models) if key in CATALOGUE else key for key in self.columns]
         return [_text('', self.heading, lang) or names[0], *names[1:]]
 
-    def texts(self, rows: list[list[Any]], lang: str) -> list[list[str]]:
-        return [[_text(key, cell, lang) for key, cell in zip(self.columns, row)] for row in rows]
+    def texts(
+        self, rows: list[list[Any]], lang: str, bold: Any = str, escape: Any = str
+    ) -> list[list[str]]:
+        """Each cell's text goes through ``escape``, and that of a best figure through ``bold``."""
+
+        def text(key: str, cell: Any) -> str:
+            plain = escape(_text(key, cell, lang))
+            return bold(plain) if isinstance(cell, Shown) and cell.is_best else plain
+
+        return [list(map(text, self.columns, row)) for row in rows]
 
 
 def _text(key: str, cell: Any, lang: str) -> str:
@@ -73,7 +87,10 @@ def _figure(name: str, value: float) -> Shown:
 
 
 def by_class(
-    evaluation: Evaluation, every_ap: bool = False, labels: Sequence[int] | None = None
+    evaluation: Evaluation,
+    every_ap: bool = False,
+    labels: Sequence[int] | None = None,
+    brief: bool = False,
 ) -> Table:
     """``every_ap`` shows the AP at each IoU threshold, and ``labels`` only some classes."""
     (counts, detections, _), aps = evaluation.kept.tally, evaluation.class_aps
@@ -83,11 +100,13 @@ def by_class(
     columns = [counts.objects, detections, *map(counts.figure, _BASIC), *aps.values()]
     rows = list(map(list, zip(evaluation.classes, *(column.tolist() for column in columns))))
     sums = int(counts.objects.sum()), int(detections.sum())
-    means = map(defined_mean, aps.values())
+    means = list(map(defined_mean, aps.values()))
     totals = [[note('all'), *sums, *_cells(evaluation.kept.counts), *means]]
     if evaluation.facts.scenes > 1:
         ends = [_interval(name, evaluation.intervals[name]) for name in MAIN_RATES]
         totals.append([note('interval'), *[None] * 5, *ends, *[None] * len(aps)])
+    if len(rows) > 1 and not brief:
+        totals.append([note('class_mean'), *[None] * 5, *evaluation.class_means.values(), *means])
     keys = ['class', 'ground_truths', 'detections', *_BASIC, *aps]
     shown = rows if labels is None else [rows[label] for label in labels]
     return Table(note('title_classes'), keys, shown, totals)
@@ -261,7 +280,7 @@ def side_by_side(paired: PairedEvaluation) -> Table:
     if isinstance(paired.a.score_thr, float):
         totals.append([note('score_thr'), paired.a.score_thr, paired.b.score_thr, None, None, None])
     keys = ['figure', 'a', 'b', 'difference', 'interval', 'verdict']
-    return Table(note('title_side_by_side'), keys, rows, totals)
+    return Table(note('title_side_by_side'), keys, rows, totals, models=paired.names)
 
 
 def changes(paired: PairedEvaluation, most: int | None = None) -> list[Table]:
@@ -274,7 +293,7 @@ def changes(paired: PairedEvaluation, most: int | None = None) -> list[Table]:
         pairs = zip(of_a.slices, of_b.slices)
         entries = [(slice_name(of_a, x), x.kept.counts, y.kept.counts) for x, y in pairs]
         tables.append(_changes(breakdown_name(of_a), entries, most))
-    return tables
+    return [replace(table, models=paired.names) for table in tables]
 
 
 def _changes(heading: Any, entries: list[tuple[Any, Counts, Counts]], most: int | None) -> Table:

@@ -31,9 +31,12 @@ def format_table(
     Args:
         brief: For the log of each epoch: no causes, definitions or other thresholds.
     """
-    main = _fill(map(str, wording.settings(evaluation)), '; ') + _grid(tables.by_class(evaluation))
+    main = _fill(map(str, wording.settings(evaluation)), '; ') + _grid(
+        tables.by_class(evaluation, brief=brief)
+    )
     main += _wrap(wording.scenes_behind(evaluation))
-    main += _best_f1(evaluation) if brief else [say('formulas'), *_causes(evaluation)]
+    means = [say('about_means')] if len(evaluation.classes) > 1 else []
+    main += _best_f1(evaluation) if brief else [say('formulas'), *means, *_causes(evaluation)]
     if evaluation.options.miss_cost is not None:
         main.append(say('cost_line', value=decimal(round(evaluation.cost, 6))))
     further = [*tables.further(evaluation), *map(tables.breakdown, evaluation.breakdowns)]
@@ -46,22 +49,41 @@ def format_table(
 
 
 def format_comparison(
-    paired: PairedEvaluation, notes: Sequence[Note | str] = (), fail_if_worse: bool = False
+    pairs: Sequence[PairedEvaluation], notes: Sequence[Note | str] = (), fail_if_worse: bool = False
 ) -> str:
-    a, b, moved, gate = paired.a, paired.b, [], _wrap(*wording.gate(paired, fail_if_worse))
+    """Each later model against the first."""
+    first, a = pairs[0], pairs[0].a
+    answers = [printable(str(sentence)) for paired in pairs for sentence in wording.answer(paired)]
+    told = [*notes, *a.notes, *(sentence for paired in pairs for sentence in paired.b.notes)]
+    sections = [answers, _wrap(*dict.fromkeys(map(str, told)))]
+    for paired in pairs:
+        main = _fill(map(str, wording.settings(a, with_threshold=False)), '; ')
+        sections.append(
+            main + _grid(tables.side_by_side(paired)) + _wrap(*wording.resamples(paired))
+        )
+        sections += [*map(_grid, tables.changes(paired, _MOST_CHANGES)), _moved(paired)]
+    sections.append(_verdict(a, f'{first.names["a"]}: '))
+    sections += [_verdict(paired.b, f'{paired.names["b"]}: ') for paired in pairs]
+    gates = (sentence for paired in pairs for sentence in wording.gate(paired, fail_if_worse))
+    return _joined([*sections, _wrap(*gates)])
+
+
+def _moved(paired: PairedEvaluation) -> list[str]:
+    moved = []
     for how in ('lost', 'gained'):
         listing = paired.changed(how)
         causes = [f'{count} {cause}' for cause, count in Counter(listing['cause']).most_common()]
         images = [img_id for img_id, _ in Counter(listing['img_id']).most_common()]
-        moved.append(say(f'objects_{how}', count=len(listing['cause'])))
+        moved.append(say(f'objects_{how}', count=len(listing['cause']), **paired.names))
         if causes:
             moved.append(say('moved_how', causes=', '.join(causes), images=some(images, 3)))
-    answer = [printable(str(sentence)) for sentence in wording.answer(paired)]
-    main = _fill(map(str, wording.settings(a, with_threshold=False)), '; ')
-    main += _grid(tables.side_by_side(paired)) + _wrap(say('resamples', scenes=a.facts.scenes))
-    sections = [answer, _wrap(*dict.fromkeys(map(str, (*notes, *a.notes, *b.notes)))), main]
-    sections += map(_grid, tables.changes(paired, _MOST_CHANGES))
-    return _joined([*sections, _wrap(*moved), _verdict(a, 'A: '), _verdict(b, 'B: '), gate])
+    return _wrap(*moved)
+
+
+def format_tables(listed: Sequence[Table], notes: Sequence[Note]) -> str:
+    """Each under its title, with a star at the best figures."""
+    sections = [_wrap(table.title) + _grid(table) for table in listed]
+    return _joined([*sections, _wrap(*notes)])
 
 
 def _joined(sections: list[list[str]]) -> str:
@@ -144,7 +166,10 @@ def _verdict(evaluation: Evaluation, prefix: str = '') -> list[str]:
 def _grid(table: Table) -> list[str]:
     """Names on the left, folded where they are too long, and figures on the right."""
     header = [_SHORT_NAMES.get(key, name) for key, name in zip(table.columns, table.header('en'))]
-    blocks = [[header], *(table.texts(rows, 'en') for rows in (table.rows, table.totals) if rows)]
+    above = [[b if a != b else '' for a, b in zip(['', *table.groups], table.groups)]]
+    head = [list(map(printable, row)) for row in (*above * bool(table.groups), header)]
+    parts = (table.texts(rows, 'en', '*{}'.format) for rows in (table.rows, table.totals) if rows)
+    blocks = [head, *parts]
     figures = zip(*(row[1:] for block in blocks for row in block))
     room = max(WIDTH - sum(max(map(len, column)) + 2 for column in figures), 24)
     folded = [[line for row in block for line in _folded(row, room)] for block in blocks]

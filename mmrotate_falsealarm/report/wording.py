@@ -206,7 +206,7 @@ def other_threshold(evaluation: Evaluation) -> Note:
 def gate(paired: PairedEvaluation, fail_if_worse: bool = False) -> list[Note]:
     """Why B does not pass the tolerance or ``--fail-if-worse``, or that it is within tolerance."""
     objections, tolerance = paired.objections(fail_if_worse), paired.options.tolerance
-    words = dict(tolerance=decimal(tolerance or 0), count=FEWEST_SCENES)
+    words = dict(paired.names, tolerance=decimal(tolerance or 0), count=FEWEST_SCENES)
     if tolerance is not None and not objections:
         return [note('gate_within_tolerance', **words)]
     figures = {reason: joined(list(map(note, names))) for reason, names in objections.items()}
@@ -215,24 +215,27 @@ def gate(paired: PairedEvaluation, fail_if_worse: bool = False) -> list[Note]:
 
 def answer(paired: PairedEvaluation) -> list[Note]:
     """The comparison in one sentence, and then what else is clear."""
-    miss, (first_class, *others) = paired.differences['miss_rate'], paired.a.classes
-    if math.isnan(change := miss['difference']):
+    miss = paired.differences['miss_rate']
+    if math.isnan(miss['difference']):
         return [note('answer_no_objects')]
-    takes_s = first_class.isascii() and first_class.isalpha() and first_class[-1] not in 'shxy'
-    things = note('plural', name=first_class) if takes_s and not others else note('objects')
-    to_points = 100 if change > 0 else -100
-    low, high = sorted(end * to_points + 0.0 for end in (miss['low'], miss['high']))
+    points, low, high = (f'{miss[key] * 100 + 0.0:+.1f}' for key in ('difference', 'low', 'high'))
     sure = note('sure_within', low=low, high=high)
-    if math.isnan(low):
+    if math.isnan(miss['low']):
         sure = note('sure_too_few', count=FEWEST_SCENES)
-    code = 'answer_more' if change > 0 else 'answer_fewer' if change else 'answer_same'
-    words = dict(where=_footing(paired), things=things, sure=sure, verdict=note(miss['verdict']))
-    sentences = [note(code, points=abs(change) * 100, **words)]
+    words = dict(where=_footing(paired), points=points, sure=sure, verdict=note(miss['verdict']))
+    sentences = [note('answer', **paired.names, **words)]
     for trend in ('worse', 'better'):
         names = [name for name, row in paired.differences.items() if row['verdict'] == trend]
         if figures := [note(name) for name in names if name != 'miss_rate']:
-            sentences.append(note('answer_other', verdict=note(trend), figures=joined(figures)))
+            sentences.append(
+                note('answer_other', **paired.names, verdict=note(trend), figures=joined(figures))
+            )
     return sentences
+
+
+def resamples(paired: PairedEvaluation) -> list[Note]:
+    widened = [note('widened', count=paired.comparisons)] if paired.comparisons > 1 else []
+    return [note('resamples', scenes=paired.a.facts.scenes), *widened]
 
 
 def _footing(paired: PairedEvaluation) -> Note:

@@ -21,7 +21,7 @@ from ..option_types import percent_name
 from ..options import Options
 from ..tpfp import Match
 from .coco import Coco, coco_figures
-from .counts import Counts
+from .counts import Counts, defined_mean
 from .figures import FIGURES, MAIN_RATES, rate_names
 from .slices import Slicer
 from .subsets import Interval, Subset, mean_ap
@@ -113,6 +113,11 @@ class Evaluation:
     @property
     def class_counts(self) -> Counts:
         return self.kept.tally.counts
+
+    @property
+    def class_means(self) -> dict[str, float]:
+        """Of each main rate, over the classes that have it."""
+        return {rate: defined_mean(self.class_counts.figure(rate)) for rate in MAIN_RATES}
 
     @property
     def extra_rates(self) -> list[str]:

@@ -35,6 +35,8 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
         aps = {key: float(column[label]) for key, column in evaluation.class_aps.items()}
         figures = evaluation.class_counts[label].figures(*figure_names(BOXES))
         metrics.update(_prefixed(f'{name}/', {**aps, **figures}))
+    if options.classwise:
+        metrics.update(_prefixed('mean_', evaluation.class_means))
     for breakdown in evaluation.breakdowns:
         for key, figures in slice_figures(breakdown).items():
             metrics.update(_prefixed(f'{key}/', figures))

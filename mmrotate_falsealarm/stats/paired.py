@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from statistics import NormalDist
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -29,24 +30,36 @@ FEWEST_SCENES = 10  # With fewer, resamples say too little about other scenes.
 _SAME_PLACE = 0.5  # The IoU at which two models' false alarms are taken for one thing.
 
 
+def pair_with_first(models: Mapping[str, Dataset], options: Options) -> list[PairedEvaluation]:
+    """Each later model against the first. Their scores are not on one scale, so by default they
+    get thresholds that put them on a par."""
+    (first_name, first), *later = models.items()
+    of_a = of_b = options.score_thr
+    has_objects = not first.objects.flags('ignored').all()  # Otherwise no threshold is best.
+    if options.score_thr is None and (has_objects or options.limits):
+        of_a, of_b = ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
+    a, pairs = Evaluation(first, replace(options, score_thr=of_a)), []
+    for name, data in later:
+        b = Evaluation(data, replace(options, score_thr=of_b), a.kept.counts.fp)
+        pairs.append(PairedEvaluation(a, b, {'a': first_name, 'b': name}, options, len(later)))
+    return pairs
+
+
+@dataclass(eq=False)
 class PairedEvaluation:
-    """Two models, whose scores are not on one scale, at thresholds that put them on a par.
+    """Two models, each at its threshold."""
 
-    Attributes:
-        basis: How the thresholds were chosen: 'given', or the name of an aim.
-    """
+    a: Evaluation
+    b: Evaluation
+    names: dict[str, str]  # Of 'a' and 'b'.
+    options: Options
+    comparisons: int  # How many models are compared with A.
 
-    def __init__(self, a: Dataset, b: Dataset, options: Options) -> None:
-        self.options, given = options, options.score_thr
-        of_a = of_b = given
-        has_objects = not a.objects.flags('ignored').all()  # Otherwise no threshold is best.
-        if given is None and (has_objects or options.limits):
-            of_a, of_b = (
-                ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
-            )
-        self.basis = of_b if isinstance(of_b, str) else 'given'
-        self.a = Evaluation(a, replace(options, score_thr=of_a))
-        self.b = Evaluation(b, replace(options, score_thr=of_b), self.a.kept.counts.fp)
+    @property
+    def basis(self) -> str:
+        """How the thresholds were chosen: 'given', or the name of an aim."""
+        given = self.b.options.score_thr
+        return given if isinstance(given, str) else 'given'
 
     @cached_property
     def differences(self) -> dict[str, dict[str, Any]]:
@@ -58,7 +71,7 @@ class PairedEvaluation:
         differences = {}
         for name, resampled in zip(of_a, self._resampled_differences().T):
             a, b = of_a[name], of_b[name]
-            low, high = _interval(b - a, resampled)
+            low, high = _interval(b - a, resampled, self.comparisons)
             if name == 'fppi' and self.basis == 'same_false_alarms' and self._b_is_held_back():
                 high = max(high, 0.0)  # B stops short of A only where more would find nothing.
             least, most = (low, high) if name == 'mAP' else (-high, -low)  # Of B's gain.
@@ -139,7 +152,7 @@ def _background_alarms(model: Evaluation) -> tuple[np.ndarray, Boxes]:
     return ranks, model.data.detections.take(model.neighbours.order[ranks])
 
 
-def _interval(difference: float, values: np.ndarray) -> tuple[float, float]:
+def _interval(difference: float, values: np.ndarray, comparisons: int) -> tuple[float, float]:
     """The middle 95% of the resamples, and its mirror image about the measured difference.
 
     A threshold that is fitted to one model flatters that model, and each resample fits it again.
@@ -151,6 +164,9 @@ def _interval(difference: float, values: np.ndarray) -> tuple[float, float]:
         return math.nan, math.nan
     ends = np.quantile(defined, [(1 - INTERVAL_LEVEL) / 2, (1 + INTERVAL_LEVEL) / 2])
     reach = float(abs(ends - difference).max())
+    # Bonferroni's widening, by the normal curve: the far tails hold too few resamples to be read.
+    usual, wider = (NormalDist().inv_cdf((1 - INTERVAL_LEVEL) / 2 / k) for k in (1, comparisons))
+    reach *= wider / usual
     return difference - reach, difference + reach
 
 

@@ -222,6 +222,14 @@ def test_training_logs_the_rates_and_keeps_the_best_checkpoint(folder, validatio
     assert 'FP / (TP + FP)' not in log
 
 
+def test_the_history_has_the_logged_figures(folder, validations, command):
+    shown = command(folder / 'train', verb='history').out
+    for row in validations:
+        assert re.search(
+            rf'^{row["epoch"]} .*{row["mAP"]:.3f} .*{row["miss_rate"]:.2%}', shown, re.M
+        )
+
+
 def test_the_rates_reach_tensorboard(folder, validations):
     reader = needs('tensorboard.backend.event_processing.event_accumulator').EventAccumulator
     events = reader(str(folder / 'train/tf_logs')).Reload().Scalars('val/miss_rate')
@@ -229,12 +237,15 @@ def test_the_rates_reach_tensorboard(folder, validations):
     assert [event.value for event in events] == pytest.approx(expected, abs=1e-5)
 
 
-def test_testing_with_spawned_workers_gives_the_stock_map(folder, validations):
+def test_testing_with_spawned_workers_gives_the_stock_map(folder, validations, command):
     spawned = 'mp_start_method=spawn', 'data.test_dataloader.workers_per_gpu=1'
     words = '--out r.pkl --eval-options score_thr=0.2 --cfg-options'
     metrics = run_test(folder, 'test', *words.split(), *spawned)
     assert 0.1 < metrics['mAP'] == pytest.approx(validations[1]['mAP'], abs=1e-5)
     assert 'score_thr' not in metrics
+    assert re.search(
+        rf'^config +{metrics["mAP"]:.3f} ', command(folder / 'test', verb='table').out, re.M
+    )
     assert 'data:image/jpeg' in (folder / 'test/falsealarm_test.html').read_text('utf-8')
     labels = str(folder / 'data/demo/val/labelTxt')
     stock = both(

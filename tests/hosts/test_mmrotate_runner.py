@@ -1,5 +1,6 @@
 """The tiny detector, really trained and tested through the scripts that users run."""
 
+import csv
 import json
 import re
 from importlib.util import find_spec
@@ -64,7 +65,7 @@ def own(metrics):
 
 def run_test(folder, name, *script, config='config.py', flags=NO_EDIT):
     log = run_script(folder, *script, config, 'train/epoch_4.pth', '--work-dir', name, *flags)
-    (path,) = folder.glob(f'{name}/*/*.json')
+    (path,) = folder.glob(f'{name}/*/[0-9]*.json')
     return log, json.loads(path.read_text())
 
 
@@ -76,6 +77,16 @@ def test_each_validation_logs_its_own_figures(training_log, validations):
         assert metrics['fn'] == sum(metrics[f'{name}/fn'] for name in CLASSES)
         for key in ('miss_rate', 'false_alarm_rate', 'maritime-ship/fn'):
             assert f'falsealarm/{key}: {metrics[key]:.4f}' in line
+
+
+def test_the_history_and_the_table_have_the_logged_figures(folder, validations, command):
+    assert command(folder / 'train', '--table', folder / 'h.csv', verb='history').status == 0
+    rows = list(csv.DictReader((folder / 'h.csv').read_text('utf-8-sig').splitlines()))
+    logged = [(str(2 * k), row['miss_rate']) for k, row in enumerate(validations, 1)]
+    assert [(row['epoch'], float(row['miss_rate'])) for row in rows] == logged
+    _, metrics = run_test(folder, 'saved', ROOT / 'tools/test.py')
+    shown = command(folder / 'saved', folder / 'train', verb='table').out
+    assert re.search(rf'^config +{metrics["falsealarm/mAP"]:.3f} ', shown, re.M)
 
 
 def test_the_log_of_a_validation_is_short(training_log):

@@ -70,8 +70,8 @@ def test_the_better_model_is_named_from_either_side(options):
     )
     assert list(up.gained) == list(up.a.objects)
     assert re.match(
-        r'At .*, B misses [\d.]+ points fewer objects \(95% interval [\d.]+ to [\d.]+\): '
-        r'better\.\n',
+        r'At .*, the miss rate of B differs from that of A by -[\d.]+ points '
+        r'\(95% interval -[\d.]+ to -[\d.]+\): better\.\n',
         str(up),
     )
 

@@ -108,7 +108,7 @@ function filterCrops() {
     const crops = every('figure', set);
     for (const crop of crops) crop.hidden = !passes(crop.dataset.label, crop.dataset.cause);
     let total = 0;
-    for (const [itsLabel, causes] of Object.entries(data.totals[set.dataset.name])) {
+    for (const [itsLabel, causes] of Object.entries(data.totals[set.dataset.number])) {
       for (const [itsCause, count] of Object.entries(causes)) total += passes(itsLabel, itsCause) ? count : 0;
     }
     const shown = set.querySelector('.shown');

@@ -1,0 +1,41 @@
+"""The commands ``table`` and ``history``. Each yields what it prints."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Iterator
+
+from ..formats.logs import read_histories
+from ..formats.saved_runs import read_runs
+from ..messages import InputError, note, printable
+from ..report.study import Study
+from ..report.table_files import write_runs, write_tables
+from ..report.text import format_tables
+from .names import default_names
+
+
+def table(args: Namespace) -> Iterator[str]:
+    study = Study(*read_runs(args.paths))
+    marks = [note('best_marked')] if len(study.names) > 1 else []
+    yield format_tables(study.tables(args.layout), [*marks, *study.notes])
+    if args.table:
+        write_runs(study, args.table, args.layout, args.lang)
+        yield printable(f'Wrote {args.table}')
+
+
+def history(args: Namespace) -> Iterator[str]:
+    defaults = default_names([path for _, path in args.paths])
+    named = [(name or default, path) for (name, path), default in zip(args.paths, defaults)]
+    histories = [entry for name, path in named for entry in read_histories(name, path)]
+    if args.plots and len({entry.unit for entry in histories}) > 1:
+        raise InputError('some runs count epochs and others iterations: plot them apart')
+    for entry in histories:
+        yield format_tables([entry.table()], entry.summary()) + '\n'
+    yield str(note('best_marked'))
+    if args.table:
+        write_tables([entry.table(named=True) for entry in histories], '', args.table, args.lang)
+    if args.plots:
+        from ..report.plots import save_history
+
+        save_history(histories, args.plots, args.lang)
+    yield from (printable(f'Wrote {path}') for path in (args.table, args.plots) if path)

@@ -1,0 +1,178 @@
+"""Several models in a comparison, a table and a figure, and the history of a training."""
+
+import csv
+import json
+import re
+import shlex
+import shutil
+import statistics
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+from support import CLASSES, ROOT, found, ship, spread_set, truth, write, write_dota
+
+from mmrotate_falsealarm import compare, evaluate, report
+
+pytestmark = pytest.mark.usefixtures('here')
+ODD = '=R_1 & <b>|$x$*'
+
+
+def model(folder, recall, seed=0, images=30):
+    write_dota(*spread_set(seed, images, recall=recall))
+    Path(folder).mkdir(parents=True)
+    return shutil.move('results', f'{folder}/results')
+
+
+def save(command, name, recall, *words, dataset='sea', seed=0):
+    results = model(f'm{len(list(Path().glob("m*")))}', recall, seed)
+    path = f'runs/{Path(results).parent.name}.json'
+    words = f'--name={name}', '--dataset', dataset, '--json', path, *words
+    assert command('labels', results, *words).status == 0
+    return json.loads(Path(path).read_text())
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text('utf-8-sig').splitlines()))
+
+
+def test_each_later_model_is_compared_with_the_first(command):
+    paths = [model(f'run{k}', recall) for k, recall in enumerate((0.7, 0.95, 0.3))]
+    two = command.compare('labels', *paths[:2], '--json', '-')
+    words = shlex.split('--json - --report r.html --title T --table t.md --plots p --fail-if-worse')
+    three = command.compare('labels', f'base={paths[0]}', f'ours={paths[1]}', paths[2], *words)
+    of_two, of_three = json.loads(two.out), json.loads(three.out)
+    assert [entry['name'] for entry in of_two['models']] == ['run0', 'run1']
+    assert [entry['name'] for entry in of_three['models']] == ['base', 'ours', 'run2']
+    assert of_two['differences'] == of_two['models'][1]['differences']
+    narrow, wide = (d['models'][1]['differences']['miss_rate'] for d in (of_two, of_three))
+    assert wide['low'] < narrow['low'] < narrow['difference'] == wide['difference'] < 0
+    assert f'ours differs from that of base by {wide["difference"] * 100:+.1f}' in three.err
+    assert three.status == 1 and 'run2 does not pass' in three.err
+    for text in (three.err, Path('t.md').read_text(), Path('r.html').read_text('utf-8')):
+        assert 'ours - base' in text and 'run2 - base' in text and 'B - A' not in text
+
+
+def test_seeds_give_their_mean_and_sd(command):
+    seeds = [save(command, ODD, recall) for recall in (0.6, 0.7, 0.75)]
+    best = save(command, 'ours', 0.95)
+    save(command, 'ours', 0.9, dataset='land', seed=1)
+    for suffix in ('csv', 'md', 'tex'):
+        assert command('runs', '--table', f't.{suffix}', verb='table').status == 0
+    rates, (first, *others) = [s['metrics']['miss_rate'] for s in seeds], rows_of('t.csv')
+    assert (first['name'], first['dataset'], first['runs'], len(others)) == (
+        f"'{ODD}",
+        'sea',
+        '3',
+        2,
+    )
+    assert float(first['miss_rate']) == pytest.approx(statistics.mean(rates))
+    assert float(first['miss_rate_sd']) == pytest.approx(statistics.stdev(rates))
+    markdown, latex = Path('t.md').read_text('utf-8'), Path('t.tex').read_text('utf-8')
+    assert f'**{best["metrics"]["miss_rate"]:.2%}**' in markdown and '<b>' not in markdown
+    assert f'{statistics.mean(rates) * 100:.2f} $\\pm$ {statistics.stdev(rates) * 100:.2f}' in latex
+    assert r'R\_1 \& ' in latex and r'\multicolumn{4}{c}{land}' in latex
+    shown = command('runs', '--layout', 'classes', verb='table').out
+    assert all(f'{best["per_class"][name]["AP"]:.3f}' in shown for name in CLASSES)
+    assert f'{best["class_means"]["miss_rate"]:.2%}' in shown
+
+
+@pytest.mark.parametrize(
+    ('name', 'words', 'seed', 'message'),
+    [
+        ('other', ['--iou-thrs', 0.7], 0, 'iou_thrs differs'),
+        ('other', [], 1, 'labels differ'),
+        ('base', ['--score-thr', 0.3], 0, 'score_thr differs'),
+    ],
+)
+def test_runs_that_are_not_comparable_are_refused(command, name, words, seed, message):
+    save(command, 'base', 0.7)
+    save(command, name, 0.8, *words, seed=seed)
+    done = command('runs', verb='table')
+    assert done.status == 2 and message in done.err
+
+
+def test_the_order_of_the_classes_and_a_repeated_test_change_nothing(command):
+    save(command, 'base', 0.7)
+    save(command, 'base', 0.7)
+    save(command, 'ours', 0.8, '--classes', *CLASSES[::-1])
+    assert 'count once' in command('runs', '--table', 't.csv', verb='table').out
+    assert [row['runs'] for row in rows_of('t.csv')] == ['1', '1']
+
+
+def test_two_models_whose_files_are_called_results_are_no_seeds(command):
+    for name, recall in (('old', 0.6), ('new', 0.9)):
+        command('labels', model(name, recall), '--json', f'{name}.json')
+    command('old.json', 'new.json', '--table', 't.csv', verb='table')
+    assert [row['name'] for row in rows_of('t.csv')] == ['old', 'new']
+
+
+@pytest.mark.parametrize('version', ['0.1.0', '0.2.0'])
+def test_the_files_of_earlier_versions_open(command, version):
+    path = ROOT / f'tests/cases/eval-{version}.json'
+    done = command(path, f'copy={path}', '--table', 't.csv', verb='table')
+    assert 'cannot show that the runs are comparable' in ' '.join(done.out.split())
+    saved = json.loads(path.read_text())['metrics']
+    assert [float(row['miss_rate']) for row in rows_of('t.csv')] == [saved['miss_rate']] * 2
+
+
+def test_python_takes_results_by_name():
+    results = {
+        name: evaluate(*spread_set(0, recall=r), CLASSES) for name, r in (('x', 0.6), ('_y', 0.9))
+    }
+    report.write_table(results, 't.csv')
+    assert [float(row['mAP']) for row in rows_of('t.csv')] == [
+        r.metrics['mAP'] for r in results.values()
+    ]
+    together, apart = Figure().add_subplot(), Figure().add_subplot()
+    report.plot_miss_rate_fppi(results, together)
+    for name, recall in (('x', 0.6), ('_y', 0.9)):
+        report.plot_miss_rate_fppi(
+            evaluate(*spread_set(0, recall=recall), CLASSES, name=name), apart
+        )
+    for ax in (together, apart):
+        legend = [text.get_text() for text in ax.get_legend().get_texts()]
+        assert legend == [f'{r.metrics["lamr"]:.2%} {name}' for name, r in results.items()]
+        assert len({line.get_color() for line in ax.lines}) == 2
+        assert len({line.get_linestyle() for line in ax.lines}) == len(ax.lines) == 2
+    data = spread_set(0)
+    assert 'new - old' in str(compare(data[0], *data, CLASSES, name=['old', 'new']))
+
+
+def test_the_axis_reaches_the_lowest_miss_rate():
+    boxes = [ship(50 * k) for k in range(51)]
+    scores = [0.9] * 49 + [0.1, 0.5]
+    result = evaluate([found(boxes, scores)], [truth(boxes[:50])], ['ship'])
+    assert report.plot_miss_rate_fppi(result, Figure().add_subplot()).get_ylim()[0] < 0.02
+
+
+def test_the_class_means_of_dota(real_data, command):
+    paths = real_data / 'dota-val/labelTxt-458.zip', real_data / 'dota-val/pred/gliding-vertex'
+    document = command.json(*paths, '--classwise')
+    for rate in ('miss_rate', 'false_alarm_rate'):
+        mean = statistics.mean(row[rate] for row in document['per_class'].values())
+        assert (
+            document['metrics'][f'mean_{rate}'] == pytest.approx(mean) != document['metrics'][rate]
+        )
+
+
+def log(path, epochs, prefix='falsealarm/', rate=0.5):
+    rows = []
+    for epoch in epochs:
+        figures = {prefix + key: rate / epoch for key in ('miss_rate', 'mAP', 'best_f1_score_thr')}
+        rows += [dict(epoch=epoch, iter=9 * epoch, step=9 * epoch), dict(figures, step=epoch)]
+    write(path, '\n'.join(map(json.dumps, rows)) + '\n{"lr": 0.0')
+
+
+def test_a_later_log_replaces_what_it_trained_again(command):
+    log('run/20260101_000000/vis_data/scalars.json', [1, 2, 3, 4])
+    log('run/20260102_000000/vis_data/scalars.json', [2, 3], rate=0.6)
+    done = command('run', '--table', 't.csv', '--plots', 'p', verb='history')
+    assert [float(row['miss_rate']) for row in rows_of('t.csv')] == [0.5, 0.6 / 2, 0.6 / 3]
+    assert re.search(r'^3 .*\*20.00%', done.out, re.M) and Path('p/history.pdf').exists()
+
+
+def test_a_log_without_the_rates_says_what_to_add(command):
+    write('run/a.log.json', '{"mode": "val", "epoch": 1, "mAP": 0.5}\n')
+    done = command('run', verb='history')
+    assert done.status == 2 and 'FalseAlarmMetric' in done.err
