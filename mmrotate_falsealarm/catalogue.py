@@ -65,7 +65,7 @@ _RUNS = {
 }
 
 _TABLES = {
-    'class_mean': ('mean of classes', '各类别平均'),
+    'class_mean': ('class mean', '各类别平均'),
     'about_means': (
         'The rates of "all" are pooled over all boxes. AP is always a mean of the classes.',
         '“全部”一行的比率按所有框汇总计算；AP 始终是各类别的平均值。',
