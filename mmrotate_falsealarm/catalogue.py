@@ -52,6 +52,7 @@ _RUNS = {
         'These have the same detections as another run of their model, and count once: {names}.',
         '这些运行的检测结果与同一模型的另一次运行相同，只计一次：{names}。',
     ),
+    'runs_averaged': ('The runs of {name}: {names}', '{name} 的各次运行：{names}'),
     'runs_lacking': ('No test left its figures in: {names}.', '这些位置没有测试结果：{names}。'),
     'runs_earlier': (
         'Where a folder was tested several times, the last test counts: {names}.',

@@ -22,10 +22,10 @@ def without_code(page):
     return re.sub(r'^```.*?^```', '', page.read_text('utf-8'), flags=re.M | re.S)
 
 
-@pytest.mark.parametrize('name', ['thresholds.md', 'compare.md'])
+@pytest.mark.parametrize('name', ['thresholds.md', 'compare.md', 'papers.md'])
 def test_the_console_examples_print_what_the_page_shows(name, here):
     with zipfile.ZipFile(ROOT / 'tests/cases/demo-results.zip') as archive:
-        archive.extractall()  # The pickles of the two trainings that the pages describe.
+        archive.extractall()  # The pickles of the trainings that the pages describe.
     draw_split(here / 'data/demo/val', 200, seed=1)
     path = f'{Path(sys.executable).parent}{os.pathsep}{os.environ["PATH"]}'
     text = (ROOT / 'docs' / name).read_text('utf-8')

@@ -17,7 +17,7 @@ from .names import default_names
 def table(args: Namespace) -> Iterator[str]:
     study = Study(*read_runs(args.paths))
     marks = [note('best_marked')] if len(study.names) > 1 else []
-    yield format_tables(study.tables(args.layout), [*marks, *study.notes])
+    yield format_tables(study.tables(args.layout), [*marks, *study.notes, *study.averaged()])
     if args.table:
         write_runs(study, args.table, args.layout, args.lang)
         yield printable(f'Wrote {args.table}')

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 import re
 from dataclasses import replace
 from itertools import chain
@@ -164,9 +163,10 @@ def log_notes(logger: logging.Logger, notes: Sequence[Note]) -> None:
 
 def _name_of(dataset: Any) -> str | None:
     """Many data sets share the type CocoDataset, so their folder tells more."""
-    root = os.path.basename(os.path.normpath(getattr(dataset, 'data_root', None) or '.'))
+    folders = Path(getattr(dataset, 'data_root', None) or '').parts[-2:]
+    named = [name for name in folders if name not in ('/', '..', 'data', 'train', 'val', 'test')]
     kind = None if dataset is None else type(dataset).__name__.replace('Dataset', '')
-    return root if root not in ('.', '..', 'data') else kind
+    return named[-1] if named else kind
 
 
 def _save(occasion: Occasion, suffix: str, what: str, write: Callable[[Path], None]) -> None:

@@ -108,6 +108,14 @@ class Study:
         if any(len(seeds) > 1 for seeds in self._seeds.values()):
             self.notes.append(note('about_seeds'))
 
+    def averaged(self) -> list[Note]:
+        """Which runs were taken for seeds, since two models may share the name of a config."""
+        groups = [seeds for seeds in self._seeds.values() if len(seeds) > 1]
+        sources = (some([run.source for run in seeds]) for seeds in groups)
+        return [
+            note('runs_averaged', name=s[0].name, names=names) for s, names in zip(groups, sources)
+        ]
+
     def tables(self, layout: str) -> list[Table]:
         if layout == 'classes':
             return [self._by_class(key, figure) for key in self._runs for figure in _BY_CLASS]

@@ -67,7 +67,8 @@ def test_the_log_of_an_epoch_is_short():
     result = evaluate(*DATA, CLASSES)
     brief = format_table(evaluation_of(result), brief=True).splitlines()
     best = result.curve.at(result.metrics['best_f1_score_thr'])
-    assert brief[:-1] == str(result).splitlines()[: len(brief) - 1]
+    whole = [line for line in str(result).splitlines() if not line.startswith('class mean')]
+    assert brief[:-1] == whole[: len(brief) - 1]
     assert brief[-1].endswith(
         f'miss rate {best.miss_rate:.2%}, false alarm rate {best.false_alarm_rate:.2%}'
     )
