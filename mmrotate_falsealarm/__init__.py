@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import Comparison, Result, box_iou, compare, evaluate
+    from .evaluator import Evaluator
     from .messages import InputError
     from .metric import FalseAlarmMetric as FalseAlarmMetric
     from .tpfp import tpfp_default, tpfpfn
@@ -19,6 +20,7 @@ __version__ = '0.2.0'
 # FalseAlarmMetric is left out so that `import *` works without torch.
 __all__ = [
     'Comparison',
+    'Evaluator',
     'InputError',
     'Result',
     'box_iou',
@@ -32,6 +34,7 @@ _HOMES = {
     **dict.fromkeys(['Comparison', 'Result', 'box_iou', 'compare', 'evaluate'], 'api'),
     **dict.fromkeys(['tpfp_default', 'tpfpfn'], 'tpfp'),
     'FalseAlarmMetric': 'metric',
+    'Evaluator': 'evaluator',
     'InputError': 'messages',
 }
 

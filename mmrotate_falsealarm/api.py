@@ -6,14 +6,15 @@ from typing import Any, Iterable, Sequence
 
 import numpy as np
 
-from .crosscheck import Doubts, large_angles
+from .crosscheck import Doubts, other_reading
 from .data.columns import Dataset
-from .data.names import checked_classes
+from .data.entries import ClassList, as_records, side_by_side
 from .data.pairing import pair
-from .data.records import Record, checked_boxes, pack_ground_truths, pack_predictions
+from .data.records import Record, checked_boxes
 from .data.selection import relabelling
+from .formats.data_frames import frame_records, is_frame
 from .geometry.pairs import pairs_in_one_image
-from .messages import InputError, some
+from .messages import InputError, Note, some
 from .options import Options, parse_options
 from .report.results import Comparison, Result
 from .stats.evaluation import Evaluation
@@ -33,8 +34,8 @@ def evaluate(
         predictions: ``dict(img_id, bboxes, scores, labels)`` for each image, holding lists,
             arrays or tensors. An image may be absent.
         ground_truths: ``dict(img_id, bboxes, labels)`` for each image that counts.
-            ``docs/python.md`` lists the further fields that it may have.
-        classes: The class names, in label order.
+            ``docs/python.md`` lists its further fields, and the other kinds of entry.
+        classes: The class names in label order, or ``{label: name}``.
         **options: See ``docs/options.md``.
 
     Raises:
@@ -99,14 +100,30 @@ def box_iou(a: Any, b: Any) -> np.ndarray:
 def datasets_of(
     models: list[Iterable[Record]], ground_truths: Iterable[Record], classes: Any, options: Options
 ) -> list[Dataset]:
-    names = checked_classes(classes)
-    relabelling(names, options)  # A wrong name fails before the data is looked at.
-    truth = pack_ground_truths(ground_truths, len(names))
-    datasets = [pair(truth, pack_predictions(records), names, options) for records in models]
-    for data in () if options.trust_inputs else datasets:
-        if doubt := large_angles(data, Doubts(in_code=True)):
+    known = ClassList(classes)
+    relabelling(known.names, options)  # A wrong name fails before the data is looked at.
+    truths, datasets = _records(ground_truths, 'ground_truths', known), []
+    for entries in models:
+        found = _records(entries, 'predictions', known)
+        if (found or truths) and all(record.get('img_id') is None for record in found or truths):
+            found, truths = side_by_side(found, truths)
+        data = pair(known.truth(truths), known.predictions(found), known.names, options)
+        if doubt := doubt_about(data, options):
             raise InputError(f'{doubt} If the input is right as it is, set trust_inputs=True.')
+        datasets.append(data)
     return datasets
+
+
+def _records(entries: Any, side: str, classes: ClassList) -> list[Record]:
+    return as_records(frame_records(entries, side) if is_frame(entries) else entries, side, classes)
+
+
+def doubt_about(data: Dataset, options: Options, box_format: str = 'xyxy') -> Note | None:
+    """The cross-check of data that a program has put together."""
+    sides = 'detections', 'objects'
+    angles, box_formats = dict.fromkeys(sides, 'radians'), dict.fromkeys(sides, box_format)
+    doubts = Doubts(numbered_classes=True, angles=angles, box_formats=box_formats, in_code=True)
+    return None if options.trust_inputs else other_reading(data, options, doubts)
 
 
 def compared(

@@ -819,6 +819,16 @@ _CROSS_CHECK = {
         "Write it as COCO's x y w h, or as CSV with a header.",
         '请改为 COCO 的 x y w h，或改存为带表头的 CSV。',
     ),
+    'mend_xywh_in_code': (
+        "Convert those of the {side} to x1 y1 x2 y2, or to the Evaluator's box_format.",
+        '请把{side}的框转换为 x1 y1 x2 y2，或 Evaluator 的 box_format 所指的格式。',
+    ),
+    'seems_fifth': (
+        'The boxes of the {side} seem to be x1 y1 x2 y2 with a score or a label, and five numbers '
+        'are read as cx cy w h angle.',
+        '{side}的框看起来是 x1 y1 x2 y2 加上置信度或类别，而五个数会按 cx cy w h angle 读取。',
+    ),
+    'mend_fifth': ('Leave out the fifth number.', '请去掉第五个数。'),
     'seems_resized': (
         'The ground truth seems to be resized while the predictions are not.',
         '标注似乎经过了缩放，而预测没有。',

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import chain, product
 from typing import Any, Iterator, Sequence
 
 import numpy as np
@@ -18,7 +18,15 @@ from .catalogue import CATALOGUE
 from .data.columns import Boxes, Dataset, Images
 from .data.selection import relabelling
 from .geometry.pairs import places_in_group, rank
-from .geometry.shapes import areas, centres, from_centres, rectangles, scaled, to_xywh
+from .geometry.shapes import (
+    AS_WRITTEN,
+    BOX_FORMATS,
+    areas,
+    centres,
+    faults,
+    rectangles,
+    scaled,
+)
 from .matching.criteria import Neighbours
 from .messages import Note, note, some, warning
 from .options import Options
@@ -30,6 +38,7 @@ from .tpfp import TP
 _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
 _ORDER_IMAGES, _ORDER_DETECTIONS, _DEALS = 40, 5, 5
 _ORDER_PAIRS = 20_000_000  # Detections x objects, should every box overlap every other.
+_LAYOUTS = {'xyxy': 'x1 y1 x2 y2', 'xywh': 'x y w h', 'cxcywh': 'cx cy w h'}
 _FEWEST_GAINED = 4  # Objects. Fewer could be chance.
 _TRAINED = 0.1  # The share of the objects that a reading must find to be taken seriously.
 
@@ -41,7 +50,7 @@ class Doubts:
     numbered_classes: bool = False
     numbered_images: bool = False  # They were paired by their order or by bare numbers.
     angles: dict[str, str] = field(default_factory=dict)  # By side, the unit that was assumed.
-    xywh: bool = False  # Horizontal detections were read as a corner and a size.
+    box_formats: dict[str, str] = field(default_factory=dict)  # By side, the one that was assumed.
     scale_factors: dict[Any, Any] = field(default_factory=dict)  # By which objects may be resized.
     pipeline_unknown: bool = False  # So they are as likely to be resized as not.
     flipped: bool = False  # Some images were, and nobody knows which side was flipped back.
@@ -63,6 +72,13 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     for name, (boxes, others) in sides.items():
         if len(boxes) and len(others) and _reach(boxes) <= 2 and _typical_place(others) > 10:
             return doubts.remedy('normalised', side=note(name))
+    coords, scores = data.detections.coords[:1000], data.detections.scores[:1000]
+    if (
+        coords.shape[1] == 5
+        and len(set(scores)) > 1
+        and np.allclose(coords[:, 4], scores, atol=2e-3)
+    ):
+        return doubts.remedy('fifth', side=note('predictions'))
     if doubts.flipped:
         return doubts.remedy('flipped')
     sample = _sample(data)
@@ -71,7 +87,9 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     plain = _plain_options(sample, options)
     now = _Trial(sample, plain)
     best, best_note = now.found, None
-    for reading, remedy in _other_geometries(sample, doubts):
+    is_poor = now.found < 0.5 * len(sample.objects)
+    layouts = _other_layouts(sample, doubts) if is_poor else ()
+    for reading, remedy in chain(_other_geometries(sample, doubts), layouts):
         other = _Trial(reading, plain)
         found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
         # Chance loses about as many objects as it gains. The right reading loses next to none.
@@ -88,7 +106,6 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         shift := _other_classes(now, options, doubts)
     ):
         return shift
-    is_poor = now.found < 0.5 * len(sample.objects)
     return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
 
 
@@ -181,14 +198,27 @@ def _other_geometries(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset
     if doubts.angles.get('detections') == 'radians' and 'detections' in sides:
         mirrored = coords * np.array([1, 1, 1, 1, -1])
         yield _with(sample, detections=mirrored), doubts.remedy('counter_clockwise')
-    if doubts.xywh and sample.detections.is_horizontal:
-        written = to_xywh(coords)
-        for layout, meant in (('x1 y1 x2 y2', written), ('cx cy w h', from_centres(written))):
-            yield _with(sample, detections=meant), doubts.remedy('xywh', layout=layout)
     if doubts.scale_factors:
         factors = np.array([doubts.scale_factors.get(key, (1, 1)) for key in sample.images.ids])
         restored = scaled(sample.objects.coords, 1 / factors[sample.objects.image])
         yield _with(sample, objects=restored), doubts.remedy('resized')
+
+
+def _other_layouts(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, Note]]:
+    for side, assumed in doubts.box_formats.items():
+        boxes, name = getattr(sample, side), note('labels' if side == 'objects' else 'predictions')
+        readings = {}
+        if boxes.is_horizontal:
+            written = AS_WRITTEN[assumed](boxes.coords)
+            readings = {key: read(written) for key, read in BOX_FORMATS.items() if key != assumed}
+        elif boxes.coords.shape[1] == 5 and doubts.in_code:
+            readings = {'': boxes.coords[:, :4].copy()}
+        for key, coords in readings.items():
+            if not faults(coords):
+                remedy = doubts.remedy(
+                    'xywh' if key else 'fifth', layout=_LAYOUTS.get(key), side=name
+                )
+                yield _with(sample, **{side: coords}), remedy
 
 
 def _with(sample: Dataset, **coords: np.ndarray) -> Dataset:

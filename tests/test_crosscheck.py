@@ -138,5 +138,5 @@ def test_a_bad_model_is_never_refused(fault, seed, images):
         evaluate([{**own, **FAULTS[fault](own, rng)} for own in predictions], truths, CLASSES)
     ).data
     factors = {own['img_id']: (1.024, 1.024) for own in truths}
-    doubts = Doubts(True, True, {'detections': 'radians'}, True, factors)
+    doubts = Doubts(True, True, {'detections': 'radians'}, {'detections': 'xywh'}, factors)
     assert other_reading(data, Options(), doubts) is None

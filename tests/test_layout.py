@@ -13,8 +13,8 @@ from mmrotate_falsealarm import catalogue
 PACKAGE = ROOT / 'mmrotate_falsealarm'
 LAYERS = [
     *('catalogue', 'messages', 'compiled', 'files', 'option_types', 'options', 'reading_flags'),
-    *('geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'crosscheck', 'api', 'formats'),
-    *('hosts', 'metric', 'mmdet2', 'cli', '__main__'),
+    *('geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'crosscheck', 'formats', 'api'),
+    *('evaluator', 'hosts', 'metric', 'mmdet2', 'cli', '__main__'),
 ]
 MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
 

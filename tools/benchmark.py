@@ -121,9 +121,21 @@ def coco(folder: Path) -> None:
     )
 
 
+def loop(folder: Path) -> None:
+    rust, ours = run((cases.in_batches, 'hotcoco'), (cases.in_batches, 'ours'), rounds=3)
+    (slow,) = run((cases.in_batches, 'torchmetrics'), rounds=1)
+    table(
+        f"COCO's size in batches of 16; {same_map(rust, ours)}",
+        ("TorchMetrics' `MeanAveragePrecision`", slow, ''),
+        ("hotcoco's `StreamingEval`", rust, ''),
+        ('`Evaluator`', ours, f'{over(slow, ours)} and {over(rust, ours)} times as fast as those'),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
+        'Without the cross-check (`trust_inputs`)': {'trust_inputs': True},
         'All four built-in breakdowns': {'by': ['size', 'aspect', 'angle', 'density']},
         **{f"`'{own}'`": {'criterion': own} for own in ('centre', 'distance:10', 'cover:0.5')},
     }
@@ -179,7 +191,7 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (dota, coco, options, growth, files)}
+    parts = {part.__name__: part for part in (dota, coco, loop, options, growth, files)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')
     for name in parser.parse_args().only:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import json
 import re
 import statistics
@@ -180,6 +181,57 @@ def coco_hotcoco(folder: str) -> Measured:
         return float(np.asarray(run.stats)[0])
 
     return timed(job, 7)
+
+
+def in_batches(name: str) -> Measured:
+    """From tensors in batches of 16 to COCO's figures, with the glue that each evaluator needs."""
+    import torch
+
+    names = {'bboxes': 'boxes', 'img_id': 'image_id'}
+    found, truths = (
+        [{names.get(k, k): torch.as_tensor(v) for k, v in record.items()} for record in side]
+        for side in made.coco_sized()
+    )
+    batches = [(found[k : k + 16], truths[k : k + 16]) for k in range(0, len(found), 16)]
+
+    def collected(evaluator: Any) -> Any:
+        for batch in batches:
+            evaluator.update(*batch)
+        return evaluator.compute()
+
+    if name == 'ours':
+        make = falsealarm.Evaluator
+        return timed(lambda: collected(make(COCO_CLASSES, protocol='coco')).metrics['mAP'], 5)
+    if name == 'hotcoco':
+        return timed(lambda: _streamed_to_hotcoco(batches), 5)
+    from torchmetrics.detection import MeanAveragePrecision
+
+    return timed(lambda: float(collected(MeanAveragePrecision())['map']), 1, warm=False)
+
+
+def _streamed_to_hotcoco(batches: list[Any]) -> float:
+    """The detections go as one array for each batch, which is its fastest way."""
+    import hotcoco
+
+    stream = hotcoco.StreamingEval([{'id': k, 'name': n} for k, n in enumerate(COCO_CLASSES)])
+    count = itertools.count(1)
+    for found, truths in batches:
+        ids, objects, rows = [int(truth['image_id']) for truth in truths], [], []
+        for img_id, seen, truth in zip(ids, found, truths):
+            fields = (truth[key].tolist() for key in ('boxes', 'labels', 'iscrowd'))
+            for (x1, y1, x2, y2), label, crowd in zip(*fields):
+                box = {'bbox': [x1, y1, x2 - x1, y2 - y1], 'area': (x2 - x1) * (y2 - y1)}
+                about = {'id': next(count), 'image_id': img_id, 'category_id': label}
+                objects.append({**box, **about, 'iscrowd': int(crowd)})
+            columns = [seen[key].numpy() for key in ('boxes', 'scores', 'labels')]
+            rows.append(np.column_stack([np.full(len(columns[0]), img_id), *columns]))
+        table = np.concatenate(rows)
+        table[:, 3:5] -= table[:, 1:3]
+        stream.update([{'id': img_id} for img_id in ids], objects, table)
+    run = stream.finalize()
+    run.accumulate()
+    run.summarize()
+    return float(np.asarray(run.stats)[0])
 
 
 def coco_metric(folder: str, name: str) -> Measured:

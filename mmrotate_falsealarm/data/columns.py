@@ -92,6 +92,7 @@ class Boxes:
     difficult: np.ndarray | None = None  # None where the labels cannot say.
     point: np.ndarray | None = None  # Given as a point, and stored as a box without size.
     area: np.ndarray | None = None  # COCO's own figure, which may be that of a mask.
+    index: np.ndarray | None = None  # Its place among its image's boxes, as they were given.
 
     def __len__(self) -> int:
         return len(self.image)

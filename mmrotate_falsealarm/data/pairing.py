@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
 
+from ..geometry.pairs import places_in_group
 from ..messages import InputError, some
 from ..option_types import split_criterion
 from ..options import Options
@@ -16,7 +18,7 @@ from .patches import Patch, merge, parse_patch, patch_of, scenes_of
 
 def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Options) -> Dataset:
     """Pair two sides whose labels follow ``classes``, and merge patches if asked to."""
-    truth, predictions = truth.in_order(), predictions.in_order()
+    truth, predictions = (_indexed(side).in_order() for side in (truth, predictions))
     wanted, numbers = locate_predictions(truth.images, predictions.images, options.merge_patches)
     strays = list(dict.fromkeys(name for name, number in zip(wanted, numbers) if number < 0))
     if strays:
@@ -40,6 +42,10 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
     tested = np.zeros(len(truth.images), bool)
     tested[numbers] = True
     return Dataset(tuple(classes), truth.images, truth.boxes, detections, tested)
+
+
+def _indexed(side: Side) -> Side:
+    return replace(side, boxes=replace(side.boxes, index=places_in_group(side.boxes.image)))
 
 
 def _patches_of(images: Images) -> list[Patch]:

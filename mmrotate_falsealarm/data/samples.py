@@ -28,33 +28,35 @@ class Sample:
             raise InputError(f'image {img_id!r} has no pred_instances: is the model a detector?')
         self.prediction = {
             'img_id': img_id,
-            'bboxes': _copy(predicted.get('bboxes')),
-            'scores': _copy(predicted.get('scores')),
-            'labels': _copy(predicted.get('labels')),
+            'bboxes': copied(predicted.get('bboxes')),
+            'scores': copied(predicted.get('scores')),
+            'labels': copied(predicted.get('labels')),
         }
         truth, ignored = data.get('gt_instances'), data.get('ignored_instances')
         self.truth: dict[str, Any] = {}  # Stays empty without annotations.
         if truth is not None and 'bboxes' in truth:
             self.truth = {
                 'img_id': img_id,
-                'bboxes': _copy(truth['bboxes']),
-                'labels': _copy(truth.get('labels')),
+                'bboxes': copied(truth['bboxes']),
+                'labels': copied(truth.get('labels')),
             }
             if ignored is not None and 'bboxes' in ignored and not _is_empty(ignored['bboxes']):
-                self.truth['bboxes_ignore'] = _copy(ignored['bboxes'])
-                self.truth['labels_ignore'] = _copy(ignored.get('labels'))
+                self.truth['bboxes_ignore'] = copied(ignored['bboxes'])
+                self.truth['labels_ignore'] = copied(ignored.get('labels'))
 
 
 def _is_empty(boxes: Any) -> bool:
     return boxes.numel() == 0 if hasattr(boxes, 'numel') else np.size(boxes) == 0
 
 
-def _copy(value: Any) -> Any:
+def copied(value: Any) -> Any:
     """A copy in host memory, so that whatever later happens to the tensor changes no figure."""
     try:
         return (value.cpu() if value.is_cuda else value).numpy().copy()
     except (AttributeError, RuntimeError, TypeError):  # Another device, bfloat16, a gradient…
-        return value if value is None or isinstance(value, list) else as_array(value).copy()
+        if isinstance(value, (list, tuple)):
+            return [item if isinstance(item, (int, float)) else copied(item) for item in value]
+        return None if value is None else as_array(value).copy()
 
 
 def ensure_ids(samples: Sequence[Sample]) -> None:

@@ -249,7 +249,7 @@ def _doubts(truth: ParsedInput, model: ParsedInput) -> Doubts:
         numbered_classes=not is_one_file and (truth.classes is None or model.classes is None),
         numbered_images=not is_one_file and (model.by_order or by_number),
         angles={name: side.angles for name, side in sides.items() if side.angles},
-        xywh=model.xywh,
+        box_formats={'detections': 'xywh'} if model.xywh else {},
         scale_factors=truth.scale_factors,
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
@@ -203,14 +204,22 @@ def _holds(source: Source) -> str | None:
 def _read(source: Source, reading: Reading) -> ParsedInput:
     sheet, file = _sheet(source), source.files[0]
     assert sheet
+    return read_table(sheet, file, reading, source.path)
+
+
+def read_table(sheet: Sheet, file: File, reading: Reading, path: Path | None) -> ParsedInput:
+    """``path`` is that of a file, for which ``--columns`` can settle a doubt."""
     roles = with_box_sizes(list(map(role_of, sheet.header)))
 
     def refusal(problem: Any, suggested: Sequence[Any]) -> InputError:
-        flag = columns_flag(source.path, suggested)
-        return InputError(
-            f'{file.name}: {problem}. The header is {", ".join(sheet.header)[:200]}. Give each '
-            f'column its role in order, with - for one that does not matter: {flag}'
-        )
+        remedy = 'Rename or drop that column.'
+        if path:
+            flag = columns_flag(path, suggested)
+            remedy = (
+                f'Give each column its role in order, with - for one that does not matter: {flag}'
+            )
+        header = ', '.join(sheet.header)[:200]
+        return InputError(f'{file.name}: {problem}. The header is {header}. {remedy}')
 
     twins = _twins(sheet.header, roles)
     roles = [None if k in twins else role for k, role in enumerate(roles)]
@@ -237,7 +246,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             problem = f'the column {column.name!r} is not known, and could be {_COULD_BE[role]}'
             raise refusal(problem, [*roles[:k], role, *roles[k + 1 :]])
     names_unused = [sheet.header[k] for k in sorted([*unknown, *twins]) if sheet.header[k]]
-    notes = [note('columns_unused', file=source.path.name, names=some(names_unused, 10))]
+    notes = [note('columns_unused', file=Path(file.name).name, names=some(names_unused, 10))]
     return _of_one_file(reader.parsed(notes if names_unused else []))
 
 

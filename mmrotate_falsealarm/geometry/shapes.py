@@ -78,6 +78,15 @@ def from_centres(boxes: np.ndarray) -> np.ndarray:
     return from_xywh(boxes) - np.tile(boxes[:, 2:] / 2, 2)
 
 
+def to_centres(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([centres(boxes), boxes[:, 2:] - boxes[:, :2]])
+
+
+# From each way to write a box of four numbers to x1 y1 x2 y2, and back.
+BOX_FORMATS: dict[str, Any] = {'xyxy': np.asarray, 'xywh': from_xywh, 'cxcywh': from_centres}
+AS_WRITTEN: dict[str, Any] = {'xyxy': np.asarray, 'xywh': to_xywh, 'cxcywh': to_centres}
+
+
 def scaled(boxes: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Boxes stretched by an x and a y factor, for all or for each. Rotated ones become quads."""
     boxes = corners(boxes) if boxes.shape[1] == 5 else boxes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import re
 from dataclasses import replace
 from itertools import chain
@@ -29,6 +28,7 @@ from ..report.record import Origin
 from ..report.results import Result
 from ..report.text import format_table
 from ..stats.evaluation import Evaluation
+from ..stats.keys import withheld
 from ..stats.slices import images_of_slice
 from .callers import ancestry
 from .settings import Settings, refuse_other_rules
@@ -128,7 +128,7 @@ class Run:
         if not self.options.trust_inputs and (doubt := other_reading(data, self.options, doubts)):
             # A guess must not end a training, and figures that are in doubt must not be logged.
             log_notes(logger, [warning('doubt_in_run', doubt=doubt)])
-            return {key: 0.0 if key == 'limits_met' else math.nan for key in metrics}
+            return withheld(metrics)
         notes += [*remarks(evaluation), *gaps(evaluation)]
         if self._files and not self.options.merge_patches:
             notes += about_quads(evaluation, 'quads_in_file')

@@ -69,11 +69,11 @@ class Errors:
         pair, label = self._shown_pairs(kind)[rows], self.labels[kind][rows]
         if kind == 'miss':
             det = _at(neighbours.pairs.det, pair, NOBODY)
-            other, boxes = _at(neighbours.label, det, -1), neighbours.objects.coords[rows]
+            other, boxes = _at(neighbours.label, det, -1), neighbours.objects.take(rows)
             states = np.where(neighbours.ignored, 2, cause != NO_ERROR)
             verdict = _named(['found', 'missed', 'ignored'], states[rows])
         else:
-            det, boxes = rows, self._data.detections.coords[neighbours.order[rows]]
+            det, boxes = rows, self._data.detections.take(neighbours.order[rows])
             other = _at(neighbours.objects.label, _at(neighbours.pairs.obj, pair, NOBODY), -1)
             states = np.where(
                 self._kept, self._matched.outcome, 3
@@ -90,7 +90,8 @@ class Errors:
             'score': score,
             'iou': _at(neighbours.pairs.fit, pair, np.nan),
             'other_class': _named(self._data.classes, np.where(other == label, -1, other)),
-            **dict(zip(CORNERS, corners(boxes).T)),
+            **dict(zip(CORNERS, corners(boxes.coords).T)),
+            'index': np.asarray(boxes.index),
         }
 
     def _shown_pairs(self, kind: str) -> np.ndarray:

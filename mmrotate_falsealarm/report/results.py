@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from functools import cached_property
 from typing import Any, Mapping, Union
 
@@ -9,10 +10,10 @@ import numpy as np
 
 from ..matching.causes import CAUSES
 from ..matching.errors import ERROR_COLUMNS, Listing
-from ..messages import InputError
+from ..messages import InputError, Note
 from ..stats.curves import Curve
 from ..stats.evaluation import Evaluation
-from ..stats.keys import class_figures, metrics_of
+from ..stats.keys import class_figures, metrics_of, withheld
 from ..stats.paired import PairedEvaluation
 from ..stats.thresholds import Target
 from ..stats.verdicts import Verdict
@@ -34,6 +35,9 @@ class Result:
 
     def __repr__(self) -> str:
         return f'<Result {self.metrics}>'
+
+    def _repr_html_(self) -> str:
+        return _for_notebook(str(self))
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -104,6 +108,26 @@ class Result:
         return self._evaluation.errors.confusion_matrix(np.arange(count))
 
 
+class Doubted(Result):
+    """For input that looks misread. Its figures are NaN, and all else raises the doubt."""
+
+    def __init__(self, evaluation: Evaluation, doubt: Note) -> None:
+        self._doubt, self.metrics = doubt, withheld(metrics_of(evaluation))
+        self.per_class = {name: withheld(row) for name, row in class_figures(evaluation).items()}
+
+    def __str__(self) -> str:
+        return str(self._doubt)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ('_evaluation', '_origin', '_name'):
+            raise InputError(str(self._doubt))
+        raise AttributeError(name)
+
+
+def _for_notebook(text: str) -> str:
+    return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(text)}</pre>'
+
+
 class Comparison:
     """What :func:`compare` returns."""
 
@@ -118,6 +142,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f'<Comparison {self.differences}>'
+
+    def _repr_html_(self) -> str:
+        return _for_notebook(str(self))
 
     @property
     def differences(self) -> dict[str, dict[str, Any]]:

@@ -6,11 +6,12 @@ import math
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Context, Decimal
 from itertools import count
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
 from .counts import Counts
+from .figures import TOTAL, figure_names
 
 _LAMR_FPPI = np.array([10 ** (k / 4) for k in range(-8, 1)])
 
@@ -40,6 +41,11 @@ class Curve(Counts):
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        """A row for each point, which is how ``pandas.DataFrame`` takes a curve."""
+        columns = {'scores': self.scores, **{k: self.figure(k) for k in figure_names(TOTAL)}}
+        return (dict(zip(columns, row)) for row in zip(*columns.values()))
 
     def points_kept(self, score_thr: Any) -> Any:
         """How many points a score threshold keeps, or each of several."""

@@ -50,6 +50,11 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
     return metrics
 
 
+def withheld(metrics: dict[str, float]) -> dict[str, float]:
+    """The same keys for figures that are in doubt: all undefined, and no limit is met."""
+    return {key: 0.0 if key == 'limits_met' else math.nan for key in metrics}
+
+
 def class_figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
     """Each class's objects, kept detections, counts, rates and AP."""
     tally = evaluation.kept.tally

@@ -33,7 +33,7 @@ def test_both_tables_add_up_to_the_counts(seed, matching):
         *random_set(seed), CLASSES, matching=matching, score_thr={'ship': 0.5, '*': 0.2}
     )
     objects, detections = pandas.DataFrame(result.objects), pandas.DataFrame(result.detections)
-    assert list(objects) == list(detections) == COLUMNS
+    assert list(objects) == list(detections) == [*COLUMNS, 'index']
     for name, own in result.per_class.items():
         seen = Counter(
             verdict

@@ -1,0 +1,265 @@
+"""Evaluator, and the entries of other libraries."""
+
+import json
+import math
+import pickle
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import (
+    CLASSES,
+    ROOT,
+    free_port,
+    needs,
+    quad,
+    random_set,
+    seeds,
+    spread_set,
+    write,
+    write_dota,
+)
+
+from mmrotate_falsealarm import Evaluator, InputError, compare, evaluate, report
+
+LOOP, MODULE = re.findall(r'```python\n(.*?)```', (ROOT / 'docs/loops.md').read_text('utf-8'), re.S)
+UPRIGHT = spread_set(0, 41, width=4)
+WRITTEN = {
+    'xyxy': lambda b: b,
+    'xywh': lambda b: np.hstack([b[:, :2], b[:, 2:] - b[:, :2]]),
+    'cxcywh': lambda b: np.hstack([(b[:, :2] + b[:, 2:]) / 2, b[:, 2:] - b[:, :2]]),
+}
+
+
+def changed(records, **changes):
+    return [
+        {**record, **{k: change(record) for k, change in changes.items()}} for record in records
+    ]
+
+
+def foreign(records, keep_ids=True):
+    names = {'bboxes': 'boxes', 'img_id': 'image_id'}
+    return [
+        {names.get(k, k): v for k, v in r.items() if keep_ids or k != 'img_id'} for r in records
+    ]
+
+
+def collected(predictions, truths, classes=CLASSES, batch=4, **options):
+    evaluator = Evaluator(classes, **options)
+    for start in range(0, len(truths), batch):
+        evaluator.update(predictions[start : start + batch], truths[start : start + batch])
+    return evaluator
+
+
+@given(seeds, st.integers(1, 7), st.booleans(), st.sampled_from(sorted(WRITTEN)))
+def test_any_batches_merged_and_pickled_give_the_figures_of_evaluate(
+    seed, batch, with_ids, box_format
+):
+    data = random_set(seed, images=9, width=4, ignored=False, dtype=float)
+    written = [
+        foreign(changed(side, bboxes=lambda r: WRITTEN[box_format](r['bboxes'])), with_ids)
+        for side in data
+    ]
+    options = dict(batch=batch, box_format=box_format, score_thr=0.3, trust_inputs=True)
+    first = collected(*(side[:5] for side in written), **options)
+    start = 3 if with_ids else 5  # A sampler repeats some images.
+    first.merge(
+        pickle.loads(pickle.dumps(collected(*(side[start:] for side in written), **options)))
+    )
+    expected = evaluate(*data, CLASSES, score_thr=0.3, trust_inputs=True).metrics
+    assert first.compute().metrics == pytest.approx(expected, nan_ok=True)
+
+
+def test_labels_may_be_names_or_the_keys_of_a_dict():
+    expected, by_label = (
+        evaluate(*UPRIGHT, CLASSES).per_class,
+        {'1': 'plane', 4: 'ship', 7: 'small-vehicle'},
+    )
+    numbered = [changed(side, labels=lambda r: r['labels'] * 3 + 1) for side in UPRIGHT]
+    named = changed(UPRIGHT[0], labels=lambda r: [CLASSES[k].upper() for k in r['labels']])
+    assert collected(*numbered, by_label).compute().per_class == expected
+    assert evaluate(foreign(named, False), numbered[1], by_label).per_class == expected
+    with pytest.raises(InputError, match='is not among the labels'):
+        evaluate(numbered[0], UPRIGHT[1], by_label)
+
+
+@pytest.mark.parametrize(
+    ('side', 'change', 'cause'),
+    [
+        (0, dict(labels=lambda r: r['labels'] + 1), 'count from 1'),
+        (0, dict(bboxes=lambda r: r['bboxes'] / 1024), 'normalised'),
+        (0, dict(bboxes=lambda r: np.column_stack([r['bboxes'], r['scores']])), 'fifth number'),
+        (1, dict(bboxes=lambda r: np.column_stack([r['bboxes'], r['labels']])), 'fifth number'),
+    ],
+)
+def test_a_slip_in_the_glue_gives_no_figures(side, change, cause, caplog):
+    data = [
+        changed(records, **change) if k == side else records for k, records in enumerate(UPRIGHT)
+    ]
+    for call in (evaluate, lambda found, *rest: compare(found, found, *rest)):
+        with pytest.raises(InputError, match=f'{cause}.*trust_inputs'):
+            call(*data, CLASSES)
+    result = collected(*data, score_thr=0.3, max_fppi=99).compute()
+    assert math.isnan(result.metrics['miss_rate']) and result.metrics['limits_met'] == 0
+    assert cause in caplog.text and cause in str(result)
+    with pytest.raises(InputError, match=cause):
+        report.write_table(result, 'never.md')
+    assert evaluate(*data, CLASSES, trust_inputs=True).metrics['mAP'] < 0.2
+
+
+def test_a_box_format_that_fits_only_one_side_is_noticed():
+    truths = changed(UPRIGHT[1], bboxes=lambda r: WRITTEN['xywh'](r['bboxes']))
+    assert 'x1 y1 x2 y2' in str(collected(UPRIGHT[0], truths, box_format='xywh').compute())
+
+
+def test_none_of_200_weak_models_is_refused():
+    for seed in range(200):
+        rng, width = np.random.default_rng(seed), 4 + seed % 2
+        found, truths = spread_set(seed, rng.integers(5, 40), rng.uniform(0, 0.5), 3, width)
+        shift = rng.normal(0, rng.uniform(0, 15), 2)
+        found = changed(
+            found,
+            bboxes=lambda r, by=shift: (
+                r['bboxes'] + (np.tile(by, 2) if r['bboxes'].shape[1] == 4 else [*by, 0, 0, 0])
+            ),
+            labels=lambda r, rng=rng: np.where(
+                rng.random(len(r['labels'])) < 0.5,
+                rng.integers(0, 3, len(r['labels'])),
+                r['labels'],
+            ),
+        )
+        assert evaluate(found, truths, CLASSES).metrics['mAP'] < 0.6
+
+
+def test_the_usual_names_are_read_and_near_ones_refused():
+    areas, crowds = (lambda r: np.full(len(r['labels']), 5000.0)), (lambda r: r['labels'] == 1)
+    ours, theirs, plain = (
+        evaluate(UPRIGHT[0], changed(UPRIGHT[1], **fields), CLASSES, protocol='coco').metrics
+        for fields in (dict(areas=areas, iscrowd=crowds), dict(area=areas, is_crowd=crowds), {})
+    )
+    assert (ours['APm'], ours['fn']) == (theirs['APm'], theirs['fn']) != (plain['APm'], plain['fn'])
+    for key in ('is_crowded', 'Areas', 'bbox_ignore', 'ignore'):
+        with pytest.raises(InputError, match=f'{key!r} is not read; did you mean'):
+            evaluate(UPRIGHT[0], changed(UPRIGHT[1], **{key: crowds}), CLASSES)
+
+
+def test_an_id_cannot_come_again_with_other_ground_truth():
+    evaluator = collected(*UPRIGHT)
+    with pytest.raises(InputError, match='came again'):
+        evaluator.update(UPRIGHT[0][:1], changed(UPRIGHT[1][:1], bboxes=lambda r: r['bboxes'] + 1))
+    with pytest.raises(InputError, match='one entry for each image'):
+        evaluator.update(UPRIGHT[0][:2], UPRIGHT[1][:1])
+
+
+@given(seeds)
+def test_the_index_leads_back_to_the_box_that_was_given(seed):
+    found, truths = random_set(seed, width=4, ignored=False)
+    truths = changed(truths, iscrowd=lambda r: np.arange(len(r['labels'])) % 3 == 0)
+    result = evaluate(found[::-1], truths, CLASSES, only_classes=CLASSES[1:], trust_inputs=True)
+    for listing, records in ((result.detections, found), (result.objects, truths)):
+        boxes = {record['img_id']: record['bboxes'] for record in records}
+        given = [boxes[key][k, 0] for key, k in zip(listing['img_id'], listing['index'])]
+        assert given == listing['x1'].tolist()
+
+
+def test_data_frames_and_notebooks():
+    def frame(records, *more):
+        rows = [
+            (k, CLASSES[label], *box, *(record[key][place] for key in more))
+            for k, record in enumerate(records)
+            for place, (label, box) in enumerate(zip(record['labels'], record['bboxes']))
+        ]
+        rows += [(k,) for k, record in enumerate(records) if not len(record['labels'])]
+        return pandas.DataFrame(rows, columns=['image', 'class', 'x1', 'y1', 'x2', 'y2', *more])
+
+    result = evaluate(frame(UPRIGHT[0], 'scores'), frame(UPRIGHT[1]), CLASSES)
+    assert result.metrics == pytest.approx(evaluate(*UPRIGHT, CLASSES).metrics)
+    assert set(result.objects['img_id']) <= set(range(41))
+    with pytest.raises(InputError, match="'turn' is not known"):
+        evaluate(frame(UPRIGHT[0], 'scores'), frame(UPRIGHT[1]).assign(turn=30), CLASSES)
+    assert pandas.DataFrame(result.curve)['fp'].tolist() == result.curve.fp.tolist()
+    shown = evaluate(*UPRIGHT, ['<b>', 'x', 'y'])._repr_html_()
+    assert '&lt;b&gt;' in shown and 'miss rate' in shown and 'write_table' in dir(report)
+
+
+def test_it_loads_no_other_library():
+    code = (
+        "from mmrotate_falsealarm import Evaluator; import sys; assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, '-c', code]).returncode == 0
+
+
+def test_the_plain_loop_of_the_docs_keeps_no_tensor():
+    torch = needs('torch')
+    found, truths = (
+        [{k: torch.tensor(v) for k, v in r.items()} for r in foreign(side, False)]
+        for side in UPRIGHT
+    )
+    names = dict(
+        model=torch.nn.Identity(), loader=[(found[:9], truths[:9]), (found[9:], truths[9:])]
+    )
+    exec(LOOP, names)
+    assert names['result'].metrics == evaluate(*UPRIGHT, CLASSES, score_thr=0.3).metrics
+    found = changed(
+        found, boxes=lambda r: r['boxes'].requires_grad_() * 1, masks=lambda _: torch.ones(9)
+    )
+    assert b'torch' not in pickle.dumps(collected(found, truths))
+
+
+def test_the_lightning_module_of_the_docs_in_two_processes(here):
+    needs('lightning')
+    write('data.pkl', pickle.dumps(list(zip(*map(foreign, UPRIGHT)))))
+    script = f"""
+import json, pickle, torch
+data = pickle.load(open('data.pkl', 'rb'))
+loader = torch.utils.data.DataLoader(data, 4, collate_fn=lambda rows: list(zip(*rows)))
+quiet = dict(logger=False, enable_progress_bar=False)
+trainer = lightning.Trainer(accelerator='cpu', devices=2, strategy='ddp', **quiet)
+(logged,) = trainer.validate(Detector(torch.nn.Identity(), {CLASSES}), loader)
+json.dump(logged, open(f'rank{{trainer.global_rank}}.json', 'w'))
+"""
+    write(
+        'run.py',
+        f'import os\nos.environ.setdefault("MASTER_PORT", "{free_port()}")\n{MODULE}{script}',
+    )
+    subprocess.run([sys.executable, 'run.py'], check=True)
+    expected = evaluate(*UPRIGHT, CLASSES, score_thr=0.3).metrics
+    for rank in (0, 1):
+        assert json.loads((here / f'rank{rank}.json').read_text()) == pytest.approx(
+            expected, rel=1e-6
+        )
+
+
+@pytest.mark.parametrize('width', [4, 5])
+def test_real_results_and_detections_give_the_commands_figures(command, here, monkeypatch, width):
+    monkeypatch.setenv('YOLO_OFFLINE', 'true')  # No telemetry, and no settings outside this folder.
+    monkeypatch.setenv('YOLO_CONFIG_DIR', str(here))
+    torch, detections = needs('torch'), needs('supervision').Detections
+    make = needs('ultralytics.engine.results').Results
+    found, truths = spread_set(0, width=width)
+    write_dota(
+        *(
+            changed(side, bboxes=lambda r: np.reshape([quad(b) for b in r['bboxes']], (-1, 8)))
+            for side in (found, truths)
+        )
+    )
+    expected = command.json('labels', 'results', '--score-thr', 0.3)['metrics']
+
+    def results(record):  # The model numbers the classes in another order.
+        scores = record.get('scores', np.ones(len(record['labels'])))
+        rows = torch.tensor(np.column_stack([record['bboxes'], scores, 2 - record['labels']]))
+        kind = {'boxes' if width == 4 else 'obb': rows}
+        return make(np.zeros((9, 9, 3), np.uint8), 'a.jpg', dict(enumerate(CLASSES[::-1])), **kind)
+
+    targets = [detections.from_ultralytics(results(record)) for record in truths]
+    as_results = list(map(results, found))
+    for entries in (as_results, list(map(detections.from_ultralytics, as_results))):
+        assert collected(entries, targets, score_thr=0.3).compute().metrics == pytest.approx(
+            expected
+        )
+        assert evaluate(entries, targets, CLASSES, score_thr=0.3).metrics == pytest.approx(expected)
