@@ -81,7 +81,9 @@ def _read(path: Path) -> _Log:
             raise file.error(number, 'expected one JSON object on each line of a log') from None
         if is_training:
             trained.append(row)
-        elif isinstance(row.get('step', row.get('epoch')), int):
+        elif any(key.endswith(_ALWAYS) for key in row) and isinstance(
+            row.get('step', row.get('epoch')), int
+        ):
             validations.append((row, trained[-1].get('iter') if trained else None))
     steps = [row.get('step', row.get('epoch')) for row, _ in validations]
     is_by_epoch = all('epoch' in row for row in trained)

@@ -161,6 +161,7 @@ def log(path, epochs, prefix='falsealarm/', rate=0.5):
     for epoch in epochs:
         figures = {prefix + key: rate / epoch for key in ('miss_rate', 'mAP', 'best_f1_score_thr')}
         rows += [dict(epoch=epoch, iter=9 * epoch, step=9 * epoch), dict(figures, step=epoch)]
+        rows.append(dict(loss=1, step=epoch))
     write(path, '\n'.join(map(json.dumps, rows)) + '\n{"lr": 0.0')
 
 

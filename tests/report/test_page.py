@@ -449,7 +449,10 @@ def test_a_comparison_shows_both_curves_and_what_was_lost_and_gained(open_report
     a = [{**own, 'bboxes': own['bboxes'] + [0, 300 * (k > 38), 0, 0, 0]} for k, own in enumerate(a)]
     comparison = compare(a, b, with_images(truths), CLASSES, score_thr=0.4, lang=lang)
     page = open_report(comparison)
-    assert {'A', 'B'} <= set(page.locator('.plots svg').first.locator('text').all_text_contents())
+    assert {'A', 'B'} <= {
+        text.split()[-1]
+        for text in page.locator('.plots svg').first.locator('text').all_text_contents()
+    }
     assert f'{comparison.differences["miss_rate"]["difference"] * 100:+.2f}' in page.inner_text(
         '#differences'
     )

@@ -48,6 +48,8 @@ CHANGES = {
     'min_map': '0.1',
     'confidence': '0.9',
     'lang': 'zh',
+    'name': 'ours',
+    'dataset': 'sea',
     'classes': '{in}/names.txt',
     'category_ids': 'names',
     'angles': 'degrees',

@@ -215,7 +215,7 @@ def test_real_images_are_independent(real_data, labels, results):
         (60, 0.1, ['--fail-if-worse'], 1, 'it is worse in miss rate'),
         (60, 0.9, ['--fail-if-worse'], 0, 'unclear'),
         (60, 0.8, ['--tolerance', 0.01], 1, 'worse by more than 0.01'),
-        (60, 0.8, ['--tolerance', 0.4, '--fail-if-worse'], 0, 'B passes'),
+        (60, 0.8, ['--tolerance', 0.4, '--fail-if-worse'], 0, 'results passes'),
     ],
 )
 def test_a_gate_that_cannot_judge_does_not_pass(command, here, images, recall, words, status, said):
