@@ -70,7 +70,13 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         'labels': (data.objects, data.detections),
     }
     for name, (boxes, others) in sides.items():
-        if len(boxes) and len(others) and _reach(boxes) <= 2 and _typical_place(others) > 10:
+        fewest = _FEWEST_GAINED if boxes.flags('point').all() else 1  # A point may lie in a corner.
+        if (
+            len(boxes) >= fewest
+            and len(others)
+            and _reach(boxes) <= 2
+            and _typical_place(others) > 10
+        ):
             return doubts.remedy('normalised', side=note(name))
     coords, scores = data.detections.coords[:1000], data.detections.scores[:1000]
     if (
@@ -93,10 +99,10 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         other = _Trial(reading, plain)
         found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
         # Chance loses about as many objects as it gains. The right reading loses next to none.
-        fewest, trained = float(_FEWEST_GAINED), _TRAINED * len(sample.objects)
+        least, trained = float(_FEWEST_GAINED), _TRAINED * len(sample.objects)
         if doubts.pipeline_unknown and reading.objects is not sample.objects:
-            fewest, trained = min(fewest, len(sample.objects) / 4), 0
-        clearly_more = found - now.found >= max(fewest, 0.1 * now.found, 4 * lost)
+            least, trained = min(least, len(sample.objects) / 4), 0
+        clearly_more = found - now.found >= max(least, 0.1 * now.found, 4 * lost)
         if clearly_more and found > max(best, trained):
             counts = {'now': round(now.found), 'other': round(found)}
             best, best_note = found, warning('misread', remedy=remedy, **counts)

@@ -59,8 +59,10 @@ class Evaluator:
 
     def merge(self, other: Evaluator) -> None:
         """Add the images of another evaluator, as if they had come after these."""
-        if (other._classes.names, other._options) != (self._classes.names, self._options):
-            raise InputError('only evaluators with the same classes and options can be merged')
+        if (other._classes.by_label, other._options) != (self._classes.by_label, self._options):
+            raise InputError(
+                'only evaluators with the same classes, labels and options can be merged'
+            )
         images = list(other._images.values())
         if not other._has_ids:
             numbered = enumerate(images, len(self._images))
@@ -81,6 +83,8 @@ class Evaluator:
             # A guess must not end a training, and figures that are in doubt must not be logged.
             logging.getLogger(__package__).warning(told := warning('doubt_in_run', doubt=doubt))
             return Doubted(evaluation, told)
+        if evaluation.left_out:  # A loop may read nothing but the figures.
+            logging.getLogger(__package__).warning(warning('left_out', count=evaluation.left_out))
         return Result(evaluation)
 
     def _kept(self, record: Record) -> Record:

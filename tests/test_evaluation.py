@@ -180,7 +180,7 @@ def test_bad_data_names_the_image_and_the_field(side, change, message):
         ([], ['a', 'a'], "repeated: 'a'"),
         (['b'], ['a'], "without ground truth: 'b'"),
         ([], ['a', 1], 'all str or all int'),
-        ([None], ['a'], 'must be a dict with an img_id'),
+        ([None, 'a'], ['a'], 'must be a dict with an img_id'),
         (['a__1024__0___0'], ['a'], 'merge_patches=True'),
         ([], [], 'ground_truths is empty'),
     ],

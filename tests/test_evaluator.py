@@ -84,6 +84,8 @@ def test_labels_may_be_names_or_the_keys_of_a_dict():
     named = changed(UPRIGHT[0], labels=lambda r: [CLASSES[k].upper() for k in r['labels']])
     assert collected(*numbered, by_label).compute().per_class == expected
     assert evaluate(foreign(named, False), numbered[1], by_label).per_class == expected
+    with pytest.raises(InputError, match='same classes, labels'):
+        Evaluator(CLASSES).merge(Evaluator(by_label))
     with pytest.raises(InputError, match='is not among the labels'):
         evaluate(numbered[0], UPRIGHT[1], by_label)
 

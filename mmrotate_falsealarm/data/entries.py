@@ -49,6 +49,7 @@ class ClassList:
         else:
             self.names = checked_classes(given)
             by_label = dict(enumerate(self.names))
+        self.by_label = by_label
         self._labels = {name: label for label, name in by_label.items()}
 
     def label_of(self, name: str) -> int:
@@ -92,8 +93,8 @@ def as_records(entries: Any, side: str, classes: ClassList) -> list[Record]:
 
 
 def _is_one(entries: Any) -> bool:
-    """These hold one image, and can be iterated over too."""
-    return hasattr(entries, 'xyxy') or hasattr(entries, 'orig_shape')
+    """These can be iterated over too, but not image by image."""
+    return any(hasattr(entries, name) for name in ('xyxy', 'orig_shape', 'columns'))
 
 
 def _as_record(entry: Any, classes: ClassList) -> Record:

@@ -212,7 +212,7 @@ def read_table(sheet: Sheet, file: File, reading: Reading, path: Path | None) ->
     roles = with_box_sizes(list(map(role_of, sheet.header)))
 
     def refusal(problem: Any, suggested: Sequence[Any]) -> InputError:
-        remedy = 'Rename or drop that column.'
+        remedy = 'Rename, drop or add columns; reset_index() makes a column of an index.'
         if path:
             flag = columns_flag(path, suggested)
             remedy = (

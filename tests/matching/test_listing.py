@@ -80,7 +80,7 @@ def test_every_verdict():
     ]
     assert result.objects['verdict'].tolist() == ['found', 'missed', 'ignored']
     first = [column[0] for column in result.objects.values()]
-    assert first == ['a', 'ship', 'found', None, 0.9, 0.6, None, *quad(ship(50))]
+    assert first == ['a', 'ship', 'found', None, 0.9, 0.6, None, *quad(ship(50)), 0]
 
 
 def test_the_matches_file(here, command):
