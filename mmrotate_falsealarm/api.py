@@ -8,13 +8,13 @@ import numpy as np
 
 from .crosscheck import Doubts, other_reading
 from .data.columns import Dataset
-from .data.entries import ClassList, as_records, side_by_side
+from .data.entries import ClassList, as_records, side_by_side, with_needed_masks
 from .data.pairing import pair
 from .data.records import Record, checked_boxes
 from .data.selection import relabelling
 from .formats.data_frames import frame_records, is_frame
 from .geometry.pairs import pairs_in_one_image
-from .messages import InputError, Note, some
+from .messages import InputError, Note, note, some
 from .options import Options, parse_options
 from .report.results import Comparison, Result
 from .stats.evaluation import Evaluation
@@ -107,7 +107,9 @@ def datasets_of(
         found = _records(entries, 'predictions', known)
         if (found or truths) and all(record.get('img_id') is None for record in found or truths):
             found, truths = side_by_side(found, truths)
-        data = pair(known.truth(truths), known.predictions(found), known.names, options)
+        found, labelled, has_masks = with_needed_masks(found, truths, options.iou_type)
+        data = pair(known.truth(labelled), known.predictions(found), known.names, options)
+        data.notes.extend([note('masks_unscored')] * has_masks)
         if doubt := doubt_about(data, options):
             raise InputError(f'{doubt} If the input is right as it is, set trust_inputs=True.')
         datasets.append(data)
@@ -130,6 +132,8 @@ def compared(
     datasets: Sequence[Dataset], names: list[str], options: Options
 ) -> list[PairedEvaluation]:
     """Each later model against the first, if they were tested on the same images."""
+    if len({data.has_masks for data in datasets}) > 1:
+        raise InputError('some models would be scored by masks and others by boxes: set iou_type')
     pairs = pair_with_first(dict(zip(names, datasets)), options)
     for paired in () if options.trust_inputs else pairs:
         _check_ran_on(paired.a, paired.b, paired.names['a'], paired.names['b'])

@@ -578,6 +578,18 @@ _PAGE = {
 }
 
 _INPUT = {
+    'format_masks': ('PNG masks', 'PNG 掩码'),
+    'of_masks': ('masks', '按掩码评估'),
+    'false_pixels': ('False pixel rate (Fa): {value}', '虚警像素率（Fa）：{value}'),
+    'masks_unscored': (
+        'The predictions have masks too, and their boxes are scored. For the masks, set iou_type '
+        "to 'segm' (--iou-type segm).",
+        '预测结果还含有掩码，此处评估的是框。如需评估掩码，请把 iou_type 设为 segm。',
+    ),
+    'masks_as_boxes': (
+        'Not everything has a mask, so the boxes around the predicted masks are scored.',
+        '并非所有目标都有掩码，因此评估的是预测掩码的外接框。',
+    ),
     'format_texts': ('a text file for each image', '每张图像一个文本文件'),
     'format_xml': ('an XML file for each image', '每张图像一个 XML 文件'),
     'format_columns': ('a table with --columns', '用 --columns 说明的表格'),
@@ -935,9 +947,8 @@ _HOSTS = {
         '设置 filter_empty_gt=True 可得到相同结果。',
     ),
     'boxes_only': (
-        'Only the boxes are scored. For {names} (masks or proposals), '
-        'keep CocoMetric beside this metric.',
-        '这里只评测检测框。如需 {names}（掩码或候选框），请同时保留 CocoMetric。',
+        'Proposals are not scored. For {names}, keep CocoMetric beside this metric.',
+        '这里不评测候选框。如需 {names}，请同时保留 CocoMetric。',
     ),
     'coco_recall_levels': (
         "As in CocoMetric, AP is COCO's, by 101 points. For eval_mode='11points', "

@@ -65,6 +65,10 @@ class Doubts:
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
     """What seems to be misread, and how to mend it; None if nothing does."""
+    if data.has_masks:  # Their boxes are enough here, and nobody wrote those.
+        plain_boxes = (replace(b, mask=None, moments=None) for b in (data.objects, data.detections))
+        data = replace(data, objects=next(plain_boxes), detections=next(plain_boxes))
+        doubts = replace(doubts, box_formats={}, scale_factors={})
     sides = {
         'predictions': (data.detections, data.objects),
         'labels': (data.objects, data.detections),

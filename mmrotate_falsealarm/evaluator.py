@@ -9,13 +9,22 @@ from typing import Any, Dict, Iterable
 import numpy as np
 
 from .api import doubt_about
-from .data.entries import BOX_FIELDS, IMAGE_FIELDS, ClassList, as_records, side_by_side
+from .data.entries import (
+    BOX_FIELDS,
+    IMAGE_FIELDS,
+    MASK_FIELDS,
+    ClassList,
+    as_records,
+    side_by_side,
+    with_needed_masks,
+)
+from .data.masks import compact
 from .data.pairing import pair
 from .data.records import Record
 from .data.samples import copied
 from .data.selection import relabelling
 from .geometry.shapes import BOX_FORMATS
-from .messages import InputError, warning
+from .messages import InputError, note, warning
 from .option_types import one_of
 from .options import parse_options
 from .report.results import Doubted, Result
@@ -43,6 +52,7 @@ class Evaluator:
         """Forget all images, as before the next epoch."""
         self._images: Collected = {}
         self._has_ids: bool | None = None
+        self._drops_masks = False
 
     def update(self, predictions: Iterable[Any], targets: Iterable[Any]) -> None:
         """Add one batch: two lists with an entry for each image."""
@@ -51,7 +61,10 @@ class Evaluator:
         with_ids = {
             any(record.get('img_id') is not None for record in two) for two in zip(found, truths)
         }
-        sides = side_by_side(found, truths, len(self._images))
+        *sides, drops_masks = with_needed_masks(
+            *side_by_side(found, truths, len(self._images)), self._options.iou_type
+        )
+        self._drops_masks |= drops_masks
         found, truths = (list(map(self._kept, records)) for records in sides)
         if truths and not self._images:  # A fault in every image shows now, and not in an hour.
             self._classes.predictions(found[:1]), self._classes.truth(truths[:1])
@@ -78,6 +91,7 @@ class Evaluator:
         found, truths = zip(*images.values())
         classes, options = self._classes, self._options
         data = pair(classes.truth(truths), classes.predictions(found), classes.names, options)
+        data.notes.extend([note('masks_unscored')] * self._drops_masks)
         evaluation = Evaluation(data, options)
         if doubt := doubt_about(data, options, self._box_format):
             # A guess must not end a training, and figures that are in doubt must not be logged.
@@ -90,6 +104,7 @@ class Evaluator:
     def _kept(self, record: Record) -> Record:
         """A copy of only what is scored, with horizontal boxes as corners."""
         kept = {key: copied(record[key]) for key in record.keys() & _BOX_FIELDS}
+        kept.update({key: compact(record[key]) for key in MASK_FIELDS if key in record})
         for key in record.keys() & _IMAGE_FIELDS:
             kept[key] = record[key].item() if hasattr(record[key], 'item') else record[key]
         for key in ('bboxes', 'bboxes_ignore') if self._box_format != 'xyxy' else ():

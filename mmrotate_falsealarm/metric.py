@@ -14,6 +14,7 @@ from mmengine.registry import METRICS
 
 from .crosscheck import Doubts
 from .data.columns import Dataset, Images
+from .data.masks import compact
 from .data.records import pack_ground_truths, pack_predictions
 from .data.samples import Sample, ensure_ids, images_of, scale_factors_of
 from .geometry.shapes import BOX_WIDTHS
@@ -123,7 +124,10 @@ class FalseAlarmMetric(BaseMetric):
         self.results.extend(samples)
 
     def _sample(self, data: dict[str, Any]) -> Sample:
-        sample = Sample(data)
+        has_masks = 'segm' in self.settings.iou_types
+        sample = Sample(data, compact if has_masks else None, true_masks=self._needs_truth)
+        if has_masks and self._needs_truth and self._pipeline and self._pipeline.steps:
+            raise InputError('the pipeline changes the true masks: set ann_file in the evaluator')
         if self._needs_truth and not sample.truth:
             raise InputError(
                 f'image {sample.prediction["img_id"]!r} has no annotations. Add LoadAnnotations to '
@@ -134,7 +138,7 @@ class FalseAlarmMetric(BaseMetric):
             self._pipeline.restore(sample, data)
         return sample
 
-    def _dataset(self, samples: list[Sample]) -> tuple[Run, Dataset]:
+    def _dataset(self, samples: list[Sample]) -> tuple[Run, list[Dataset]]:
         run = self._run or Run(self.settings, classes=None)  # That is refused.
         if not (run.options.merge_patches or self.settings.label_file):
             ensure_ids(samples)
@@ -145,7 +149,7 @@ class FalseAlarmMetric(BaseMetric):
             crowd = truth.boxes.ignored if run.is_coco_set else None
             truth = replace(truth, images=images, boxes=replace(truth.boxes, crowd=crowd))
         width = np.shape(samples[0].prediction['bboxes'])[-1]  # It shows even without a box.
-        data = run.dataset(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
+        data = run.datasets(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
         run.options = self.settings.options
         if predictions.boxes.is_horizontal:
             run.options = self.settings.for_horizontal_boxes(self._is_voc_set)

@@ -110,20 +110,23 @@ class FalseAlarmDataset:
         if len(results) != len(self):
             counts = f'{len(results)} images, and the data set has {len(self)}'
             raise InputError(f'there are results for {counts}')
-        records = [from_class_arrays(entry, k) for k, entry in enumerate(results)]
+        records = [
+            from_class_arrays(entry, k, 'segm' in run.settings.iou_types)
+            for k, entry in enumerate(results)
+        ]
         _check_class_count(min(record['classes'] for record in records), run)
         packed = pack_predictions(
             {**record, 'img_id': key} for record, key in zip(records, images.ids)
         )
         predictions, settings = replace(packed, images=images.in_order()), run.settings
         truth = self._truth(images, run) if settings.scores and not settings.label_file else None
-        data = run.dataset(predictions, truth, records[0]['bboxes'].shape[1] == 4)
+        data = run.datasets(predictions, truth, records[0]['bboxes'].shape[1] == 4)
         angles = {'detections': 'radians'}
         doubts = Doubts(numbered_classes=True, numbered_images=True, angles=angles, in_code=True)
         metrics: dict[str, Any] = run.finish(data, doubts, _occasion(logger), self._about_empty)
-        if 'bbox_mAP' in metrics:
-            figures = (f'{metrics[f"bbox_{item}"]:.4f}' for item in SIZE_ITEMS)
-            metrics['bbox_mAP_copypaste'] = ' '.join(figures)
+        for kind in (kind for kind in settings.iou_types if f'{kind}_mAP' in metrics):
+            figures = (f'{metrics[f"{kind}_{item}"]:.4f}' for item in SIZE_ITEMS)
+            metrics[f'{kind}_mAP_copypaste'] = ' '.join(figures)
         return metrics
 
     def _about_empty(self, evaluation: Evaluation) -> list[Note]:

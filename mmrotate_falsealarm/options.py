@@ -70,6 +70,9 @@ class Options:
     protocol: str | None = option(
         None, t.one_of('coco', 'dota'), _SCORING, "score by a benchmark's own rules"
     )
+    iou_type: str | None = option(
+        None, t.one_of('bbox', 'segm'), _SCORING, 'score boxes, or masks (boxes, if there are any)'
+    )
     max_dets: int = option(
         100, t.WHOLE_NUMBER, _SCORING, "COCO's cap on the detections of an image and class (100)"
     )
@@ -257,8 +260,21 @@ def _under_protocol(given: dict[str, Any]) -> dict[str, Any]:
     return {**given, **_PROTOCOLS[protocol]}
 
 
+def check_fit_for_masks(options: Options) -> None:
+    unfit = {
+        'merge_patches': options.merge_patches,
+        'use_legacy_coordinate': options.use_legacy_coordinate,
+        "protocol='dota'": options.protocol == 'dota',
+        "by='aspect' or 'angle'": {'aspect', 'angle'} & set(options.by) - set(options.columns),
+    }
+    for name in filter(unfit.get, unfit):
+        raise InputError(f"{name} is for boxes, not masks: remove it, or set iou_type to 'bbox'")
+
+
 def _check_together(options: Options, given: Mapping[str, Any]) -> None:
     limits = options.limits
+    if options.iou_type == 'segm':
+        check_fit_for_masks(options)
     if 'iou_thr' in given and not options.merge_patches:
         raise InputError(
             'iou_thr is the NMS threshold of merge_patches, which is off. For the IoU that a match '

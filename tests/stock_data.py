@@ -45,6 +45,13 @@ def upright(box):
     return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
 
+def masks_of(detections):
+    """An ellipse in each horizontal box."""
+    y, x = np.mgrid[: SIZE[1], : SIZE[0]]
+    x1, y1, x2, y2 = detections['bboxes'].T[:, :, None, None]
+    return ((2 * x - x1 - x2) / (x2 - x1)) ** 2 + ((2 * y - y1 - y2) / (y2 - y1)) ** 2 < 1
+
+
 def write_images(folder, suffix):
     for img_id in IDS:
         write_image(os.path.join(folder, img_id + suffix), SIZE)

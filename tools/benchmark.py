@@ -132,6 +132,18 @@ def loop(folder: Path) -> None:
     )
 
 
+def masks(folder: Path) -> None:
+    made.write_masks(folder)
+    names = 'pycocotools', 'hotcoco', 'ours'
+    stock, rust, ours = run(*((cases.masks, str(folder), name) for name in names), rounds=1)
+    table(
+        f"Masks at COCO's size; {same_map(stock, ours)}",
+        ('pycocotools, as CocoMetric runs it', stock, f'{over(stock, ours)} times ours'),
+        ('hotcoco', rust, ''),
+        ('`evaluate()`', ours, f"{over(ours, rust)} times hotcoco's"),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
@@ -191,7 +203,7 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (dota, coco, loop, options, growth, files)}
+    parts = {part.__name__: part for part in (dota, coco, loop, masks, options, growth, files)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')
     for name in parser.parse_args().only:

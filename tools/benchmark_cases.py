@@ -6,6 +6,7 @@ import contextlib
 import io
 import itertools
 import json
+import pickle
 import re
 import statistics
 import sys
@@ -232,6 +233,45 @@ def _streamed_to_hotcoco(batches: list[Any]) -> float:
     run.accumulate()
     run.summarize()
     return float(np.asarray(run.stats)[0])
+
+
+def masks(folder: str, name: str) -> Measured:
+    """From lists of dicts with RLEs to the twelve figures."""
+    labels, found = pickle.loads(Path(folder, 'masks.pkl').read_bytes())
+
+    def by_image(entries: list[dict[str, Any]], **fields: str) -> made.Records:
+        rows: dict[int, list[Any]] = {image['id']: [] for image in labels['images']}
+        for entry in entries:
+            rows[entry['image_id']].append(entry)
+        fields.update(masks='segmentation', labels='category_id')
+        return [
+            {'img_id': key, **{k: [entry[v] for entry in some] for k, v in fields.items()}}
+            for key, some in rows.items()
+        ]
+
+    def ours() -> float:
+        sides = by_image(found, scores='score'), by_image(labels['annotations'], iscrowd='iscrowd')
+        return falsealarm.evaluate(*sides, COCO_CLASSES, protocol='coco').metrics['mAP']
+
+    def theirs() -> float:
+        if name == 'hotcoco':
+            import hotcoco
+
+            index = hotcoco.COCO(labels)
+            run = hotcoco.COCOeval(index, index.load_res(found), 'segm')
+        else:  # This is the part of CocoMetric that comes after its JSON files.
+            from pycocotools import coco, cocoeval
+
+            stock = coco.COCO()
+            stock.dataset = labels
+            stock.createIndex()
+            run = cocoeval.COCOeval(stock, stock.loadRes(found), 'segm')
+        run.evaluate()
+        run.accumulate()
+        run.summarize()
+        return float(np.asarray(run.stats)[0])
+
+    return timed(ours if name == 'ours' else theirs, 1, warm=name != 'pycocotools')
 
 
 def coco_metric(folder: str, name: str) -> Measured:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import pickle
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
@@ -193,6 +194,40 @@ def coco_sized() -> Data:
         crowd = rng.random(len(objects)) < 0.01
         truths.append({'img_id': img_id, 'bboxes': objects, 'labels': labels, 'iscrowd': crowd})
     return predictions, truths
+
+
+def write_masks(folder: Path) -> None:
+    """``masks.pkl``: the labels and results of :func:`coco_sized`, with an octagon in each box."""
+    from pycocotools import mask
+
+    octagon = (1 + np.exp(2j * np.pi * np.arange(8) / 8) + 1j).view(float) / 2
+
+    def entries(records: Records, field: str, key: str) -> list[dict[str, Any]]:
+        rows = []
+        for record in records:
+            corner, end = np.hsplit(record['bboxes'], 2)
+            polygons = np.tile(corner, 8) + np.tile(end - corner, 8) * octagon
+            rles = mask.frPyObjects(polygons.tolist(), 480, 640)
+            for rle, label, value in zip(rles, record['labels'].tolist(), record[field].tolist()):
+                rle['counts'] = rle['counts'].decode()
+                about = {'image_id': record['img_id'], 'category_id': label, key: +value}
+                rows.append({**about, 'segmentation': rle})
+        return rows
+
+    predictions, truths = coco_sized()
+    objects = entries(truths, 'iscrowd', 'iscrowd')
+    for number, entry in enumerate(objects, 1):
+        rle = entry['segmentation']
+        entry.update(id=number, area=float(mask.area(rle)), bbox=mask.toBbox(rle).tolist())
+    labels = {
+        'info': {},
+        'images': [{'id': truth['img_id'], 'width': 640, 'height': 480} for truth in truths],
+        'categories': [{'id': k, 'name': name} for k, name in enumerate(COCO_CLASSES)],
+        'annotations': objects,
+    }
+    (folder / 'masks.pkl').write_bytes(
+        pickle.dumps((labels, entries(predictions, 'scores', 'score')))
+    )
 
 
 def write_coco(folder: Path) -> None:

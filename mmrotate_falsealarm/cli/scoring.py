@@ -34,7 +34,12 @@ class Scored(NamedTuple):
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     pixels = needs_pixels(options) or bool(args.labelme)
     purpose = Purpose(
-        options.merge_patches, options.protocol, pixels, options.trust_inputs, options.class_groups
+        options.merge_patches,
+        options.protocol,
+        pixels,
+        options.trust_inputs,
+        options.class_groups,
+        options.iou_type,
     )
     models = load_models(args.ground_truth, args.predictions, flags, purpose, sys.stderr.isatty())
     is_voc = models[0].truth.is_voc and all(inputs.model.boxes.is_horizontal for inputs in models)

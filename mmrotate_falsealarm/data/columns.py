@@ -93,6 +93,10 @@ class Boxes:
     point: np.ndarray | None = None  # Given as a point, and stored as a box without size.
     area: np.ndarray | None = None  # COCO's own figure, which may be that of a mask.
     index: np.ndarray | None = None  # Its place among its image's boxes, as they were given.
+    mask: np.ndarray | None = None  # Objects: as given at first, and checked RLEs once paired.
+    bare: np.ndarray | None = None  # Given as a mask alone. Its box is to be that around it.
+    mask_score: np.ndarray | None = None  # Where a model scores its masks apart from its boxes.
+    moments: np.ndarray | None = None  # (n, 3), where masks are scored: the area and the centroid.
 
     def __len__(self) -> int:
         return len(self.image)
@@ -104,6 +108,10 @@ class Boxes:
     @property
     def scores(self) -> np.ndarray:
         return np.empty(0) if self.score is None else self.score
+
+    @property
+    def masks(self) -> np.ndarray:
+        return np.full(len(self), None) if self.mask is None else self.mask
 
     @property
     def is_horizontal(self) -> bool:
@@ -169,6 +177,9 @@ class Side:
             if not images.complete:
                 records[-1]['images_complete'] = False
         fields = {'coords': 'bboxes', 'label': 'labels', 'score': 'scores', **OPTIONAL_FIELDS}
+        fields.update(mask='masks', mask_score='mask_scores')
+        if self.boxes.bare is not None and self.boxes.bare.all():
+            del fields['coords']
         ignored = self.boxes.flags('ignored')
         by_suffix = {'': ~ignored, '_ignore': ignored} if ignored.any() else {'': ~ignored}
         for suffix, chosen in by_suffix.items():
@@ -193,6 +204,11 @@ class Dataset:
     in_pixels: bool = True  # Otherwise coordinates are shares of the image's width and height.
     notes: list[Note] = field(default_factory=list)
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether masks are scored, and not boxes."""
+        return self.detections.moments is not None
+
     def only(self, chosen: np.ndarray) -> Dataset:
         """The images of a mask alone."""
         numbers = np.where(chosen, np.cumsum(chosen) - 1, -1)
@@ -203,6 +219,14 @@ class Dataset:
             detections=self.detections.moved(numbers),
             tested=self.tested[chosen],
         )
+
+
+def as_objects(items: Sequence[Any]) -> np.ndarray:
+    """A column of anything, which NumPy does not look into."""
+    column = np.empty(len(items), object)
+    for row, item in enumerate(items):
+        column[row] = item
+    return column
 
 
 def numbered(names: Sequence[Any], known: dict[Any, int]) -> np.ndarray:

@@ -9,7 +9,7 @@ import difflib
 import os
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -19,14 +19,24 @@ from .names import MAX_CLASSES, checked_classes, class_finder
 from .records import Record, pack_ground_truths, pack_predictions, plain_id
 
 _OF_BOXES = ('bboxes', 'labels', *OPTIONAL_FIELDS.values())
-BOX_FIELDS = ('scores', *_OF_BOXES, *(f'{name}_ignore' for name in _OF_BOXES))
+MASK_FIELDS = ('masks', 'masks_ignore')
+BOX_FIELDS = ('scores', 'mask_scores', *_OF_BOXES, *(f'{name}_ignore' for name in _OF_BOXES))
 IMAGE_FIELDS = ('img_id', 'img_path', 'width', 'height', 'gsd', 'images_complete')
 _OTHER_NAMES = {
     **{'boxes': 'bboxes', 'class_labels': 'labels', 'area': 'areas', 'is_difficult': 'difficult'},
     **{'is_crowd': 'iscrowd', 'crowd': 'iscrowd', 'image_id': 'img_id', 'image_path': 'img_path'},
 }
-_KNOWN = (*BOX_FIELDS, *IMAGE_FIELDS, *_OTHER_NAMES, 'ignore', 'ignore_flag')
-_HARMLESS = ('weight', 'weights', 'label_names', 'image', 'images', 'text_labels', 'img_idx')
+_KNOWN = (*BOX_FIELDS, *MASK_FIELDS, *IMAGE_FIELDS, *_OTHER_NAMES, 'ignore', 'ignore_flag')
+_HARMLESS = (
+    'mask',
+    'weight',
+    'weights',
+    'label_names',
+    'image',
+    'images',
+    'text_labels',
+    'img_idx',
+)
 
 
 class ClassList:
@@ -132,7 +142,7 @@ def _renamed(keys: tuple[Any, ...]) -> dict[str, str]:
     for key, ours in renamed.items():
         if meant.count(ours) > 1 and ours != 'img_id':
             raise InputError(f'{key} and another key both give {ours}: keep one')
-    for key in map(str, set(meant) - {*BOX_FIELDS, *IMAGE_FIELDS, *_HARMLESS}):
+    for key in map(str, set(meant) - {*BOX_FIELDS, *MASK_FIELDS, *IMAGE_FIELDS, *_HARMLESS}):
         for near in difflib.get_close_matches(key.lower(), _KNOWN, n=1, cutoff=0.8):
             ours = 'bboxes_ignore' if near.startswith('ignore') else _OTHER_NAMES.get(near, near)
             if ours not in meant:
@@ -165,7 +175,41 @@ def _of_results(results: Any, classes: ClassList) -> dict[str, Any]:
     coords = boxes.xyxy if results.obb is None else boxes.xywhr
     path = results.path if results.path and os.path.isfile(results.path) else None
     about = dict(width=width, height=height, img_path=path, _is_xyxy=True)
+    if results.masks is not None:
+        about['masks'] = _MasksOfResults(results)
     return dict(about, bboxes=coords, labels=labels, scores=boxes.conf)
+
+
+class _MasksOfResults:
+    """Their pixels are those of the model's padded input, unless it ran with ``retina_masks``.
+    The polygons are in the image's pixels, and are traced only if they are read."""
+
+    def __init__(self, results: Any) -> None:
+        self._masks, self._shape = results.masks, tuple(results.orig_shape)
+
+    def __len__(self) -> int:
+        return len(self._masks)
+
+    def __iter__(self) -> Iterator[Any]:
+        if tuple(self._masks.data.shape[1:]) == self._shape:
+            return iter(self._masks.data)
+        return ([points.ravel().tolist()] for points in self._masks.xy)
+
+
+def with_needed_masks(
+    predictions: Sequence[Record], truths: Sequence[Record], iou_type: str | None
+) -> tuple[list[Record], list[Record], bool]:
+    """Less the masks that stand beside the boxes that are scored, and whether to say so."""
+    having = [record for record in predictions if record.get('masks') is not None]
+    if iou_type == 'segm' or any(record.get('bboxes') is None for record in having):
+        return list(predictions), list(truths), False
+
+    def boxes_alone(record: Record) -> Record:
+        is_kept = 'masks' not in record or record.get('bboxes') is None
+        return record if is_kept else {k: v for k, v in record.items() if k not in MASK_FIELDS}
+
+    sides = (list(map(boxes_alone, records)) for records in (predictions, truths))
+    return next(sides), next(sides), bool(having) and iou_type is None
 
 
 def _of_detections(detections: Any) -> dict[str, Any]:
@@ -181,6 +225,7 @@ def _of_detections(detections: Any) -> dict[str, Any]:
     further = {
         key: data[key] for key in ('iscrowd', 'is_crowd', 'area', 'difficult') if key in data
     }
+    further.update({} if detections.mask is None else {'masks': detections.mask})
     return dict(fields, **further, _is_xyxy=True)
 
 

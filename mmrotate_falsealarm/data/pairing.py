@@ -12,6 +12,7 @@ from ..messages import InputError, some
 from ..option_types import split_criterion
 from ..options import Options
 from .columns import Dataset, Images, Side
+from .masks import settled
 from .names import AMBIGUOUS, by_class, image_finder, split_file_name
 from .patches import Patch, merge, parse_patch, patch_of, scenes_of
 
@@ -27,6 +28,8 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
             f'without ground truth: {some([repr(name) for name in strays])}; '
             f'the ground truth has ids such as {truth.images.ids[0]!r}'
         )
+    if options.merge_patches and predictions.boxes.flags('bare').any():
+        raise InputError('merge_patches is for boxes, and these predictions are masks alone')
     if options.merge_patches:
         criteria = by_class('criterion', options.criterion, classes, 'iou')
         reach = [
@@ -41,7 +44,7 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
         detections = predictions.boxes.moved(numbers).in_order()
     tested = np.zeros(len(truth.images), bool)
     tested[numbers] = True
-    return Dataset(tuple(classes), truth.images, truth.boxes, detections, tested)
+    return settled(Dataset(tuple(classes), truth.images, truth.boxes, detections, tested), options)
 
 
 def _indexed(side: Side) -> Side:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..geometry.shapes import BOX_WIDTHS, faults, join
 from ..messages import InputError, some
-from .columns import OPTIONAL_FIELDS, Boxes, Images, Side
+from .columns import OPTIONAL_FIELDS, Boxes, Images, Side, as_objects
 from .names import MAX_CLASSES
 
 Record = Mapping[str, Any]  # One image's predictions or ground truth, as `evaluate` takes them.
@@ -31,6 +31,11 @@ def pack_predictions(records: Iterable[Record]) -> Side:
     scores = pack_scores(_one_per_box(records, 'scores', counts, where))
     problem = 'is not a finite number'
     _refuse_rows(~np.isfinite(scores), scores, boxes.image, where, 'scores', problem)
+    if 'mask_scores' in keys:
+        given = [{'mask_scores': r.get('mask_scores', r['scores'])} for r in records]
+        boxes = replace(
+            boxes, mask_score=pack_scores(_one_per_box(given, 'mask_scores', counts, where))
+        )
     paths = [record.get('img_path') for record in records] if 'img_path' in keys else None
     return Side(Images.of(ids, paths), replace(boxes, score=scores))
 
@@ -42,7 +47,7 @@ def pack_ground_truths(records: Iterable[Record], classes: int = MAX_CLASSES) ->
     where, keys = _namer(ids, 'ground truth'), _keys(records)
     boxes, _ = _pack(records, keys, '', where, classes)
     boxes = replace(boxes, ignored=boxes.crowd)
-    if keys & {'bboxes_ignore', 'labels_ignore'}:
+    if keys & {'bboxes_ignore', 'labels_ignore', 'masks_ignore'}:
         ignored, _ = _pack(records, keys, '_ignore', where, classes)
         boxes = _joined(boxes, replace(ignored, ignored=np.ones(len(ignored), bool)))
 
@@ -147,6 +152,9 @@ def _pack(
     Args:
         classes: How many there are, if a label outside their list is an error.
     """
+    of_masks: dict[str, Any] = {}
+    if f'masks{suffix}' in keys:
+        records, of_masks = _pack_masks(records, suffix, where)
     coords, counts, point = _pack_boxes(records, f'bboxes{suffix}', where)
     image = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     labels = _pack_labels(records, f'labels{suffix}', image, counts, where)
@@ -156,7 +164,7 @@ def _pack(
             problem = f'is outside the class list, whose labels are 0 to {classes - 1}'
             _refuse_rows(outside, labels, image, where, f'labels{suffix}', problem)
         labels = np.where(outside, -1, labels)
-    columns = {'point': point}
+    columns = {'point': point, **of_masks}
     for name, key in OPTIONAL_FIELDS.items():
         if (field := key + suffix) in keys:
             blank = np.nan if name == 'area' else False
@@ -167,6 +175,32 @@ def _pack(
             values = np.concatenate([_NOTHING, *_one_per_box(filled, field, counts, where)])
             columns[name] = values if name == 'area' else values != 0
     return Boxes(image, coords, labels.astype(np.int32), **columns), counts
+
+
+def _pack_masks(
+    records: Sequence[Record], suffix: str, where: Where
+) -> tuple[list[Record], dict[str, Any]]:
+    """The records with a box for each mask, and the columns about the masks."""
+    filled, masks, bare, field = [], [], [], f'bboxes{suffix}'
+    for number, record in enumerate(records):
+        given, boxes = record.get(f'masks{suffix}'), record.get(field)
+        count = len(
+            given if boxes is None and given is not None else () if boxes is None else boxes
+        )
+        listed = [None] * count if given is None else list(given)
+        if isinstance(given, Mapping) or len(listed) != count:
+            raise InputError(
+                f'{where(number)} masks{suffix}: expected a list with one for each box'
+            )
+        filled.append(
+            {**record, field: np.zeros((count, 4))}
+            if boxes is None and given is not None
+            else record
+        )
+        masks += listed
+        bare += [boxes is None] * count
+    has_bare = any(bare) or all(record.get(field) is None for record in records)
+    return filled, {'mask': as_objects(masks), 'bare': np.array(bare, bool) if has_bare else None}
 
 
 def _joined(first: Boxes, second: Boxes) -> Boxes:

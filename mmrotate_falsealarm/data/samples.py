@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,7 +17,13 @@ class Sample:
 
     __slots__ = ('is_flipped', 'path', 'prediction', 'scale_factor', 'shape', 'truth')
 
-    def __init__(self, data: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        masks: Callable[[Any], Any] | None = None,
+        true_masks: bool = False,
+    ) -> None:
+        """``masks`` gives what is kept of an image's masks, if they are wanted."""
         img_id = data.get('img_id')
         if type(img_id) is not str:
             img_id = plain_id(img_id)
@@ -32,6 +38,10 @@ class Sample:
             'scores': copied(predicted.get('scores')),
             'labels': copied(predicted.get('labels')),
         }
+        if masks and predicted.get('masks') is not None:
+            self.prediction['masks'] = masks(predicted['masks'])
+            if predicted.get('mask_scores') is not None:
+                self.prediction['mask_scores'] = copied(predicted['mask_scores'])
         truth, ignored = data.get('gt_instances'), data.get('ignored_instances')
         self.truth: dict[str, Any] = {}  # Stays empty without annotations.
         if truth is not None and 'bboxes' in truth:
@@ -43,6 +53,9 @@ class Sample:
             if ignored is not None and 'bboxes' in ignored and not _is_empty(ignored['bboxes']):
                 self.truth['bboxes_ignore'] = copied(ignored['bboxes'])
                 self.truth['labels_ignore'] = copied(ignored.get('labels'))
+        for suffix, given in (('', truth), ('_ignore', ignored)) if masks and true_masks else ():
+            if masks and given is not None and f'bboxes{suffix}' in self.truth and 'masks' in given:
+                self.truth[f'masks{suffix}'] = masks(given['masks'])
 
 
 def _is_empty(boxes: Any) -> bool:
@@ -94,12 +107,16 @@ def _pairs(values: list[Any]) -> np.ndarray:
     return np.reshape(pairs, (-1, 2))[numbers]
 
 
-def from_class_arrays(entry: Any, number: int) -> dict[str, Any]:
+def from_class_arrays(entry: Any, number: int, with_masks: bool = False) -> dict[str, Any]:
     """One image's result in MMRotate 0.3.x or MMDetection 2.x, with its number of ``classes``."""
     if isinstance(entry, dict):
         entry = entry.get('ins_results')
+    of_masks = {}
     if isinstance(entry, tuple) and entry and isinstance(entry[0], list):
-        entry = entry[0]  # (boxes, masks)
+        entry, *rest = entry  # (boxes, masks), where the latter may be (masks, their scores).
+        parts = rest[0] if rest and isinstance(rest[0], tuple) else rest[:1]
+        for key, by_class in zip(('masks', 'mask_scores'), parts if with_masks else ()):
+            of_masks[key] = [item for items in by_class for item in items]
     if not isinstance(entry, (list, tuple)) or not all(
         hasattr(array, '__array__') for array in entry
     ):
@@ -111,4 +128,6 @@ def from_class_arrays(entry: Any, number: int) -> dict[str, Any]:
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f'entry {number}: expected rows of a box and a score')
     labels = np.repeat(np.arange(len(arrays)), [len(array) for array in arrays])
-    return {'bboxes': rows[:, :-1], 'scores': rows[:, -1], 'labels': labels, 'classes': len(arrays)}
+    return dict(
+        of_masks, bboxes=rows[:, :-1], scores=rows[:, -1], labels=labels, classes=len(arrays)
+    )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import Callable, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from ..data.columns import as_objects
 from ..data.names import stem_of
 from ..geometry.shapes import corners, faults, from_xywh, join, smallest_rectangle
 from ..messages import InputError
@@ -50,6 +51,14 @@ def assemble(
     if len(kinds) > 1:
         coords[np.argsort(widths, kind='stable')] = coords.copy()
     return coords, widths == 2 if 2 in kinds else None, unit
+
+
+def mask_columns(masks: Sequence[Any], bare: Any = False) -> dict[str, Any]:
+    """For ``Boxes``, if there is any mask. ``bare`` says which of them came without a box."""
+    if not any(masks):
+        return {}
+    is_bare = np.array(list(map(bool, masks))) & bare
+    return {'mask': as_objects(masks), 'bare': is_bare if is_bare.any() else None}
 
 
 def outline(numbers: Sequence[float], reading: Reading) -> list[float]:

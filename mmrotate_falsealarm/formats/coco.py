@@ -82,8 +82,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     source.limit_rows(b'{')
     file = source.files[0]
     # Polygons are most of a COCO file, so they are not decoded where each bbox is enough.
-    data = decode_json(source, file, _file_of(_Box if reading.horizontal else _Annotation))
-    if reading.horizontal and not all(entry.bbox for entry in data.annotations):
+    is_plain = reading.horizontal and not reading.masks
+    data = decode_json(source, file, _file_of(_Box if is_plain else _Annotation))
+    if is_plain and not all(entry.bbox for entry in data.annotations):
         data = decode_json(source, file, _file_of(_Annotation))
     if any(image.neg_category_ids is not None for image in data.images):
         raise InputError(
@@ -107,7 +108,15 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         for number, entry in enumerate(data.annotations):  # noqa: B007
             image = _listed(images, entry.image_id, 'image_id', 'images')
             name = names[_listed(categories, entry.category_id, 'category_id', 'categories')]
-            collector.add(image, name, _box(entry, reading), '', **_values(entry))
+            mask = getattr(entry, 'segmentation', None)
+            is_bare = isinstance(mask, dict) and not (
+                entry.bbox or entry.poly or entry.rbox or entry.obb
+            )
+            collector.add(
+                image, name, [0] * 4 if is_bare else _box(entry, reading), '', **_values(entry)
+            )
+            if is_bare or (mask and reading.masks):
+                collector.add_mask(mask, is_bare)
     except (TypeError, ValueError, OverflowError):
         with at(f'{file.name}, annotations[{number}]'):
             raise

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
+from dataclasses import replace
 from typing import Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES, class_key
 from ..messages import InputError, Note, some, warning
-from .boxes import around, assemble
+from .boxes import around, assemble, mask_columns
 from .json_xml import at
 from .reader import ParsedInput, Reading
 
@@ -26,6 +27,7 @@ class Part(NamedTuple):
     place: str
     values: dict[str, float]
     group: Any = None
+    polygon: Sequence[float] | None = None  # Where masks are wanted.
 
 
 def is_set(text: Any) -> bool:
@@ -60,6 +62,8 @@ class Collector:
         self._lines: dict[str, str] = {}  # Where each class is first drawn as a line.
         self._image, self._label, self._widths = array('i'), array('i'), array('b')
         self._numbers, self._regions = array('d'), array('q')
+        self._masks: list[Any] = []
+        self._bare: list[bool] = []
         self._columns = {name: array('d') for name in columns}
         for name in classes:
             self._label_of(name, '')
@@ -94,6 +98,11 @@ class Collector:
         for column, stored in self._columns.items():
             stored.append(values[column])
 
+    def add_mask(self, mask: Any, bare: bool = False) -> None:
+        """Give it to the box that was added last. ``bare`` says that the file has no such box."""
+        for listed, value in ((self._masks, mask), (self._bare, bare)):
+            listed += [False] * (len(self._label) - 1 - len(listed)) + [value]
+
     def add_parts(self, image: int, parts: Sequence[Part]) -> None:
         objects: dict[Any, list[Part]] = {}
         for number, part in enumerate(parts):
@@ -109,7 +118,11 @@ class Collector:
                     else first.box
                 )
                 values = {k: max(p.values[k] for p in (first, *others)) for k in first.values}
+                before = len(self._label)
                 self.add(image, first.name, box, first.place, **values)
+                if first.polygon and len(self._label) > before:
+                    polygons = [part.polygon for part in (first, *others) if part.polygon]
+                    self.add_mask(polygons, bare='score' in values)
 
     def pass_over_line(self, name: str, place: str) -> None:
         """A line has no area, so no box could find it."""
@@ -158,6 +171,9 @@ class Collector:
             columns['ignored'] = np.logical_or.reduce(marks)
         image, label = np.asarray(self._image), np.asarray(self._label)
         boxes = Boxes(image, coords, label, point=point, **columns)
+        if self._masks:
+            lacking = [False] * (len(label) - len(self._masks))
+            boxes = replace(boxes, **mask_columns(self._masks + lacking, self._bare + lacking))
         images = Images.of(*zip(*self._images)) if self._images else Images.of([])
         facts.update(notes=[*notes, *self._line_notes()], angles=unit, origins=self._origins)
         parsed = ParsedInput(images, boxes, self._classes, **facts)

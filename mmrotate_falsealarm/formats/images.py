@@ -9,7 +9,7 @@ from typing import Any, List, Sequence, Tuple
 
 import numpy as np
 
-from ..data.columns import Images, numbered
+from ..data.columns import Images, as_objects, numbered
 from ..data.names import AMBIGUOUS, id_key, image_finder, stem_of
 from ..data.pairing import locate, locate_predictions
 from ..files.pictures import image_size
@@ -177,6 +177,12 @@ def in_pixels(side: ParsedInput, pictures: Sequence[Path]) -> ParsedInput:
                 'is needed: give the folder that holds it with --images'
             )
     boxes = replace(side.boxes, coords=scaled(side.boxes.coords, sizes[side.boxes.image]))
+    if boxes.mask is not None:
+        pairs = zip(boxes.mask, sizes[boxes.image])
+        polygons = [
+            m and [(np.reshape(part, (-1, 2)) * size).ravel() for part in m] for m, size in pairs
+        ]
+        boxes = replace(boxes, mask=as_objects(polygons))
     return replace(side, images=replace(images, sizes=sizes), boxes=boxes, normalised=False)
 
 

@@ -16,7 +16,7 @@ from ..files.outputs import PathLike, atomic
 from ..files.source import Source
 from ..geometry.shapes import to_xywh
 from ..messages import InputError
-from .boxes import assemble, rotated_by
+from .boxes import assemble, mask_columns, rotated_by
 from .coco import Id, plain_id, refuse_loose_angle
 from .collector import narrowed
 from .json_xml import at, decode_json, first_text
@@ -58,8 +58,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     def where(row: int) -> str:
         return f'{name}, results[{row}]'
 
-    shapes = _column(entries, 'bbox')
+    shapes, of_masks = _column(entries, 'bbox'), {}
     if not all(shapes) or any(map(_has_other_shape, entries)):
+        of_masks = _masks(entries, reading)
         shapes = [_shape(entry, where(row)) for row, entry in enumerate(entries)]
     widths = np.fromiter(map(len, shapes), np.int64, len(shapes))
     flat = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
@@ -75,13 +76,30 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     by_yolo = bool(first.file_name or first.poly)
     return ParsedInput(
         images,
-        Boxes(image, coords, labels, narrowed(scores), point=point),
+        Boxes(image, coords, labels, narrowed(scores), point=point, **of_masks),
         classes or None,
         angles=unit,
         xywh=True,
         first_number=1 if by_yolo else None,
         from_ultralytics=by_yolo and bool(first.rbox or not first.poly),  # yolov5_obb is another.
         origins=dict.fromkeys(classes, name),
+    )
+
+
+def _masks(entries: List[_Detection], reading: Reading) -> Dict[str, Any]:
+    """Where every outline is a quad, those are rotated boxes, unless masks are asked for."""
+    masks = _column(entries, 'segmentation')
+    if not reading.masks and all(_is_quad(mask) for mask in masks if mask):
+        return {}
+    return mask_columns(masks, [not (e.bbox or e.poly or e.rbox or e.obb) for e in entries])
+
+
+def _is_quad(mask: Any) -> bool:
+    return (
+        isinstance(mask, list)
+        and len(mask) == 1
+        and isinstance(mask[0], list)
+        and len(mask[0]) == 8
     )
 
 
@@ -131,21 +149,20 @@ def _shape(entry: _Detection, place: str) -> Sequence[float]:
                 raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
             return shape
         polygons, bbox = entry.segmentation, entry.bbox or ()
-        is_quad = isinstance(polygons, list) and len(polygons) == 1 and len(polygons[0]) == 8
-        if is_quad and len(bbox) in (0, 4):
+        if _is_quad(polygons) and len(bbox) in (0, 4):
             return [float(value) for value in polygons[0]]
         if len(bbox) == 4 and entry.attributes and entry.attributes.rotation:
             x, y, w, h = bbox
             return rotated_by([x, y, x + w, y + h], entry.attributes.rotation)
         if len(bbox) == 4:
             refuse_loose_angle(entry)
-        if not bbox:
-            raise ValueError('there is no bbox, poly or rbox. Masks are not scored.')
-        return bbox
+        if not (bbox or polygons):
+            raise ValueError('there is no bbox, poly, rbox or segmentation')
+        return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
 
 
-def write_bbox_json(data: Dataset, path: PathLike, category_ids: Optional[Dict[str, Any]]) -> None:
-    """Write detections, with horizontal boxes as COCO's ``x y w h``.
+def write_results(data: Dataset, path: PathLike, category_ids: Optional[Dict[str, Any]]) -> None:
+    """Write detections, with horizontal boxes as COCO's ``x y w h``, and with any masks.
 
     Args:
         category_ids: Of the classes in a COCO file. Without them, ``category_id`` is the label, as
@@ -156,11 +173,15 @@ def write_bbox_json(data: Dataset, path: PathLike, category_ids: Optional[Dict[s
     if horizontal:
         boxes = to_xywh(boxes)
     ids = {name: k for k, name in enumerate(data.classes)} if category_ids is None else category_ids
-    columns = detections.image, boxes, detections.scores, detections.label
-    for image, box, score, label in zip(*(column.tolist() for column in columns)):
+    columns = detections.image, boxes, detections.scores, detections.label, detections.masks
+    for image, box, score, label, mask in zip(*(column.tolist() for column in columns)):
         if 0 <= label < len(data.classes) and (name := data.classes[label]) in ids:
             entry = {'image_id': data.images.ids[image], 'bbox': box, 'score': score}
             named = {'category_name': name} if horizontal and category_ids is None else {}
+            if mask:
+                counts = mask['counts']
+                text = counts.decode() if isinstance(counts, bytes) else counts
+                entry['segmentation'] = {'size': list(map(int, mask['size'])), 'counts': text}
             entries.append({**entry, 'category_id': ids[name], **named})
     with atomic(path) as draft:
         draft.write_text(json.dumps(entries), 'utf-8')

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple, Union
 
 import msgspec
+import numpy as np
 
 from ..data.names import split_file_name
 from ..files.source import Source
+from ..geometry.shapes import corners
 from ..messages import note
 from .boxes import outline, upright
 from .collector import Collector, Part, is_set
@@ -55,10 +57,34 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                     collector.pass_over_line(str(shape.label), place)
                 elif shape.label != '_background_':  # LabelMe's name for what is no object.
                     box, values = _box(shape, reading), _values(shape, scored)
-                    parts.append(Part(str(shape.label), box, place, values, shape.group_id))
+                    parts.append(
+                        Part(
+                            str(shape.label),
+                            box,
+                            place,
+                            values,
+                            shape.group_id,
+                            _polygon(shape, box, reading),
+                        )
+                    )
         collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
     return collector.parsed(omits_empty=True, notes=notes)
+
+
+def _polygon(shape: _Shape, box: List[float], reading: Reading) -> Optional[List[float]]:
+    """Its mask. Among results, only a polygon that is no quad says that masks are meant."""
+    kind, flat = (
+        (shape.shape_type or 'polygon').lower(),
+        [v for point in shape.points for v in point],
+    )
+    is_meant = reading.masks is None and kind == 'polygon' and len(flat) != 8
+    if not (reading.masks or is_meant) or kind in ('point', 'mask'):
+        return None
+    if kind == 'circle':
+        rim = np.exp(2j * np.pi * np.arange(64) / 64) * math.dist(*shape.points)
+        return (rim + complex(*shape.points[0])).view(float).tolist()
+    return corners(np.array([box]))[0].tolist() if kind == 'rectangle' else flat
 
 
 def _values(shape: _Shape, scored: bool) -> Dict[str, float]:

@@ -19,6 +19,7 @@ from ..files.pictures import images_in
 from ..files.source import Source, for_input, read_lines
 from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
+from ..option_types import one_of
 from ..options import Options
 from ..reading_flags import ReadingFlags, parse_flags
 from .classes import (
@@ -45,6 +46,7 @@ class Purpose(NamedTuple):
     pixels: bool = False  # Whether coordinates must be in pixels, as size ranges need.
     trust_inputs: bool = False
     class_groups: Mapping[str, Sequence[str]] | None = None
+    iou_type: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ def load_models(
     progress: bool = False,
 ) -> list[Inputs]:
     """Load several models' results, on the same images and classes."""
+    one_of(None, 'bbox', 'segm').check('iou_type', purpose.iou_type)
     labels = None if ground_truth is None else opened(ground_truth, flags.encoding)
     results = [opened(path, flags.encoding) for path in predictions]
     _give_columns(labels, results, flags.columns)
@@ -103,6 +106,7 @@ def load_models(
     order = None if flags.image_list is None else read_lines(flags.image_list, flags.encoding)
     pictures = [] if flags.images is None else images_in(flags.images)
     reading = Reading(RESULTS, given, flags.angles, image_list=order, split=flags.split)
+    reading = replace(reading, masks={None: None, 'bbox': False, 'segm': True}[purpose.iou_type])
     with _progress_bar([labels, *results] if labels else results, progress):
         as_read = _read(labels, results, reading)
     if flags.normalised:
@@ -160,6 +164,8 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> Sid
     reading = replace(
         reading,
         holds=LABELS,
+        masks=reading.masks
+        or (reading.masks is None and any(m.boxes.mask is not None for m in models)),
         only_large_angles=any(model.angles for model in models),
         horizontal=all(model.boxes.is_horizontal for model in models),
         known_classes=[name for model in models for name in model.classes or []],
@@ -221,7 +227,12 @@ def _on_images(sides: Sides, pictures: list[Path], flags: ReadingFlags, purpose:
     sides = sides.with_truth(replace(sides.truth, images=images), notes)
     sides = settle_images(sides, pictures, flags.unlabelled, purpose.merge_patches)
     is_mixed = len({side.normalised for side in sides.both if len(side.boxes)}) > 1
-    is_needed = is_mixed or purpose.pixels or purpose.merge_patches
+    is_needed = (
+        is_mixed
+        or all(side.boxes.mask is not None for side in sides.both)
+        or purpose.pixels
+        or purpose.merge_patches
+    )
     if is_needed or pictures or all(sides.truth.images.paths):
         return sides.mapped(lambda side: in_pixels(side, pictures) if side.normalised else side)
     return sides

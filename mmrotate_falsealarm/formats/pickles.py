@@ -21,9 +21,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         if not isinstance(entries, (list, tuple)) or not entries:
             raise InputError('expected a list with one entry for each image')
         are_samples = all(isinstance(entry, dict) for entry in entries)
-        predictions = _from_samples(entries, reading.classes) if are_samples else None
+        predictions = _from_samples(entries, reading) if are_samples else None
         if reading.holds == RESULTS:
-            return predictions or _from_class_arrays(entries, reading.classes, reading.image_list)
+            return predictions or _from_class_arrays(entries, reading)
         if predictions is None or predictions.truth is None:
             raise InputError(
                 'holds no ground truth. Give the labels first: falsealarm eval GT PRED'
@@ -35,8 +35,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         raise InputError(f'{source.path}: not the results of a detector ({error})') from None
 
 
-def _from_samples(entries: Sequence[dict[str, Any]], classes: Sequence[str] | None) -> ParsedInput:
-    samples = [Sample(entry) for entry in entries]
+def _from_samples(entries: Sequence[dict[str, Any]], reading: Reading) -> ParsedInput:
+    classes, kept = reading.classes, None if reading.masks is False else _listed
+    samples = [Sample(entry, kept, true_masks=bool(reading.masks)) for entry in entries]
     ensure_ids(samples)
     images, truth = images_of(samples), None
     if all(sample.truth for sample in samples):
@@ -47,10 +48,17 @@ def _from_samples(entries: Sequence[dict[str, Any]], classes: Sequence[str] | No
     return ParsedInput(images, predictions.boxes, lists_tested=True, truth=truth)
 
 
-def _from_class_arrays(
-    entries: Sequence[Any], classes: Sequence[str] | None, image_list: Sequence[str] | None
-) -> ParsedInput:
-    records = [from_class_arrays(entry, k) for k, entry in enumerate(entries)]
+def _listed(masks: Any) -> list[Any]:
+    return list(getattr(masks, 'masks', masks))
+
+
+def _from_class_arrays(entries: Sequence[Any], reading: Reading) -> ParsedInput:
+    classes, image_list, with_masks = (
+        reading.classes,
+        reading.image_list,
+        reading.masks is not False,
+    )
+    records = [from_class_arrays(entry, k, with_masks) for k, entry in enumerate(entries)]
     count = min(record['classes'] for record in records)
     if count < len(classes or ()):
         raise InputError(f'the results have {count} classes, but {len(classes or ())} are named')

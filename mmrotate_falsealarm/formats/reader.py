@@ -26,6 +26,7 @@ class Reading:
     image_list: Sequence[str] | None = None
     split: str = 'val'
     keypoints: int = 0  # That follow each box in YOLO's rows.
+    masks: bool | None = False  # Whether they are wanted. None, for results, leaves it to those.
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from . import (
     label_studio,
     labelme,
     pickles,
+    png_masks,
     table,
     tasks,
     text_tables,
@@ -34,7 +35,7 @@ FORMATS: list[Format] = [  # They are tried in this order.
     *(table.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
     *(label_studio.FORMAT, json_results.FORMAT, labelme.FORMAT, coco.FORMAT, inferencer.FORMAT),
     *(table.FORMAT, text_tables.MOT, text_tables.VISDRONE, text_tables.KITTI, dota.FORMAT),
-    *(yolo.FORMAT, text_tables.NAMED, pickles.FORMAT, ultralytics.FORMAT),
+    *(yolo.FORMAT, text_tables.NAMED, pickles.FORMAT, ultralytics.FORMAT, png_masks.FORMAT),
 ]
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 _OTHER_FILES = {
@@ -60,6 +61,8 @@ def opened(path: PathLike, encoding: Encodings) -> Source:
         ]
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
         files = max(([file for file in files if file.suffix == end] for end in suffixes), key=len)
+    if not files and source.images and all(path.suffix.lower() == '.png' for path in source.images):
+        files, source.images = list(map(File.on_disk, source.images)), []
     source.keep(files)
     return source
 

@@ -9,7 +9,7 @@ from array import array
 from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..data.names import MAX_CLASSES, split_file_name, stem_of
 from ..files.rows import LONGEST_LINE, Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
 from ..messages import InputError, Note, note, some
-from .boxes import assemble, upright
+from .boxes import assemble, mask_columns, upright
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 _NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
@@ -60,6 +60,8 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
     image, labels, scores, flat, widths = array('i'), array('i'), array('d'), array('d'), array('b')
     is_oriented = _is_oriented(source, reading)
+    polygons: list[Any] = []
+    wants_masks = reading.masks or (reading.masks is None and not is_oriented)
     for number, file in enumerate(files):
         seen = set()
         for line, values in _checked_rows(rows, file, reading, is_oriented):
@@ -74,6 +76,8 @@ def read(source: Source, reading: Reading) -> ParsedInput:
             seen.add(key)
             scores.append(values.pop() if scored else 0)
             shape = _shape(values[1:], is_oriented, file, line)
+            if wants_masks:
+                polygons.append([values[1:]] if len(values) > 5 else None)
             image.append(number)
             labels.append(int(values[0]))
             widths.append(len(shape))
@@ -83,7 +87,9 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     sample, score = coords[:: len(coords) // 10_000 + 1], np.asarray(scores) if scored else None
     return ParsedInput(
         Images.of([file.stem for file in files]),
-        Boxes(np.asarray(image), coords, np.asarray(labels), score),
+        Boxes(
+            np.asarray(image), coords, np.asarray(labels), score, **mask_columns(polygons, scored)
+        ),
         normalised=len(coords) > 0 and bool(np.median(sample) < _NORMALISED),
         omits_empty=len(coords) > 0,  # Files that are all empty could be of any format.
         from_ultralytics=len(coords) > 0,

@@ -20,7 +20,7 @@ from ..data.pairing import pair
 from ..data.patches import scenes_of
 from ..data.selection import chosen_images, relabelling
 from ..files.outputs import unused
-from ..formats.json_results import write_bbox_json
+from ..formats.json_results import write_results
 from ..formats.tasks import write_submission
 from ..messages import Note, note, warning
 from ..report.exports import write_json
@@ -87,7 +87,7 @@ class Run:
                 if ':' in key and class_finder(self.classes.names)(key) < 0:
                     images_of_slice(key, facts)
 
-    def dataset(self, predictions: Side, truth: Side | None, horizontal: bool) -> Dataset:
+    def datasets(self, predictions: Side, truth: Side | None, horizontal: bool) -> list[Dataset]:
         """Pair predictions with the ground truth of the files, or else that of the data set."""
         predictions = self.classes.named(predictions)
         notes: list[Note] = []
@@ -101,16 +101,30 @@ class Run:
                 ids = list(dict.fromkeys(map(str, scenes_of(predictions.images))))
             nothing = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
             truth = Side(Images.of(ids), nothing)
-        return replace(pair(truth, predictions, self.classes.names, self.options), notes=notes)
+            if 'segm' in self.settings.iou_types:  # Their masks are checked against these sizes.
+                truth = replace(truth, images=predictions.images)
+        each = (replace(self.options, iou_type=kind) for kind in self.settings.iou_types)
+        return [replace(pair(truth, predictions, self.classes.names, o), notes=notes) for o in each]
 
     def finish(
         self,
-        data: Dataset,
+        datasets: list[Dataset],
         doubts: Doubts,
         occasion: Occasion,
         remarks: Callable[[Evaluation], list[Note]] = lambda _: [],
     ) -> dict[str, float]:
-        """Write the files asked for, log the table and return the figures."""
+        """Write the files asked for, log the tables and return the figures."""
+        metrics = self._finish(datasets[0], doubts, occasion, remarks)
+        for of_masks in datasets[1:]:
+            beside = occasion._replace(name=f'{occasion.name}_segm')
+            for key, value in self._finish(of_masks, doubts, beside, lambda _: []).items():
+                is_stock = key.startswith('segm_') or key.endswith('_precision')
+                metrics[key if is_stock else f'segm/{key}'] = value
+        return metrics
+
+    def _finish(
+        self, data: Dataset, doubts: Doubts, occasion: Occasion, remarks: Callable[..., list[Note]]
+    ) -> dict[str, float]:
         logger, notes = occasion.logger, list(self._notes)
         self._write_detections(data, occasion)
         if not self.settings.scores:
@@ -121,7 +135,11 @@ class Run:
             return {}
 
         origin = Origin(
-            flags=self.settings.reading, name=occasion.model, dataset=self._dataset_name
+            flags=self.settings.reading,
+            name=occasion.model,
+            dataset=f'{self._dataset_name or ""} masks'.strip()
+            if data.has_masks
+            else self._dataset_name,
         )
         result = Result(evaluation := Evaluation(data, self.options), origin)
         metrics = {**result.metrics, **coco_keys(evaluation, self.settings.metric_items)}
@@ -152,8 +170,9 @@ class Run:
             folder = unused(Path(prefix or occasion.folder / 'submission'))
             occasion.logger.info(f'The submission is {write_submission(data, folder)}')
         elif prefix:
-            write_bbox_json(data, f'{prefix}.bbox.json', self.classes.category_ids)
-            occasion.logger.info(f'The detections are in {prefix}.bbox.json')
+            path = f'{prefix}.{"segm" if data.has_masks else "bbox"}.json'
+            write_results(data, path, self.classes.category_ids)
+            occasion.logger.info(f'The detections are in {path}')
 
 
 def log_notes(logger: logging.Logger, notes: Sequence[Note]) -> None:

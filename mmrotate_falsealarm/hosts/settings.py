@@ -9,14 +9,14 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from ..messages import InputError, Note, note, some, suggestion, warning
 from ..option_types import FLAG, IOU_THRS, WHOLE_NUMBER, one_of
-from ..options import DECLARATIONS, Options, contradictions, parse_options
+from ..options import DECLARATIONS, Options, check_fit_for_masks, contradictions, parse_options
 from .stock_keys import RECALL_ITEMS, SIZE_ITEMS
 
 _PATHS = ('ann_file', 'scene_ann_dir', 'outfile_prefix')
 _FLAGS = ('ignore_difficult', 'report', 'format_only', 'sort_categories', 'use_mp_eval')
 _OF_COCO = ('metric', 'proposal_nums', 'metric_items')
 _WITHOUT_EFFECT = ('backend_args', 'file_client_args', 'nproc')
-_SCORED, _NOT_SCORED = ('mAP', 'bbox'), ('segm', 'proposal', 'proposal_fast', 'recall')
+_SCORED, _NOT_SCORED = ('mAP', 'bbox', 'segm'), ('proposal', 'proposal_fast', 'recall')
 _PROPOSAL_NUMS = (100, 300, 1000)  # The default of the hosts' COCO evaluators.
 # Benchmarks with rules of their own, by a word in the name of their data set or by an option.
 _OTHER_RULES = {
@@ -36,6 +36,7 @@ class Settings:
     Attributes:
         replaces_coco: Whether the config had one of the hosts' COCO evaluators.
         ignore_difficult: None leaves it to the data set.
+        iou_types: What is scored: 'bbox', 'segm' or both. The first has the plain keys.
         scores: Whether there will be figures, and not only a file of detections.
     """
 
@@ -54,9 +55,13 @@ class Settings:
         self.ignore_difficult = None if given.get('ignore_difficult') is None else flags[0]
         self.label_file = self.scene_ann_dir or self.ann_file
         self.has_coco_file = str(self.ann_file).lower().endswith('.json')
-        self.replaces_coco = self.has_coco_file or 'bbox' in self.metrics
+        self.replaces_coco = self.has_coco_file or bool({'bbox', 'segm'} & set(self.metrics))
         self.metric_items = _listed(given.get('metric_items'))
         self.options = self._options()
+        asked = [name for name in ('bbox', 'segm') if name in self.metrics] or ['bbox']
+        self.iou_types = [self.options.iou_type] if self.options.iou_type else asked
+        if 'segm' in self.iou_types:
+            check_fit_for_masks(self.options)
         merging = self.options.merge_patches
         self.scores = not self.format_only and bool(self.scene_ann_dir or not merging)
         if not (self.scores or self.format_only):
@@ -158,8 +163,8 @@ def _checked_metrics(metric: Any) -> tuple[list[str], list[Note]]:
     names = _listed(metric)
     if names and not (set(names) & set(_SCORED) and set(names) <= {*_SCORED, *_NOT_SCORED}):
         raise InputError(
-            f"metric must be or include 'mAP' or 'bbox', found {metric!r}. Boxes are scored here; "
-            "for anything else, keep the config's evaluator beside this one."
+            f"metric must be or include 'mAP', 'bbox' or 'segm', found {metric!r}. "
+            "For anything else, keep the config's evaluator beside this one."
         )
     others = [name for name in names if name in _NOT_SCORED]
     return names, [warning('boxes_only', names=some(others))] if others else []

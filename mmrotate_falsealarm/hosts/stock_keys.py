@@ -19,11 +19,12 @@ def coco_keys(evaluation: Evaluation, metric_items: Sequence[str]) -> dict[str, 
     if evaluation.coco is None:
         return {}
     figures, options = evaluation.coco.figures, evaluation.options
-    keys = {f'bbox_{item}': figures[name] for item, name in SIZE_ITEMS.items()}
+    kind = 'segm' if evaluation.data.has_masks else 'bbox'
+    keys = {f'{kind}_{item}': figures[name] for item, name in SIZE_ITEMS.items()}
     by_cap = (f'AR{cap}' for cap in options.recall_caps or (1, 10, options.max_dets))
     names = {**dict(zip(RECALL_ITEMS[:3], by_cap)), **{f'AR_{s}@1000': f'AR{s}' for s in 'sml'}}
     for item in (item for item in metric_items if item in RECALL_ITEMS):
-        keys[f'bbox_{item}'] = figures.get(names.get(item, ''), math.nan)
+        keys[f'{kind}_{item}'] = figures.get(names.get(item, ''), math.nan)
     if options.classwise:
         class_aps = evaluation.coco.ap.mean(axis=0).tolist()
         keys.update({f'{name}_precision': ap for name, ap in zip(evaluation.classes, class_aps)})

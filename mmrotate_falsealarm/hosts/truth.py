@@ -96,7 +96,12 @@ class LabelFiles:
 
     def _checked_truth(self, horizontal: bool) -> ParsedInput:
         path, settings = self._path, self._settings
-        truth = read_labels(path, Reading(classes=self._classes, horizontal=horizontal))
+        truth = read_labels(
+            path,
+            Reading(
+                classes=self._classes, horizontal=horizontal, masks='segm' in settings.iou_types
+            ),
+        )
         if truth.normalised:
             raise InputError(
                 f'{path} holds normalised coordinates, and the model gives pixels. Let the '

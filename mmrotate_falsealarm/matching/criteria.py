@@ -11,7 +11,7 @@ from ..compiled import run_all, thread_count
 from ..data.columns import EVERY_CLASS, Dataset
 from ..data.names import by_class
 from ..data.selection import as_scored
-from ..geometry import polygons, shapes
+from ..geometry import masks, polygons, shapes
 from ..geometry.pairs import Pairs, Partners, find_partners, places_in_group, rank
 from ..option_types import split_criterion
 from ..options import Options
@@ -68,7 +68,11 @@ class Neighbours:
             return [order, *(column[order] for column in (*columns, detections.image))]
 
         def searched() -> tuple[polygons.Tree, Partners]:
-            tree = polygons.build_tree(objects, starts, self._margins())
+            # A centroid may lie anywhere in its box, so the boxes of masks grow by the margin.
+            grown = np.outer(self._margins(), [-1, -1, 1, 1]) if data.has_masks else None
+            tree = polygons.build_tree(
+                objects if grown is None else objects + grown, starts, self._margins()
+            )
             return tree, find_partners(self._boxes, detections.image, tree, self._least_ious())
 
         jobs: list[Any] = [ranked, searched]
@@ -76,6 +80,10 @@ class Neighbours:
         self.order, self.score, self.label, self.image = columns
         self._quads, self.object_areas = tree.quads, tree.areas
         self.pairs = partners.ranked(self.order)
+        if self.objects.moments is not None:  # The boxes have only found the neighbours.
+            self.object_areas, (det, obj, _) = self.objects.moments[:, 0], self.pairs
+            where = self.order.take(det), obj, self.image.take(det)
+            self.pairs = Pairs(det, obj, masks.ious(detections.masks, self.objects.masks, *where))
         self._candidates: dict[float, Candidates] = {}
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
@@ -90,7 +98,7 @@ class Neighbours:
         """For each object, the lowest IoU of interest. A share can be large at any IoU."""
         of_classes = (self.options.class_iou_thrs or {}).values()
         lowest = min(POOR_IOU, *self.options.iou_thrs, *of_classes)
-        by_share = self.crowd | self._of_objects(self._kinds == 'cover')
+        by_share = self.crowd | self._of_objects(self._kinds == 'cover') | self.data.has_masks
         return np.where(by_share, 0, max(lowest - 2 * TOLERANCE, 0))
 
     # ---- Measures of each pair
@@ -98,7 +106,8 @@ class Neighbours:
     @cached_property
     def areas(self) -> np.ndarray:
         """Each detection's area, by rank."""
-        return shapes.areas(self._boxes).take(self.order)
+        moments = self.data.detections.moments
+        return (shapes.areas(self._boxes) if moments is None else moments[:, 0]).take(self.order)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -119,28 +128,49 @@ class Neighbours:
     def _paired_boxes(self, rows: np.ndarray) -> np.ndarray:
         return self._boxes.take(self.order.take(self.pairs.det.take(rows)), axis=0)
 
+    def _centres(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the detection and of the object of some pairs."""
+        obj, found, labelled = (
+            self.pairs.obj.take(rows),
+            self.data.detections.moments,
+            self.objects.moments,
+        )
+        if found is None or labelled is None:
+            return shapes.centres(self._paired_boxes(rows)), shapes.centres(self._quads).take(
+                obj, axis=0
+            )
+        return found[self.order.take(self.pairs.det.take(rows)), 1:], labelled[obj, 1:]
+
     def _shares(self, rows: np.ndarray) -> np.ndarray:
         """The share of the detection's area that lies on the object. A point has 0 or 1."""
-        boxes, iou = self._paired_boxes(rows), self.pairs.fit.take(rows)
-        areas = shapes.areas(boxes)
+        iou, det = self.pairs.fit.take(rows), self.pairs.det.take(rows)
+        areas = (
+            self.areas.take(det) if self.data.has_masks else shapes.areas(self._paired_boxes(rows))
+        )
         shared = iou * (areas + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
         shares, flat = shared / np.maximum(areas, 1e-300), np.flatnonzero(areas == 0)
         if len(flat) and self.data.detections.point is not None:
-            shares[flat] = self._holds(rows[flat], shapes.centres(boxes[flat]))
+            shares[flat] = self._holds(rows[flat], self._centres(rows[flat])[0])
         return shares
 
     def _holds(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return polygons.holds(self._quads, self.pairs.obj.take(rows), points, _ON_EDGE)
+        obj = self.pairs.obj.take(rows)
+        if self.data.has_masks:
+            return masks.holds(self.objects.masks[obj].tolist(), points)
+        return polygons.holds(self._quads, obj, points, _ON_EDGE)
 
     def _measure(self, kind: str, rows: np.ndarray) -> np.ndarray:
         """How well some pairs fit under one kind of criterion. Higher is better."""
         if kind == 'cover':
             return self._shares(rows)
-        points = shapes.centres(self._paired_boxes(rows))
-        offsets = points - shapes.centres(self._quads).take(self.pairs.obj.take(rows), axis=0)
+        points, centres = self._centres(rows)
+        offsets = points - centres
         closeness = -np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
         if kind == 'centre':
             closeness[~self._holds(rows, points)] = -np.inf
+        if self.data.has_masks:  # An empty mask has no centroid.
+            sizes = self.areas[self.pairs.det[rows]] * self.object_areas[self.pairs.obj[rows]]
+            closeness[sizes == 0] = -np.inf
         return closeness
 
     @cached_property

@@ -10,9 +10,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 from tqdm import tqdm
 
+from ..data.columns import Boxes
 from ..data.names import stem_of
 from ..files.outputs import MARK, PathLike, check_output, output, safe_stems
 from ..files.pictures import read_image
+from ..geometry import masks
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note, some, warning
@@ -47,15 +49,13 @@ class Outlines:
         ranks = self._ranks[_rows_of(image, self._evaluation.data.detections.image)]
         return ranks[self._evaluation.kept.rows.kept[ranks]]
 
-    def objects(self, rows: np.ndarray) -> np.ndarray:
-        return corners(self._evaluation.neighbours.objects.coords[rows])
+    def objects(self, rows: np.ndarray) -> Boxes:
+        return self._evaluation.neighbours.objects.take(rows)
 
-    def detections(self, ranks: np.ndarray) -> np.ndarray:
-        return corners(
-            self._evaluation.data.detections.coords[self._evaluation.neighbours.order[ranks]]
-        )
+    def detections(self, ranks: np.ndarray) -> Boxes:
+        return self._evaluation.data.detections.take(self._evaluation.neighbours.order[ranks])
 
-    def outcomes(self, image: int) -> dict[str, np.ndarray]:
+    def outcomes(self, image: int) -> dict[str, Boxes]:
         rows, ranks = self.object_rows(image), self.kept_ranks(image)
         outcome = self._evaluation.kept.rows.outcome[ranks]
         is_missed = self._evaluation.errors.causes['miss'].cause[rows] != NO_ERROR
@@ -66,26 +66,33 @@ class Outlines:
         }
 
 
+def lines_around(boxes: Boxes) -> list[np.ndarray]:
+    """The (n, 2) points of each closed line: a box's corners, or the outlines of a mask."""
+    if boxes.moments is None:
+        return list(corners(boxes.coords).reshape(-1, 4, 2))
+    return [line for pair in zip(boxes.masks, boxes.coords) for line in masks.outlines(*pair)]
+
+
 def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     """In RGB. It is shrunk first, because a scene in RGB may take gigabytes."""
     return (image if image.size == size else image.resize(size, reducing_gap=2)).convert('RGB')
 
 
 def drawn(
-    image: Image.Image, outcomes: dict[str, np.ndarray], longest: int, shortest: int = 0
+    image: Image.Image, outcomes: dict[str, Boxes], longest: int, shortest: int = 0
 ) -> Image.Image:
     """A copy with the boxes on it, whose longer side lies between two lengths."""
     scale = min(max(shortest / max(image.size), 1), longest / max(image.size))
     width, height = (max(round(side * scale), 1) for side in image.size)
     picture = shrunk(image, (width, height))
     pen = ImageDraw.Draw(picture)
-    for name, quads in outcomes.items():
+    for name, boxes in outcomes.items():
         width = 1 if name == 'hit' else 2
-        for quad in (quads * scale).clip(-1e5, 1e5).reshape(-1, 4, 2):
-            if np.ptp(quad, axis=0).max() < 3:  # A point, or a box too small to see.
-                quad = quad.mean(axis=0) + (2 + width) * DIAMOND
-            points = [tuple(point) for point in quad[[0, 1, 2, 3, 0]].tolist()]
-            if np.ptp(quad, axis=0).max() > 12:
+        for line in ((line * scale).clip(-1e5, 1e5) for line in lines_around(boxes)):
+            if np.ptp(line, axis=0).max() < 3:  # A point, or a box too small to see.
+                line = line.mean(axis=0) + (2 + width) * DIAMOND
+            points = [tuple(point) for point in (*line.tolist(), line[0].tolist())]
+            if np.ptp(line, axis=0).max() > 12:
                 pen.line(points, 'black', width + 2)
             pen.line(points, COLOURS[name], width)
     return picture

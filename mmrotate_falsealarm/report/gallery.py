@@ -14,14 +14,15 @@ from typing import Any, Callable
 import numpy as np
 from PIL import Image
 
+from ..data.columns import Boxes
 from ..files.pictures import any_size, read_image
 from ..geometry.pairs import places_in_group
-from ..geometry.shapes import enclosing
+from ..geometry.shapes import corners, enclosing
 from ..matching.causes import CAUSES, NO_PAIR
 from ..matching.errors import CORNERS
 from ..messages import InputError, Note
 from ..stats.evaluation import Evaluation
-from .drawing import DIAMOND, Outlines, drawn, shrunk
+from .drawing import DIAMOND, Outlines, drawn, lines_around, shrunk
 
 _CROPS = 100  # In each gallery.
 _OVERVIEWS = 6
@@ -92,8 +93,12 @@ class Album:
             quad, image = np.array([entry[key] for key in CORNERS]), int(images[row])
             if abs(quad).max() < 1e9:
                 partner = _partner(evaluation, boxes, kind, row)
-                crop = _crop(entry, int(labels[row]), self._images.name(image), quad, partner)
-                _outline(crop, kind, quad, partner, boxes, image)
+                itself = (boxes.objects if kind == 'miss' else boxes.detections)(
+                    rows[place : place + 1]
+                )
+                beside = corners(partner.coords)
+                crop = _crop(entry, int(labels[row]), self._images.name(image), quad, beside)
+                _outline(crop, kind, itself, partner, boxes, image)
                 gallery.crops.append(crop)
                 self._jobs[image].append(partial(_cut, crop))
         return gallery
@@ -127,8 +132,8 @@ def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray)
     return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]])
 
 
-def _partner(evaluation: Evaluation, boxes: Outlines, kind: str, row: int) -> np.ndarray:
-    """(0 or 1, 8): the box whose score or IoU the caption quotes."""
+def _partner(evaluation: Evaluation, boxes: Outlines, kind: str, row: int) -> Boxes:
+    """The box, if any, whose score or IoU the caption quotes."""
     pair = evaluation.errors.causes[kind].pair[row : row + 1]
     pair, pairs = pair[pair != NO_PAIR], evaluation.neighbours.pairs
     return boxes.detections(pairs.det[pair]) if kind == 'miss' else boxes.objects(pairs.obj[pair])
@@ -150,27 +155,32 @@ def _crop(
 
 
 def _outline(
-    crop: Crop, kind: str, quad: np.ndarray, partner: np.ndarray, boxes: Outlines, image: int
+    crop: Crop, kind: str, itself: Boxes, partner: Boxes, boxes: Outlines, image: int
 ) -> None:
-    shown = np.vstack([quad, partner])
+    shown = np.vstack([corners(itself.coords), corners(partner.coords)])
     around = {
         'object': boxes.objects(boxes.object_rows(image)),
         'detection': boxes.detections(boxes.kept_ranks(image)),
     }
-    for name, quads in around.items():
-        others = quads[(quads[:, None] != shown).any(axis=2).all(axis=1)]
-        distance = np.abs(enclosing(others) - enclosing(quad[None])).sum(axis=1)
-        crop.outlines[name] = _points(others[distance.argsort()[:_NEIGHBOURS]], crop.window)
+    for name, side in around.items():
+        others = side.take((corners(side.coords)[:, None] != shown).any(axis=2).all(axis=1))
+        distance = np.abs(enclosing(others.coords) - enclosing(shown[:1])).sum(axis=1)
+        crop.outlines[name] = _points(others.take(distance.argsort()[:_NEIGHBOURS]), crop.window)
     crop.outlines['partner'] = _points(partner, crop.window)
-    crop.outlines[kind] = _points(quad[None], crop.window)
+    crop.outlines[kind] = _points(itself, crop.window)
 
 
-def _points(quads: np.ndarray, window: tuple[int, int, int]) -> list[str]:
-    """The boxes that reach into a window, in thousandths of its side. A point gets a diamond."""
-    points = (quads.reshape(-1, 4, 2) - window[:2]) * 1000 / window[2]
-    points[np.ptp(points, axis=1).max(axis=1) == 0] += 30 * DIAMOND
-    points = points[((points.max(axis=1) > 0) & (points.min(axis=1) < 1000)).all(axis=1)]
-    return [' '.join(f'{x:.0f},{y:.0f}' for x, y in box) for box in points.tolist()]
+def _points(boxes: Boxes, window: tuple[int, int, int]) -> list[str]:
+    """The lines that reach into a window, in thousandths of its side. A point gets a diamond."""
+    texts, ends = [], enclosing(boxes.coords)
+    corner, side = np.array(window[:2]), window[2]
+    for line in lines_around(
+        boxes.take(((ends[:, 2:] > corner) & (ends[:, :2] < corner + side)).all(axis=1))
+    ):
+        points = (line[:: len(line) // 300 + 1] - corner) * 1000 / side
+        points = points[:1] + 30 * DIAMOND if np.ptp(points, axis=0).max() == 0 else points
+        texts.append(' '.join(f'{x:.0f},{y:.0f}' for x, y in points.tolist()))
+    return texts
 
 
 def _cut(crop: Crop, image: Image.Image) -> None:
@@ -188,7 +198,7 @@ def _cut(crop: Crop, image: Image.Image) -> None:
     crop.jpeg = _encoded(square)
 
 
-def _draw(overview: Overview, outcomes: dict[str, np.ndarray], image: Image.Image) -> None:
+def _draw(overview: Overview, outcomes: dict[str, Boxes], image: Image.Image) -> None:
     shortest, longest = _OVERVIEW_PIXELS
     overview.jpeg = _encoded(drawn(image, outcomes, longest, shortest), subsampling=0)
 

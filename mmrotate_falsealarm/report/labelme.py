@@ -22,7 +22,9 @@ from .drawing import Outlines, images_with_errors
 from .results import Result, evaluation_of
 
 
-def check_all_labels_kept(options: Options) -> None:
+def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
+    if has_masks or options.iou_type == 'segm':
+        raise InputError("LabelMe files are written for boxes: set iou_type to 'bbox' for them")
     if options.only_classes or options.class_groups or options.ignore_classes:
         raise InputError(
             'the LabelMe files would lack the objects that only_classes, class_groups or '
@@ -33,7 +35,7 @@ def check_all_labels_kept(options: Options) -> None:
 def write_labelme(result: Result, folder: PathLike) -> list[Note]:
     """Write the files that are not there yet, and return what the user should be told."""
     evaluation = evaluation_of(result)
-    check_all_labels_kept(evaluation.options)
+    check_all_labels_kept(evaluation.options, evaluation.data.has_masks)
     if not evaluation.data.in_pixels:
         raise InputError('LabelMe files need pixels: give the folder of the images with --images')
     Path(folder).mkdir(parents=True, exist_ok=True)

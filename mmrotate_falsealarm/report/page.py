@@ -146,6 +146,7 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
     worst = tables.worst_images(evaluation)
     names = [name for name in BUILT_IN_BREAKDOWNS if name not in evaluation.options.by]
     names = [name for name in names if evaluation.data.in_pixels or name not in BOX_PROPERTIES]
+    names = [k for k in names if not (evaluation.data.has_masks and k in ('aspect', 'angle'))]
     breakdowns = [*evaluation.breakdowns, *evaluation.slicer.by_each(names)]
     target = evaluation.target
     has_target = target and not math.isnan(target.score_thr)

@@ -113,7 +113,8 @@ def _of_objects(objects: Boxes, classes: Sequence[str]) -> str:
 
 def _columns(boxes: Boxes) -> list[Any]:
     flags = map(boxes.flags, ('ignored', 'crowd', 'point'))
-    return [boxes.image, boxes.label, boxes.coords, boxes.scores, *flags]
+    of_masks = [] if boxes.moments is None else [boxes.moments]
+    return [boxes.image, boxes.label, boxes.coords, boxes.scores, *flags, *of_masks]
 
 
 def _digest(*columns: Any) -> str:

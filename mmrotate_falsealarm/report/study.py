@@ -21,7 +21,8 @@ _OF_THRESHOLD = ('score_thr', 'miss_cost')
 _OF_MATCHING = [
     name
     for name, declared in DECLARATIONS.items()
-    if declared.group == 'scoring' and name not in (*_OF_THRESHOLD, 'level')
+    if declared.group == 'scoring'
+    and name not in (*_OF_THRESHOLD, 'level', 'iou_type')  # Masks show in the labels' digest.
 ]
 _LIMITS = [name for name, declared in DECLARATIONS.items() if declared.group == 'limits']
 _SHOWN = ('mAP', *(name for name, figure in FIGURES.items() if figure.is_rate))

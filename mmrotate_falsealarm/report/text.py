@@ -37,6 +37,8 @@ def format_table(
     main += _wrap(wording.scenes_behind(evaluation))
     means = [say('about_means')] if len(evaluation.classes) > 1 else []
     main += _best_f1(evaluation) if brief else [say('formulas'), *means, *_causes(evaluation)]
+    if evaluation.data.has_masks:
+        main.append(str(wording.false_pixels(evaluation)))
     if evaluation.options.miss_cost is not None:
         main.append(say('cost_line', value=decimal(round(evaluation.cost, 6))))
     further = [*tables.further(evaluation), *map(tables.breakdown, evaluation.breakdowns)]

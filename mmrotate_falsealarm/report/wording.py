@@ -107,6 +107,8 @@ def threshold(evaluation: Evaluation) -> Note:
 def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
     """What the figures depend on, as short phrases."""
     options, phrases = evaluation.options, []
+    if evaluation.data.has_masks:
+        phrases.append(note('of_masks'))
     if options.protocol:
         phrases.append(note('protocol', name=options.protocol))
     if isinstance(options.criterion, dict):
@@ -132,6 +134,11 @@ def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
         return [*phrases, note('scenes_merged', count=images, iou=decimal(options.iou_thr))]
     code = 'images_from_scenes' if evaluation.facts.scenes < images else 'images'
     return [*phrases, note(code, count=images, scenes=evaluation.facts.scenes)]
+
+
+def false_pixels(evaluation: Evaluation) -> Note:
+    rate = evaluation.false_pixel_rate
+    return note('false_pixels', value=note('undefined') if math.isnan(rate) else f'{rate:.3e}')
 
 
 def scenes_behind(evaluation: Evaluation) -> Note:

@@ -19,7 +19,7 @@ from ..matching.outcomes import Outcomes
 from ..messages import Note, note, warning
 from ..option_types import percent_name
 from ..options import Options
-from ..tpfp import Match
+from ..tpfp import FP, Match
 from .coco import Coco, coco_figures
 from .counts import Counts, defined_mean
 from .figures import FIGURES, MAIN_RATES, rate_names
@@ -135,6 +135,13 @@ class Evaluation:
     def mean_ap_of(self, images: np.ndarray) -> float:
         """On the images of a mask alone."""
         return mean_ap([subset.on_images(images) for subset in self.by_iou])
+
+    @property
+    def false_pixel_rate(self) -> float:
+        """The pixels of the kept false alarms, of all pixels."""
+        images, rows = self.data.images, self.kept.rows
+        pixels = self.neighbours.areas[rows.kept & (rows.outcome == FP)].sum()
+        return float(pixels / images.sizes.prod(axis=1).sum()) if images.complete else math.nan
 
     @property
     def cost(self) -> float:

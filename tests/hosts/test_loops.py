@@ -238,7 +238,11 @@ def test_it_stands_in_for_cocometric(capfd):
         }
     stock = dict(ann_file='gt.json', format_only=False, backend_args=None)
     ours = dict(
-        stock, type=NAME, metric=['bbox', 'segm'], proposal_nums=(100, 1, 10), outfile_prefix='ours'
+        stock,
+        type=NAME,
+        metric=['bbox', 'proposal'],
+        proposal_nums=(100, 1, 10),
+        outfile_prefix='ours',
     )
     metrics = run(
         dataset,

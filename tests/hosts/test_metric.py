@@ -124,7 +124,8 @@ def test_both_names_build(name):
     [
         (dict(eval_mode='voc07'), 'eval_mode'),
         (dict(iou_thr=0.5), 'iou_thrs'),
-        (dict(metric='segm'), 'metric'),
+        (dict(metric='proposal'), 'metric'),
+        (dict(metric='segm', merge_patches=True), 'is for boxes'),
         (dict(predict_box_type='obb'), 'predict_box_type'),
         (dict(outfile='x'), "did you mean 'outfile_prefix'"),
         (dict(ann_file='val.json', matching='voc'), "contradicts protocol='coco'"),

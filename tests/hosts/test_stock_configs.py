@@ -33,13 +33,15 @@ ANSWERS = {}  # By the image's path without its suffix.
 
 @MODELS.register_module(force=True)
 class Seeded(BaseModel):
-    def __init__(self, quads):
+    def __init__(self, quads, masks):
         super().__init__(dict(type='mmdet.DetDataPreprocessor'))
-        self.quads = quads
+        self.quads, self.masks = quads, masks
 
     def forward(self, inputs, data_samples, mode):
         for sample in data_samples:
             fields = dict(ANSWERS[Path(sample.img_path).resolve().with_suffix('')])
+            if self.masks:
+                fields['masks'] = stock_data.masks_of(fields)
             if self.quads:
                 fields['bboxes'] = np.float32([quad(box) for box in fields['bboxes']])
             sample.pred_instances = InstanceData(**{k: torch.tensor(v) for k, v in fields.items()})
@@ -75,7 +77,9 @@ def distinct():
 def is_box_detection(config):
     """DSDL's data sets need a package of their own, and bring their labels as the others do."""
     metrics = metrics_in(config.val_evaluator)
-    has_boxes = all({'mAP', 'bbox'} & set(np.ravel(m.get('metric', 'bbox'))) for m in metrics)
+    has_boxes = all(
+        {'mAP', 'bbox', 'segm'} & set(np.ravel(m.get('metric', 'bbox'))) for m in metrics
+    )
     is_known = {kind_of(metric) for metric in metrics} <= REPLACED
     return is_known and has_boxes and 'DSDL' not in config.val_dataloader.dataset.type
 
@@ -120,7 +124,7 @@ def validate(config, *others):
     quads = any(m.get('predict_box_type') == 'qbox' for m in metrics_in(config.val_evaluator))
     settings = dict(
         experiment_name=f'stock{next(RUNS)}',
-        model=dict(type='mmdet.Seeded', quads=quads),
+        model=dict(type='mmdet.Seeded', quads=quads, masks='segm' in str(config.val_evaluator)),
         work_dir='work',
         default_scope=HOST,
         test_cfg={},
@@ -143,12 +147,10 @@ def with_lines(path, config):
     return Config.fromfile(write(f'new{next(RUNS)}.py', f'_base_ = {str(path)!r}\n{lines}'))
 
 
-def without_masks(config):
+def buildable(config):
     for metric in metrics_in(config.val_evaluator):
         if kind_of(metric) == 'CocoMetric':  # One stock config inherits this, and does not build.
             metric.pop('eval_mode', None)
-        if 'segm' in metric.get('metric', ()):
-            metric['metric'] = 'bbox'
     return config
 
 
@@ -163,7 +165,7 @@ def test_every_key_equals_the_stock_evaluators(distinct, tmp_path, monkeypatch):
         ours, dataset = with_lines(path, stock), stock.val_dataloader.dataset
         for settings in dataset.get('datasets', [dataset]):
             write_data(settings)
-        expected, metrics = validate(without_masks(stock)), validate(ours)
+        expected, metrics = validate(buildable(stock)), validate(ours)
         assert_same_keys(expected, metrics)
         assert any(key.endswith('miss_rate') and 0 < value < 1 for key, value in metrics.items())
         tried |= {kind_of(dataset), *map(kind_of, metrics_in(stock.val_evaluator))}

@@ -15,6 +15,7 @@ from mmrotate_falsealarm import InputError
 
 needs('mmcv.runner')
 from mmcv import Config  # noqa: E402
+from mmdet.core import encode_mask_results  # noqa: E402
 from mmdet.datasets import DATASETS, CocoDataset  # noqa: E402
 from mmrotate.datasets import build_dataset  # noqa: E402
 
@@ -65,7 +66,7 @@ def write_data(settings, rotated):
     return made, len(classes)
 
 
-def results_on(dataset, made, classes):
+def results_on(dataset, made, classes, with_masks):
     """As a model gives them, in the data set's order."""
     results = []
     for part in getattr(dataset, 'datasets', [dataset]):
@@ -73,12 +74,18 @@ def results_on(dataset, made, classes):
             detections = made[Path(info['filename']).stem][1]
             rows = np.column_stack([detections['bboxes'], detections['scores']])
             results.append([rows[detections['labels'] == label] for label in range(classes)])
+            if with_masks:
+                masks = stock_data.masks_of(detections)
+                by_class = [masks[detections['labels'] == label] for label in range(classes)]
+                results[-1] = results[-1], encode_mask_results(by_class)
     return results
 
 
 def keys_of(config, made, classes, **more):
     dataset = build_dataset(config.data.val, dict(test_mode=True))
-    return dataset.evaluate(results_on(dataset, made, classes), **{**evaluation_of(config), **more})
+    options = {**evaluation_of(config), **more}
+    results = results_on(dataset, made, classes, 'segm' in options.get('metric', ()))
+    return dataset.evaluate(results, **options)
 
 
 @pytest.mark.parametrize('host', CONFIGS)
@@ -95,7 +102,7 @@ def test_every_key_equals_the_stock_data_sets(host, tmp_path, monkeypatch):
         assert ours.data.train == stock.data.train
         wrapper = dict(type='FalseAlarmDataset', dataset_type=stock.data.test.type)
         assert ours.data.test == {**stock.data.test, **wrapper}
-        expected = keys_of(stock, *data, **({'metric': 'bbox'} if 'segm' in metric else {}))
+        expected = keys_of(stock, *data)
         metrics = keys_of(ours, *data)
         assert_same_keys(expected, metrics)
         assert 0 < metrics['miss_rate'] < 1

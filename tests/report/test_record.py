@@ -48,6 +48,7 @@ CHANGES = {
     'min_map': '0.1',
     'confidence': '0.9',
     'lang': 'zh',
+    'iou_type': 'bbox',
     'name': 'ours',
     'dataset': 'sea',
     'classes': '{in}/names.txt',
