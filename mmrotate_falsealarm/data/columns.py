@@ -223,10 +223,7 @@ class Dataset:
 
 def as_objects(items: Sequence[Any]) -> np.ndarray:
     """A column of anything, which NumPy does not look into."""
-    column = np.empty(len(items), object)
-    for row, item in enumerate(items):
-        column[row] = item
-    return column
+    return np.frompyfunc(items.__getitem__, 1, 1)(np.arange(len(items)))
 
 
 def numbered(names: Sequence[Any], known: dict[Any, int]) -> np.ndarray:

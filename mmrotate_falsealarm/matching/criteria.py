@@ -73,7 +73,9 @@ class Neighbours:
             tree = polygons.build_tree(
                 objects if grown is None else objects + grown, starts, self._margins()
             )
-            return tree, find_partners(self._boxes, detections.image, tree, self._least_ious())
+            return tree, find_partners(
+                self._boxes, detections.image, tree, self._least_ious() * (not data.has_masks)
+            )
 
         jobs: list[Any] = [ranked, searched]
         columns, (tree, partners) = run_all(jobs, thread_count(len(detections)))
@@ -81,10 +83,24 @@ class Neighbours:
         self._quads, self.object_areas = tree.quads, tree.areas
         self.pairs = partners.ranked(self.order)
         if self.objects.moments is not None:  # The boxes have only found the neighbours.
-            self.object_areas, (det, obj, _) = self.objects.moments[:, 0], self.pairs
-            where = self.order.take(det), obj, self.image.take(det)
-            self.pairs = Pairs(det, obj, masks.ious(detections.masks, self.objects.masks, *where))
+            self.object_areas = self.objects.moments[:, 0]
+            self.pairs = self._pairs_of_masks()
         self._candidates: dict[float, Candidates] = {}
+
+    def _pairs_of_masks(self) -> Pairs:
+        """Less those whose boxes and areas show that they can be of no interest."""
+        det, obj, _ = self.pairs
+        a, b = self._boxes[self.order[det]], self.objects.coords[obj]
+        sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+        found, labelled = self.areas[det], self.object_areas[obj]
+        most = np.minimum(sides.clip(0).prod(axis=1), np.minimum(found, labelled))
+        may_fit = most >= self._least_ious()[obj] * (found + labelled - most)
+        may_lie_inside = (most >= found) & (self.label[det] == self.objects.label[obj])
+        det, obj, _ = self.pairs.take(
+            may_fit | may_lie_inside | self._of_objects(self._kinds != 'iou')[obj]
+        )
+        where = self.order[det], obj, self.image[det]
+        return Pairs(det, obj, masks.ious(self.data.detections.masks, self.objects.masks, *where))
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
         """Each object's value by its class. A region for every class gets the highest."""
@@ -98,7 +114,7 @@ class Neighbours:
         """For each object, the lowest IoU of interest. A share can be large at any IoU."""
         of_classes = (self.options.class_iou_thrs or {}).values()
         lowest = min(POOR_IOU, *self.options.iou_thrs, *of_classes)
-        by_share = self.crowd | self._of_objects(self._kinds == 'cover') | self.data.has_masks
+        by_share = self.crowd | self._of_objects(self._kinds == 'cover')
         return np.where(by_share, 0, max(lowest - 2 * TOLERANCE, 0))
 
     # ---- Measures of each pair
