@@ -78,7 +78,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         if (
             len(boxes) >= fewest
             and len(others)
-            and _reach(boxes) <= 2
+            and 0 < _reach(boxes) <= 2
             and _typical_place(others) > 10
         ):
             return doubts.remedy('normalised', side=note(name))

@@ -71,6 +71,7 @@ def test_a_damaged_rle_is_refused_or_is_still_a_mask(seed, place, text, lost):
         (dict(counts='1'), 'size'),
         ([[0, 0, 1e9, 0, 5, 5]], 'near the image'),
         (np.full((9, 9), 7.5), 'apply a threshold'),
+        (np.eye(9, dtype=int) * 200 + 3, 'apply a threshold'),
         (None, 'no mask here'),
     ],
 )
@@ -160,6 +161,43 @@ def test_png_masks_give_pd_and_fa(command):
         'per_class'
     ]
     assert [(row['tp'], row['fn']) for row in classes.values()] == [(1, 0), (0, 1)]
+
+
+def test_png_results_are_compared_as_they_are(command):
+    (
+        png('gt/a.png', (3, 3), (20, 10)),
+        png('old/a.png', (3, 3)),
+        png('new/a.png', (3, 3), (20, 10), (9, 9)),
+    )
+    document = json.loads(command.compare('gt', 'old', 'new', '--json', '-').out)
+    assert document['differences']['miss_rate']['difference'] == -0.5
+
+
+def test_a_model_whose_masks_are_all_empty_misses_everything():
+    truth = dict(img_id=0, masks=[np.pad(np.eye(5), (30, 0))], labels=[0])
+    assert (
+        evaluate([dict(truth, masks=np.zeros((1, 35, 35)), scores=[1])], [truth], ['x']).metrics[
+            'fn'
+        ]
+        == 1
+    )
+
+
+@pytest.mark.parametrize('scale', [1, 2])
+def test_the_padded_masks_of_ultralytics_keep_their_pixels(here, monkeypatch, scale):
+    monkeypatch.setenv('YOLO_OFFLINE', 'true')
+    monkeypatch.setenv('YOLO_CONFIG_DIR', str(here))
+    make, planes = needs('ultralytics.engine.results').Results, blobs(np.random.default_rng(1), 1)
+    padded = np.pad(planes.repeat(scale, 1).repeat(scale, 2), ((0, 0), (0, 0), (5, 5)))
+    results = make(
+        np.zeros((40, 30, 3), np.uint8), 'a.jpg', {0: 'x'}, np.array([[0, 0, 9, 9, 0.9, 0]]), padded
+    )
+    assert (
+        evaluate(
+            [results], [dict(masks=planes, labels=[0])], ['x'], iou_type='segm', iou_thrs=1
+        ).metrics['tp']
+        == 1
+    )
 
 
 def in_format(kind, folder, polygon, score=None):

@@ -16,7 +16,7 @@ import numpy as np
 from ..messages import InputError, suggestion
 from .columns import OPTIONAL_FIELDS, Side
 from .names import MAX_CLASSES, checked_classes, class_finder
-from .records import Record, pack_ground_truths, pack_predictions, plain_id
+from .records import Record, as_array, pack_ground_truths, pack_predictions, plain_id
 
 _OF_BOXES = ('bboxes', 'labels', *OPTIONAL_FIELDS.values())
 MASK_FIELDS = ('masks', 'masks_ignore')
@@ -181,19 +181,34 @@ def _of_results(results: Any, classes: ClassList) -> dict[str, Any]:
 
 
 class _MasksOfResults:
-    """Their pixels are those of the model's padded input, unless it ran with ``retina_masks``.
-    The polygons are in the image's pixels, and are traced only if they are read."""
+    """Their pixels are those of the model's input, which has the image in its middle, scaled to
+    fit. They are brought back to the image's only if they are read."""
 
     def __init__(self, results: Any) -> None:
-        self._masks, self._shape = results.masks, tuple(results.orig_shape)
+        self._planes, self._size = results.masks.data, tuple(results.orig_shape)
 
     def __len__(self) -> int:
-        return len(self._masks)
+        return len(self._planes)
 
     def __iter__(self) -> Iterator[Any]:
-        if tuple(self._masks.data.shape[1:]) == self._shape:
-            return iter(self._masks.data)
-        return ([points.ravel().tolist()] for points in self._masks.xy)
+        sides = list(zip(self._planes.shape[1:], self._size))
+        scale = min(theirs / ours for theirs, ours in sides)
+        places = [
+            ((np.arange(ours) + 0.5) * scale).astype(int) + (theirs - round(ours * scale)) // 2
+            for theirs, ours in sides
+        ]
+        rows, columns = (place.clip(0, theirs - 1) for place, (theirs, _) in zip(places, sides))
+        return (plane[np.ix_(rows, columns)] for plane in as_array(self._planes))
+
+
+def _with_size(record: Record) -> Record:
+    """A stack of masks shows the size of its image, even an empty one."""
+    shape: Any = getattr(record.get('masks'), 'shape', ())
+    return (
+        {'height': shape[-2], 'width': shape[-1], **record}
+        if len(shape) > 2 and min(shape[-2:])
+        else record
+    )
 
 
 def with_needed_masks(
@@ -202,7 +217,7 @@ def with_needed_masks(
     """Less the masks that stand beside the boxes that are scored, and whether to say so."""
     having = [record for record in predictions if record.get('masks') is not None]
     if iou_type == 'segm' or any(record.get('bboxes') is None for record in having):
-        return list(predictions), list(truths), False
+        return list(predictions), list(map(_with_size, truths)), False
 
     def boxes_alone(record: Record) -> Record:
         is_kept = 'masks' not in record or record.get('bboxes') is None

@@ -81,7 +81,7 @@ def _learn_sizes(boxes: Boxes, images: Images, side: str) -> None:
 
 def _checked(boxes: Boxes, images: Images, side: str) -> Boxes:
     """With each mask as a sound RLE, and with its measures in place of the box."""
-    for number in np.unique(boxes.image[np.isnan(images.sizes[boxes.image, 0])]).tolist():
+    for number in np.flatnonzero(np.isnan(images.sizes[:, 0])).tolist() if len(boxes) else ():
         if (path := images.paths[number]) and os.path.isfile(path):
             images.sizes[number] = image_size(path)
     sizes: list[Any] = [

@@ -88,6 +88,11 @@ def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | No
     """Both sides with labels that follow one list of names."""
     truth, models, notes = sides.truth, [], list(sides.notes)
     names = class_list(truth, sides.models, given)
+    if len(names) > 1 and any(side.is_one_class for side in sides.both):
+        raise InputError(
+            f'the PNG masks have one value, and the other side has the classes {some(names)}. If '
+            'the value k is the k-th class, list them with --classes.'
+        )
     for model in sides.models:
         if model.may_be_names and category_ids is None:
             _refuse_digits(truth)

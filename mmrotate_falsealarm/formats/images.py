@@ -84,11 +84,29 @@ def settle_images(
     if added := len(truth.images) - len(sides.truth.images):
         notes.append(note('counted_as_background', count=added))
     rows = [numbers for _, numbers in located]
+    for model, numbers in zip(models, () if merge_patches else rows):
+        truth = replace(
+            truth,
+            images=with_facts(
+                truth.images, replace(model.images, paths=[]), np.array(numbers, int)
+            ),
+        )
     renamed = [_renamed(model, at, truth.images, merge_patches) for model, at in zip(models, rows)]
     sides = Sides(truth, renamed, notes)
     if any(model.lists_tested for model in models) and not merge_patches:
         return sides.with_truth(*without_untested(truth, [k for at in rows for k in at if k >= 0]))
     return sides
+
+
+def with_facts(images: Images, seen: Images, rows: np.ndarray) -> Images:
+    """With the paths and the sizes that another side knows. ``rows`` are those it has seen."""
+    paths, sizes, known = list(images.paths), images.sizes.copy(), rows >= 0
+    for row, path in zip(rows.tolist(), seen.paths):
+        if row >= 0 and path:
+            paths[row] = path
+    stated = sizes[rows[known]]
+    sizes[rows[known]] = np.where(np.isnan(stated), seen.sizes[known], stated)
+    return replace(images, paths=paths, sizes=sizes)
 
 
 def _strays(models: Sequence[ParsedInput], located: Located) -> dict[Any, bool]:

@@ -24,7 +24,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         if (len(seen) > 1 or classes > 1) and max(seen, default=0) > classes:
             raise InputError(
                 f'{file.name}: the masks have the values {some(sorted(seen))} beside 0, and '
-                f'{classes} classes are named. If this is a map of probabilities, apply a '
+                f'--classes names {classes}. If this is a map of probabilities, apply a '
                 'threshold and save it with two values. If the value k is the k-th class, list '
                 'the classes with --classes. If it is a photograph, give it with --images.'
             )
@@ -43,7 +43,12 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         np.array(image, np.int32), coords, labels, scores, mask=as_objects(regions), bare=bare
     )
     images = Images.of([file.stem for file in files], sizes=sizes)
-    return ParsedInput(images, boxes, lists_tested=reading.holds == RESULTS)
+    return ParsedInput(
+        images,
+        boxes,
+        lists_tested=reading.holds == RESULTS,
+        is_one_class=classes < 2 and bool(regions),
+    )
 
 
 def _pixels(file: File) -> np.ndarray:
@@ -60,6 +65,8 @@ def _pixels(file: File) -> np.ndarray:
         raise InputError(f'{file.name}: cannot be read as a mask ({error})') from None
     if not has_bands:
         return pixels
+    if not pixels[..., :3].any() and not pixels[..., 3].all():
+        return pixels[..., 3]  # It is drawn in black on nothing.
     colours = pixels[..., :3] * (pixels[..., 3:] > 0)
     is_grey = (colours == colours[..., :1]).all()
     return colours[..., 0] if is_grey else colours @ np.array([1 << 16, 1 << 8, 1], np.int32)

@@ -48,6 +48,7 @@ class ParsedInput(Side):
     may_be_names: bool = (
         False  # The numbers of the classes stand in a column that also takes names.
     )
+    is_one_class: bool = False  # It tells no classes apart.
     from_ultralytics: bool = False
     in_label_order: bool = False  # `classes` is the list that a model would be trained with.
     categories: dict[Any, str] = field(default_factory=dict)  # COCO's, by id, in the file's order.

@@ -73,6 +73,8 @@ def _of_array(mask: Any, size: tuple[int, int]) -> Rle:
         if not 0 <= mask.min() <= mask.max() <= 1:
             raise ValueError('a mask of floats must lie between 0 and 1: apply a threshold first')
         mask = mask > 0.5
+    elif mask.dtype != bool and ((mask != 0) & (mask != max(mask.max(), 0))).any():
+        raise ValueError('a mask must have 0 and one value above it: apply a threshold first')
     return _coco().encode(np.asfortranarray(mask.reshape(size) != 0).view(np.uint8))
 
 

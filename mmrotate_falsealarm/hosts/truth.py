@@ -14,7 +14,7 @@ from ..data.names import checked_classes
 from ..data.pairing import locate
 from ..files.pictures import images_in
 from ..formats.coco import read_categories
-from ..formats.images import with_files, without_untested
+from ..formats.images import with_facts, with_files, without_untested
 from ..formats.loading import read_labels, with_difficult
 from ..formats.reader import ParsedInput, Reading
 from ..formats.voc import as_loaded
@@ -145,21 +145,10 @@ class LabelFiles:
                 f'{self._path} has nothing for {unlisted}. If such an image has no objects, list '
                 'it: in a CSV file, add a row with its name alone.'
             )
-        truth = replace(truth, images=_with_facts(truth.images, tested, rows))
+        truth = replace(truth, images=with_facts(truth.images, tested, rows))
         seen = sorted(set(rows.tolist()) - {-1})
         if truth.is_voc and 0 < len(seen) < len(truth.images):  # One folder holds all its splits.
             others = note('other_splits', count=len(truth.images) - len(seen))
             return truth.only(seen), [*truth.notes, others]
         truth, notes = without_untested(truth, seen)
         return truth, [*truth.notes, *notes]
-
-
-def _with_facts(images: Images, seen: Images, rows: np.ndarray) -> Images:
-    """With the whole paths and the sizes that the data loader knows. ``rows`` are those seen."""
-    paths, sizes, known = list(images.paths), images.sizes.copy(), rows >= 0
-    for row, path in zip(rows.tolist(), seen.paths):
-        if row >= 0 and path:
-            paths[row] = path
-    stated = sizes[rows[known]]
-    sizes[rows[known]] = np.where(np.isnan(stated), seen.sizes[known], stated)
-    return replace(images, paths=paths, sizes=sizes)

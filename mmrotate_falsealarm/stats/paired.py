@@ -35,8 +35,10 @@ def pair_with_first(models: Mapping[str, Dataset], options: Options) -> list[Pai
     get thresholds that put them on a par."""
     (first_name, first), *later = models.items()
     of_a = of_b = options.score_thr
-    has_objects = not first.objects.flags('ignored').all()  # Otherwise no threshold is best.
-    if options.score_thr is None and (has_objects or options.limits):
+    # No threshold is best without objects, and none can be chosen among equal scores.
+    is_flat = all(not np.diff(data.detections.scores).any() for data in models.values())
+    can_choose = not (is_flat or first.objects.flags('ignored').all())
+    if options.score_thr is None and (can_choose or options.limits):
         of_a, of_b = ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
     a, pairs = Evaluation(first, replace(options, score_thr=of_a)), []
     for name, data in later:
