@@ -394,10 +394,13 @@ _CAUSES = {
         '与另一类别的目标匹配。',
     ),
     'why_false_alarm_poor_overlap': (
-        'It lies on or inside an object, but does not fit it well enough.',
-        '落在某个目标上或目标内部，但未达到匹配要求。',
+        'It lies on or inside an object of its class, but does not fit it well enough.',
+        '落在某个同类目标上或目标内部，但未达到匹配要求。',
     ),
-    'why_false_alarm_background': ('No labelled object is there.', '该处没有任何已标注的目标。'),
+    'why_false_alarm_background': (
+        'No labelled object of its class is there.',
+        '该处没有已标注的同类目标。',
+    ),
     'why_miss_low_score': (
         'It was found, but with a score below the threshold.',
         '已被检出，但置信度低于阈值。',
@@ -407,14 +410,17 @@ _CAUSES = {
         '有同类检测与它匹配，但该检测已分给邻近的目标。',
     ),
     'why_miss_wrong_class': (
-        'A kept detection of another class fits it.',
+        'A kept detection of another class fits it, and is no hit itself.',
         '与它匹配的检测给出了别的类别。',
     ),
     'why_miss_poor_overlap': (
-        'A kept detection lies on or inside it, but does not fit it well enough.',
-        '有检测落在它上面或内部，但未达到匹配要求。',
+        'A kept detection of its class lies on or inside it, but does not fit it well enough.',
+        '有同类检测落在它上面或内部，但未达到匹配要求。',
     ),
-    'why_miss_undetected': ('No kept detection is there.', '该处没有任何达到阈值的检测。'),
+    'why_miss_undetected': (
+        'No kept detection of its class is there.',
+        '该处没有达到阈值的同类检测。',
+    ),
 }
 
 _PAGE = {
@@ -513,9 +519,10 @@ _PAGE = {
         '圆点是两个模型参与对比时的阈值。',
     ),
     'about_matrix': (
-        'Rows are true classes and columns are predicted ones. "Unmatched" holds the misses and '
-        'false alarms of every cause other than a mix-up of classes; the tables above say which.',
-        '行是真实类别，列是预测类别。“未匹配”是类别混淆以外各种原因造成的漏警和虚警，具体原因见上表。',
+        'Rows are true classes and columns are predicted ones. A false alarm and a miss that fit '
+        'each other make one entry. "Unmatched" holds all other errors, whatever their cause.',
+        '行是真实类别，列是预测类别。相互匹配的一个虚警和一个漏警合为一项；'
+        '其余错误无论原因，都计入“未匹配”。',
     ),
     'most_errors_only': (
         'Only the {count} classes with the most errors are shown.',
@@ -550,7 +557,17 @@ _PAGE = {
     'key_partner': ('the box that the caption quotes', '说明中引用的框'),
     'key_object': ('other object', '其他目标'),
     'key_detection': ('other detection', '其他检测'),
-    'click_to_close': ('Click to close', '点击关闭'),
+    'close': ('Close', '关闭'),
+    'arrow_keys': ('The arrow keys go to the next picture.', '按方向键可切换图片。'),
+    'further_classes': ('other classes', '其他类别'),
+    'notes_at': (
+        'The figures in these notes are at {threshold}.',
+        '这些说明中的数字对应{threshold}。',
+    ),
+    'see_the_rest': (
+        'To see the rest, list all errors in a file, or draw them on the images:',
+        '如需查看其余错误，可把全部错误列入文件，或绘制在图像上：',
+    ),
     'no_pictures': (
         'The images were not given, so there are no pictures of the errors.',
         '未提供图像，因此没有错误样例。',
@@ -589,6 +606,21 @@ _INPUT = {
     'masks_as_boxes': (
         'Not everything has a mask, so the boxes around the predicted masks are scored.',
         '并非所有目标都有掩码，因此评估的是预测掩码的外接框。',
+    ),
+    'mended': (
+        'Objects: {added} added, {changed} changed, {removed} removed.',
+        '目标：新增 {added} 个，修改 {changed} 个，删除 {removed} 个。',
+    ),
+    'hard_negatives': (
+        'Cut {count:#patch}, of at most {most:,}. Mend the labels before you train on them, and '
+        'never cut them from a test set.',
+        '已裁出 {count} 个图块（最多 {most:,} 个）。请先修正标注再用于训练，且不要从测试集中裁取。',
+    ),
+    'labelme_unseen': (
+        'The images of {count:#LabelMe file} were not found. Put them into that folder under the '
+        'names in imagePath, or write the files again with --images.',
+        '有 {count} 个 LabelMe 文件找不到图像。请按 imagePath 中的名称把图像放入该目录，'
+        '或加上 --images 重新生成。',
     ),
     'format_texts': ('a text file for each image', '每张图像一个文本文件'),
     'format_xml': ('an XML file for each image', '每张图像一个 XML 文件'),

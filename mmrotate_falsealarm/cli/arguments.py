@@ -39,16 +39,17 @@ examples:
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
 _DECLARED = {**DECLARATIONS, **READING_FLAGS}
-_OUTPUTS = {  # The metavar and the help. In a comparison, the last three are about B.
+_OUTPUTS = {  # The metavar and the help. In a comparison, the last four are about B.
     'json': ('FILE.json', 'all figures; - is standard output'),
     'table': ('FILE.md|.tex|.csv', 'the tables, for a paper or a spreadsheet'),
-    'errors': ('FILE.csv', 'each error with its cause, or each object that changed'),
+    'errors': ('FILE.csv|.geojson', 'each error with its cause, or each object that changed'),
     'report': ('FILE.html', 'one page with plots and pictures'),
     'title': ('TEXT', 'of the report'),
     'plots': ('DIR', 'the plots as PNG and PDF'),
     'matches': ('FILE.csv', 'the outcome of every object and detection{}'),
     'draw': ('DIR', 'a picture of every image with an error{}'),
     'labelme': ('DIR', 'a LabelMe file for every image with an error{}'),
+    'hard_negatives': ('DIR', 'training patches around the false alarms on background{}'),
 }
 
 
@@ -80,6 +81,9 @@ def _add_command(
     for option, (metavar, text) in _OUTPUTS.items():
         text = text.format(" (B's)" if name == 'compare' else '')
         groups['writing'].add_argument(_flag(option), metavar=metavar, help=text)
+    add = groups['writing'].add_argument
+    add('--patch-size', type=int, default=1024, metavar='N', help='of those patches (1024)')
+    add('--rotation-shapes', action='store_true', help="in --labelme, X-AnyLabeling's own shapes")
     return parser
 
 
@@ -119,6 +123,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     _add_many_runs(commands)
+    _add_mend(commands)
 
     words = list(sys.argv[1:] if argv is None else argv)
     args, rest = parser.parse_known_args(words)
@@ -127,10 +132,13 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if args.command in ('table', 'history'):
         args.paths = list(map(split_name, [*args.paths, *rest]))
         return args
-    _settle_paths(args, _paths(args, [*args.paths, *rest], words))
+    if args.command != 'mend':
+        _settle_paths(args, _paths(args, [*args.paths, *rest], words))
+    elif rest:
+        args.error(f'expected three paths, and found {rest[0]} too')
     for name, (option_type, _, _) in _DECLARED.items():
         try:
-            if (typed := getattr(args, name)) and option_type.from_words:
+            if (typed := vars(args).setdefault(name, None)) and option_type.from_words:
                 setattr(args, name, option_type.from_words(typed))
         except (ValueError, SyntaxError, TypeError, ZeroDivisionError, OverflowError):
             expected = f'expected something like {option_type.example}'
@@ -152,6 +160,17 @@ def _settle_paths(args: argparse.Namespace, paths: list[str]) -> None:
     args.typed_names, args.predictions = map(list, zip(*map(split_name, paths)))
     defaults = default_names(args.predictions)
     args.names = [typed or default for typed, default in zip(args.typed_names, defaults)]
+
+
+def _add_mend(commands: Any) -> None:
+    summary = 'bring the edits in a --labelme folder into a new set of your labels'
+    parser = commands.add_parser('mend', help=summary, description=summary, allow_abbrev=False)
+    parser.add_argument('labels', metavar='GT', help='DOTA, YOLO, COCO, VOC or LabelMe labels')
+    parser.add_argument('corrections', metavar='CORRECTIONS', help='the folder of --labelme')
+    parser.add_argument('out', metavar='OUT', help='a new folder')
+    for name in ('classes', 'encoding', 'split', 'angles'):
+        parser.add_argument(_flag(name), **_as_argument(READING_FLAGS[name]))
+    parser.set_defaults(error=parser.error)
 
 
 def _add_many_runs(commands: Any) -> None:

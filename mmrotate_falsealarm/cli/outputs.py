@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterator
 
 from .. import report
-from ..files.outputs import check_folder, check_output, is_stream
+from ..files.geo import require_rasterio
+from ..files.outputs import check_folder, check_new_folder, check_output, is_stream
 from ..messages import InputError, Note
 from ..options import Options
 from ..report import file_kinds
@@ -24,11 +25,12 @@ _FILES = {
     'matches': file_kinds.MATCHES,
     'report': file_kinds.PAGE,
 }
-_FOLDERS = ('plots', 'draw', 'labelme')
+_FOLDERS = ('plots', 'draw', 'labelme', 'hard_negatives')
 
 
 def _files(args: Namespace) -> list[tuple[Path, file_kinds.FileKind]]:
-    named = [(getattr(args, name), kind) for name, kind in _FILES.items()]
+    kinds = {**_FILES, 'errors': file_kinds.of_errors(args.errors or '')}
+    named = [(getattr(args, name), kind) for name, kind in kinds.items()]
     named += (
         [(path, file_kinds.PLOT) for path in file_kinds.plot_files(args.plots)]
         if args.plots
@@ -72,10 +74,23 @@ def check_outputs(args: Namespace, options: Options) -> None:
         from ..report.table_files import check_table_path
 
         check_table_path(args.table)
-    if args.labelme:
+    _check_remedies(args, options)
+
+
+def _check_remedies(args: Namespace, options: Options) -> None:
+    if args.labelme or args.hard_negatives:
         from ..report.labelme import check_all_labels_kept
 
         check_all_labels_kept(options)
+        if args.as_in_training:
+            raise InputError('--as-in-training changes the labels: write them in a run without it')
+    if args.hard_negatives:
+        inputs = (args.ground_truth, args.images, *args.predictions)
+        check_new_folder(args.hard_negatives, *filter(None, inputs))
+    if args.patch_size < 32:  # A smaller number in a patch's name would be read as a scale.
+        raise InputError('--patch-size must be 32 pixels or more')
+    if file_kinds.of_errors(args.errors or '') is file_kinds.MAP:
+        require_rasterio()
 
 
 def uses_stdout(args: Namespace) -> bool:
@@ -104,7 +119,12 @@ def write_outputs(args: Namespace, scored: Scored) -> Iterator[str | Note]:
     if args.plots:
         report.save_plots(result, args.plots)
     if args.labelme:
-        yield from report.write_labelme(last, args.labelme)
+        yield from report.write_labelme(last, args.labelme, args.rotation_shapes)
+    if args.hard_negatives:
+        from ..report.results import evaluation_of
+        from .remedies import hard_negatives
+
+        yield hard_negatives(args, evaluation_of(last), scored.inputs)
     if args.draw:
         yield from report.draw_errors(last, args.draw, progress=sys.stderr.isatty())
     for path in (getattr(args, name) for name in (*_FILES, *_FOLDERS)):

@@ -10,6 +10,7 @@ import pickle
 import sys
 import traceback
 from argparse import Namespace
+from importlib import import_module
 from typing import Any, Sequence, TextIO
 
 from ..messages import InputError, printable
@@ -19,6 +20,7 @@ from .arguments import parse_arguments
 from .outputs import check_outputs, uses_stdout, write_outputs
 
 DONE, NOT_MET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
+_OTHER_COMMANDS = {'table': '.many_runs', 'history': '.many_runs', 'mend': '.remedies'}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,10 +63,8 @@ def _print(text: Any, stream: TextIO) -> None:
 
 
 def _run(args: Namespace) -> int:
-    if args.command in ('table', 'history'):
-        from . import many_runs
-
-        for text in getattr(many_runs, args.command)(args):
+    if module := _OTHER_COMMANDS.get(args.command):
+        for text in getattr(import_module(module, __package__), args.command)(args):
             _print(text, sys.stdout)
         return DONE
     named = [args.options[name] for name in ('attributes', 'only_images', 'only_classes')]

@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ..api import compared, model_names
 from ..crosscheck import about_quads, gaps, other_reading
 from ..data.selection import needs_pixels
 from ..files.source import Source, for_input
-from ..formats.loading import Purpose, load_models
+from ..formats.loading import Inputs, Purpose, load_models
 from ..messages import InputError, Note, warning
 from ..options import DECLARATIONS, Options
 from ..reading_flags import READING_FLAGS, ReadingFlags
@@ -29,10 +30,11 @@ class Scored(NamedTuple):
     text: str
     notes: list[Note]
     passes: bool
+    inputs: Inputs  # Of the last model.
 
 
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
-    pixels = needs_pixels(options) or bool(args.labelme)
+    pixels = needs_pixels(options) or bool(args.labelme or args.hard_negatives)
     purpose = Purpose(
         options.merge_patches,
         options.protocol,
@@ -53,13 +55,16 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
                 raise InputError(f'{path}: {doubt} {remedy}')
             notes.append(doubt)
     sources = list(dict.fromkeys(source for inputs in models for source in inputs.sources))
-    origin = _origin(args, flags, sources) if args.json or args.report else None
+    origin = _origin(args, flags, sources) if args.json or args.report else Origin()
+    files = sources[0].files if models[0].truth.edited_as == 'labelme' else ()
+    texts = {file.stem: partial(sources[0].text, file) for file in files}
+    origin = replace(origin, images=flags.images, labelme=texts)
     if len(models) == 1:
         evaluation = Evaluation(datasets[0], options)
         notes += gaps(evaluation, models[0].absent_classes)
         notes += [] if flags.as_in_training else about_quads(evaluation, 'quads_matter')
         text = format_table(evaluation, notes)
-        return Scored(Result(evaluation, origin), text, notes, evaluation.limits_met)
+        return Scored(Result(evaluation, origin), text, notes, evaluation.limits_met, models[-1])
 
     pairs = compared(datasets, names := model_names(options, args.names), options)
     for name, inputs, evaluation in zip(names, models, (pairs[0].a, *(pair.b for pair in pairs))):
@@ -67,7 +72,7 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
             notes.append(warning('of_class', name=name, text=gap))
     passes = all(pair.b.limits_met and not pair.objections(args.fail_if_worse) for pair in pairs)
     text = format_comparison(pairs, notes, args.fail_if_worse)
-    return Scored(Comparison(pairs, origin), text, notes, passes)
+    return Scored(Comparison(pairs, origin), text, notes, passes, models[-1])
 
 
 def _origin(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:

@@ -21,7 +21,7 @@ _ENDS = 1 << 22  # Bytes searched for a signature, at each end of a file.
 _FORMATS = (
     *('.json', '.csv', '.tsv', '.html', '.htm', '.md', '.tex', '.xls', '.xlsx', '.pdf', '.png'),
     *('.jpg', '.jpeg', '.svg', '.xml', '.yaml', '.yml', '.zip', '.pkl', '.pickle', '.pth', '.pt'),
-    *('.py', '.doc', '.docx'),
+    *('.py', '.doc', '.docx', '.geojson'),
 )
 
 
@@ -63,6 +63,16 @@ def check_folder(folder: PathLike) -> None:
     nearest = next(p for p in (Path(folder), *Path(folder).absolute().parents) if p.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f'{folder}: cannot be written, as {nearest} is not a writable folder')
+
+
+def check_new_folder(folder: PathLike, *inputs: PathLike) -> None:
+    """Refuse one that holds anything, or that lies in an input, where it would be read too."""
+    path = Path(os.path.realpath(folder))
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f'{folder}: exists already, and is not replaced. Name a new folder.')
+    for other in (other for other in inputs if Path(os.path.realpath(other)) in path.parents):
+        raise InputError(f'{folder}: is inside {other}, and would be read with it. Name another.')
+    check_folder(folder)
 
 
 def is_stream(path: PathLike) -> bool:
@@ -107,6 +117,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
+        if target.is_dir():  # An empty one, which Windows would not replace.
+            target.rmdir()
         os.replace(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

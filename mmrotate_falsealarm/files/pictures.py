@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
 import numpy as np
 
 from ..messages import InputError
 from .folders import files_in
+from .geo import read_window
 from .outputs import PathLike
 
 if TYPE_CHECKING:
@@ -21,7 +23,8 @@ IMAGE_SUFFIXES = (  # Those that Ultralytics takes.
 )
 MAX_PIXELS = 40_000**2  # DOTA's largest scenes have half this side.
 
-_ORIENTATION = 0x0112
+_WHOLE_PIXELS = 5000**2  # A larger TIFF is read by its windows, where rasterio is installed.
+_ORIENTATION, _GDAL_NO_DATA = 0x0112, 42113
 _TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}  # From EXIF's numbers to Pillow's Transpose.
 _STRETCH_SAMPLE = 1_000_000
 
@@ -40,23 +43,111 @@ def image_size(path: PathLike) -> tuple[int, int]:
         return (height, width) if orientation > 4 else (width, height)
 
 
-def read_image(path: PathLike) -> Image.Image:
-    """An image with 8 bits a band. Deeper ones, such as SAR, are stretched so that they show."""
+def read_image(path: PathLike) -> Any:
+    """A Pillow image with 8 bits a band, or a Window. Deeper ones, such as SAR, are stretched."""
     from PIL import Image
 
-    with _opened(path) as (source, _, orientation):
+    with _opened(path) as (source, size, orientation):
+        no_data = _no_data(source)
+        if _is_read_by_window(source, size, orientation):
+            return Window.whole(path, size, no_data)
         if isinstance(source, Image.Image):
             image = source
             image.load()
         elif source.bitspersample > 8 and (source.samplesperpixel > 1 or source.bitspersample > 32):
-            image = Image.fromarray(_stretched(_bands(source)))
+            bands = _bands(source)
+            image = _stretched(bands, _limits(bands, no_data))
         else:  # Pillow reads this TIFF, and has more decoders. It turns a TIFF as it loads it.
             with open(path, 'rb') as stream, Image.open(stream) as stored:
                 image, orientation = stored.copy(), 1
     if image.mode in ('I', 'F') or image.mode.startswith('I;'):
-        image = Image.fromarray(_stretched(np.asarray(image)))
+        image = _stretched(band := np.asarray(image), _limits(band, no_data))
     turn: Any = _TURNS.get(orientation)
     return image if turn is None else image.transpose(turn)
+
+
+class Window(NamedTuple):
+    """A part of a large TIFF, which stands in for a Pillow image and is read when it is resized."""
+
+    path: PathLike
+    box: tuple[int, ...]
+    limits: list[tuple[float, float]]  # Of the stretch, which is the same for the whole scene.
+
+    @classmethod
+    def whole(cls, path: PathLike, size: tuple[int, int], no_data: float) -> Window:
+        sample = _shown(read_window(path, (0, 0, *size), (500, 500)))
+        limits = [(0.0, 255.0)] * 3 if sample.dtype == np.uint8 else _limits(sample, no_data)
+        return cls(path, (0, 0, *size), limits)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.box[2] - self.box[0], self.box[3] - self.box[1]
+
+    def crop(self, box: tuple[int, ...]) -> Window:
+        return self._replace(box=tuple(end + self.box[k % 2] for k, end in enumerate(box)))
+
+    def resize(self, size: tuple[int, int], **_: Any) -> Image.Image:
+        return _stretched(_shown(read_window(self.path, self.box, size)), self.limits)
+
+    def convert(self, mode: str) -> Image.Image:
+        return self.resize(self.size).convert(mode)
+
+
+def save_windows(path: PathLike, windows: dict[Path, Any]) -> list[Path]:
+    """Cut parts with their own values, each to its path with a suffix: PNG where that can hold
+    them, and otherwise TIFF."""
+    import tifffile
+    from PIL import Image
+
+    with _opened(path) as (source, size, orientation):
+        if _is_read_by_window(source, size, orientation):
+            parts = (
+                read_window(path, b, (b[2] - b[0], b[3] - b[1]), None) for b in windows.values()
+            )
+        else:
+            is_deep = (
+                source.mode.startswith(('I', 'F'))
+                if hasattr(source, 'mode')
+                else source.bitspersample > 8 and orientation == 1
+            )
+            if is_deep:
+                pixels = np.asarray(source) if hasattr(source, 'mode') else _all_bands(source)
+            else:
+                image = read_image(path)
+                pixels = np.asarray(image if image.mode in ('L', 'RGB') else image.convert('RGB'))
+            parts = (
+                pixels[top:bottom, left:right] for left, top, right, bottom in windows.values()
+            )
+    saved = []
+    for stem, part in zip(windows, parts):
+        part = part[..., 0] if part.shape[2:] == (1,) else part
+        if part.dtype == np.uint8 and part.shape[2:] in ((), (3,)):
+            Image.fromarray(part).save(target := Path(f'{stem}.png'))
+        else:
+            tifffile.imwrite(
+                target := Path(f'{stem}.tif'),
+                part,
+                photometric='minisblack',
+                planarconfig='contig' if part.ndim > 2 else None,
+            )
+        saved.append(target)
+    return saved
+
+
+def _is_read_by_window(source: Any, size: tuple[int, int], orientation: int) -> bool:
+    is_large = hasattr(source, 'bitspersample') and size[0] * size[1] > _WHOLE_PIXELS
+    return (
+        is_large
+        and orientation == 1
+        and source.colormap is None
+        and find_spec('rasterio') is not None
+    )
+
+
+def _no_data(source: Any) -> float:
+    """The value that a GeoTIFF declares as such; NaN if there is none."""
+    text = source.tags.valueof(_GDAL_NO_DATA) if hasattr(source, 'bitspersample') else None
+    return float(text or 'nan')
 
 
 @contextmanager
@@ -102,27 +193,51 @@ def _open_tiff(stream: Any) -> tuple[Any, tuple[int, int], int]:
     return page, (page.imagewidth, page.imagelength), int(page.tags.valueof(_ORIENTATION, 1))
 
 
+def _all_bands(page: Any) -> np.ndarray:
+    values = page.asarray()
+    return np.moveaxis(values, page.axes.index('S'), -1) if 'S' in page.axes else values
+
+
 def _bands(page: Any) -> np.ndarray:
-    """The first three bands of a TIFF, or the first of two."""
-    if 'S' not in page.axes:
-        return page.asarray()
-    values = np.moveaxis(page.asarray(), page.axes.index('S'), -1)
-    return values[..., :3] if values.shape[2] > 2 else values[..., 0]
+    return _shown(np.atleast_3d(_all_bands(page)))
 
 
-def _stretched(values: np.ndarray) -> np.ndarray:
-    """Map each band's percentiles 0.5 and 99.5 to black and white."""
-    if values.ndim == 3:
-        return np.dstack([_stretched(values[..., band]) for band in range(values.shape[2])])
-    band = (np.abs(values) if np.iscomplexobj(values) else values).astype(np.float32)
-    sample = band.ravel()[:: band.size // _STRETCH_SAMPLE + 1]
-    sample = sample[np.abs(sample) < 1e30]  # NaN and huge values stand for "no data".
-    if len(sample) == 0:
-        return np.zeros(band.shape, np.uint8)
-    low, high = np.percentile(sample, [0.5, 99.5])
-    if low == high:  # A few bright ships on an even sea.
-        low, high = sample.min(), sample.max()
-    np.clip(np.nan_to_num(band, copy=False, nan=low), low, high, out=band)
-    band -= low
-    band *= 255 / ((high - low) or 1)
-    return band.astype(np.uint8)
+def _shown(values: np.ndarray) -> np.ndarray:
+    """The first three bands, or the first of two."""
+    return values[..., : 3 if values.shape[2] > 2 else 1]
+
+
+def _real(band: np.ndarray) -> np.ndarray:
+    return (np.abs(band) if np.iscomplexobj(band) else band).astype(np.float32)
+
+
+def _limits(values: np.ndarray, no_data: float) -> list[tuple[float, float]]:
+    """Each band's percentiles 0.5 and 99.5, of the pixels that hold data."""
+    limits = []
+    for band in np.moveaxis(np.atleast_3d(values), -1, 0):
+        sample = _real(band.ravel()[:: band.size // _STRETCH_SAMPLE + 1])
+        sample = sample[(np.abs(sample) < 1e30) & (sample != no_data)]
+        for end in (sample.min(), sample.max()) if len(sample) else ():
+            rest = sample[sample != end]  # A blank or saturated border is a pile at either end.
+            is_border = (
+                100 < len(rest) < 0.995 * len(sample)
+                and len(np.unique(rest[:: len(rest) // 1000 + 1])) > 8
+            )
+            sample = rest if is_border else sample
+        low, high = np.percentile(sample, [0.5, 99.5]) if len(sample) else (0, 1)
+        # Where they are equal, a few bright ships lie on an even sea.
+        limits.append((low, high) if low < high else (sample.min(), sample.max()))
+    return limits
+
+
+def _stretched(values: np.ndarray, limits: list[tuple[float, float]]) -> Image.Image:
+    """With each band's limits as black and white."""
+    from PIL import Image
+
+    bands = []
+    for band, (low, high) in zip(map(_real, np.moveaxis(np.atleast_3d(values), -1, 0)), limits):
+        np.clip(np.nan_to_num(band, copy=False, nan=low), low, high, out=band)
+        band -= low
+        band *= 255 / ((high - low) or 1)
+        bands.append(band.astype(np.uint8))
+    return Image.fromarray(np.dstack(bands) if len(bands) > 1 else bands[0])

@@ -192,4 +192,11 @@ def _box(entry: _Box, reading: Reading) -> List[float]:
     return box
 
 
-FORMAT = Format('COCO JSON', ('.json',), _holds, _read, "COCO's results are a list, with scores.")
+FORMAT = Format(
+    'COCO JSON',
+    ('.json',),
+    _holds,
+    _read,
+    "COCO's results are a list, with scores.",
+    edited_as='coco',
+)

@@ -98,4 +98,4 @@ def _name_and_difficulty(
 
 
 _HINT = "DOTA's results have one file for each class, named Task1_<class>.txt."
-FORMAT = Format('DOTA labelTxt', ('.txt', '.csv', '.tsv'), _holds, _read, _HINT)
+FORMAT = Format('DOTA labelTxt', ('.txt', '.csv', '.tsv'), _holds, _read, _HINT, edited_as='dota')

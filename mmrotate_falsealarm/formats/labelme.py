@@ -116,4 +116,4 @@ def _box(shape: _Shape, reading: Reading) -> List[float]:
     )
 
 
-FORMAT = Format('LabelMe', ('.json',), _holds, _read)
+FORMAT = Format('LabelMe', ('.json',), _holds, _read, edited_as='labelme')

@@ -176,6 +176,7 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> Sid
             f'{results[0].path} holds no ground truth. Give the labels first: '
             'falsealarm eval GT PRED'
         )
+    truth = replace(truth, edited_as=label_format.edited_as)
     if not len(truth.images):
         raise InputError(f'{sources[0].path}: the labels name no image')
     if reading.image_list is not None and not any(model.by_order for model in models):
@@ -255,7 +256,7 @@ def _is_small(side: ParsedInput) -> bool:
 def _doubts(truth: ParsedInput, model: ParsedInput) -> Doubts:
     sides = {'detections': model, 'objects': truth}
     by_number = all(isinstance(img_id, int) for img_id in model.images.ids)
-    is_one_file = model.truth is truth
+    is_one_file = model.truth is not None and model.truth.boxes is truth.boxes
     return Doubts(
         numbered_classes=not is_one_file and (truth.classes is None or model.classes is None),
         numbered_images=not is_one_file and (model.by_order or by_number),

@@ -37,6 +37,7 @@ class ParsedInput(Side):
     angles: str | None = None  # The unit that was assumed, where the file does not say.
     xywh: bool = False  # Horizontal boxes were read as a corner and a size.
     is_voc: bool = False  # Every box is a <bndbox> of PASCAL VOC.
+    edited_as: str | None = None  # That of its format.
     # About the images:
     omits_empty: bool = False  # The tool saves nothing for an image without objects.
     may_omit_empty: bool = False  # Some tools that write this format do, and some do not.
@@ -55,6 +56,10 @@ class ParsedInput(Side):
     origins: dict[str, str] = field(default_factory=dict)  # Where undeclared classes first appear.
     truth: ParsedInput | None = None  # The labels that a file of predictions holds too.
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def has_rotated_rows(self) -> bool:
+        return len(self.boxes) > 0 and self.boxes.coords.shape[1] != 4
 
 
 class Sides(NamedTuple):
@@ -83,6 +88,7 @@ class Format(NamedTuple):
     hint: str = ''  # For a user who gave these labels where predictions belong.
     in_folders: bool = True  # Otherwise the user has to name the file itself.
     hints: Callable[[Source], dict[str, Any]] = lambda _: {}  # For the Reading of both sides.
+    edited_as: str | None = None  # How `editing.py` writes it, if it does.
 
 
 def one_for_each_image(source: Source) -> list[File]:

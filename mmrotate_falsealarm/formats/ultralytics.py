@@ -134,5 +134,11 @@ def _label_path(picture: Path) -> Path:
 
 
 FORMAT = Format(
-    'YOLO data.yaml', ('.yaml', '.yml'), lambda _: LABELS, _read, in_folders=False, hints=_hints
+    'YOLO data.yaml',
+    ('.yaml', '.yml'),
+    lambda _: LABELS,
+    _read,
+    in_folders=False,
+    hints=_hints,
+    edited_as='yolo',
 )

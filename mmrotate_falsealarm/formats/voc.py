@@ -114,4 +114,4 @@ def _rotation(entry: Element) -> float:
     )
 
 
-FORMAT = Format(note('format_xml'), ('.xml',), _holds, _read)
+FORMAT = Format(note('format_xml'), ('.xml',), _holds, _read, edited_as='voc')

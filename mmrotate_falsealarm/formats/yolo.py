@@ -227,7 +227,9 @@ def on_images(truth: ParsedInput, images: Images, names: list[str]) -> ParsedInp
     return replace(truth, omits_empty=False, from_ultralytics=False)
 
 
-FORMAT = Format('YOLO', ('.txt',), _holds, read, 'YOLO saves scores with save_conf=True.')
+FORMAT = Format(
+    'YOLO', ('.txt',), _holds, read, 'YOLO saves scores with save_conf=True.', edited_as='yolo'
+)
 DARKNET = Format(
     'CVAT YOLO 1.1',
     ('.txt',),

@@ -35,7 +35,7 @@ def find_causes(
     hits[matched.matched_gt.compress(kept & is_hit)] = 1
     missed = count_fn((~neighbours.ignored).view(np.int8), hits) > 0
 
-    ways = np.where(neighbours.near(), np.int8(_NEAR), np.int8(_FAR))
+    ways = np.where(neighbours.near() & neighbours.same_class, np.int8(_NEAR), np.int8(_FAR))
     fitting = neighbours.fitting(iou_thr)
     ways[fitting] = _OTHER_CLASS
     ways[fitting & neighbours.same_class] = _SAME_CLASS
@@ -43,6 +43,7 @@ def find_causes(
         is_dropped = ~kept.take(det)
         ways[is_dropped] = _FAR
         ways[is_dropped & is_hit.take(det) & (matched.matched_gt.take(det) == obj)] = _LOW_SCORE
+    ways[is_hit.take(det) & ~neighbours.same_class] = _FAR  # It is right, and about another object.
     # A false alarm has the causes of a miss, less the first.
     alarms = kept & (matched.outcome == FP)
     return {

@@ -52,14 +52,15 @@ class Errors:
         return np.bincount(self.images[kind][self.rows(kind)], minlength=len(self._data.images))
 
     def confusion_matrix(self, labels: np.ndarray) -> np.ndarray:
-        """Of some classes, with a last row and column for "no class"."""
-        place = np.full(len(self._data.classes) + 1, -1)
-        place[np.append(labels, -1)] = np.arange(len(labels) + 1)
+        """Of some classes, then all others together if there are any, and then "no class"."""
+        size = len(labels) + 1 + (len(labels) < len(self._data.classes))
+        place = np.full(len(self._data.classes) + 1, len(labels))
+        place[np.append(labels, -1)] = np.append(np.arange(len(labels)), size - 1)
         hits = self._neighbours.label[self._kept & (self._matched.outcome == TP)]
         errors = confusions(self._neighbours, self._iou_thr, self.causes)
         entries = place[np.hstack([[hits, hits], errors])]
-        matrix = np.zeros((len(labels) + 1, len(labels) + 1), np.int64)
-        np.add.at(matrix, tuple(entries[:, (entries >= 0).all(axis=0)]), 1)
+        matrix = np.zeros((size, size), np.int64)
+        np.add.at(matrix, tuple(entries), 1)
         return matrix
 
     def listing(self, kind: str, rows: np.ndarray | None = None) -> Listing:

@@ -86,15 +86,20 @@ def drawn(
     width, height = (max(round(side * scale), 1) for side in image.size)
     picture = shrunk(image, (width, height))
     pen = ImageDraw.Draw(picture)
-    for name, boxes in outcomes.items():
+    strokes = []
+    for name in ('hit', 'miss', 'false_alarm'):
         width = 1 if name == 'hit' else 2
-        for line in ((line * scale).clip(-1e5, 1e5) for line in lines_around(boxes)):
+        for line in ((line * scale).clip(-1e5, 1e5) for line in lines_around(outcomes[name])):
             if np.ptp(line, axis=0).max() < 3:  # A point, or a box too small to see.
                 line = line.mean(axis=0) + (2 + width) * DIAMOND
+            if name == 'miss':  # A little outside, so that a false alarm in its place shows too.
+                line = line + 2 * np.sign(line - line.mean(axis=0))
             points = [tuple(point) for point in (*line.tolist(), line[0].tolist())]
             if np.ptp(line, axis=0).max() > 12:
                 pen.line(points, 'black', width + 2)
-            pen.line(points, COLOURS[name], width)
+            strokes.append((points, COLOURS[name], width))
+    for stroke in strokes:
+        pen.line(*stroke)
     return picture
 
 

@@ -14,7 +14,7 @@ from .. import __version__
 from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
 from ..matching.errors import COLUMNS, ERROR_COLUMNS, Errors, Listing
-from ..messages import Note
+from ..messages import InputError, Note
 from ..stats.evaluation import Evaluation
 from ..stats.figures import COUNTS, MAIN_RATES
 from ..stats.keys import slice_figures
@@ -23,6 +23,7 @@ from ..stats.slices import Breakdown
 from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
 from . import file_kinds
+from .geojson import write_geojson
 from .record import command_line, digests, stated
 from .results import AnyResult, Comparison, Result, evaluation_of, name_of, origin_of, pairs_of
 
@@ -141,7 +142,12 @@ def write_errors(result: AnyResult, path: PathLike) -> None:
     else:
         errors = evaluation_of(result).errors
         blocks = _in_blocks(errors, [(kind, kind, errors.rows(kind)) for kind in CAUSES])
-    _write_csv(path, file_kinds.ERRORS, ERROR_COLUMNS, blocks)
+    if file_kinds.of_errors(path) is file_kinds.ERRORS:
+        return _write_csv(path, file_kinds.ERRORS, ERROR_COLUMNS, blocks)
+    data = evaluation_of(getattr(result, 'b', result)).data
+    if not data.in_pixels:
+        raise InputError('a map needs pixels: give the folder of the images with --images')
+    write_geojson(path, blocks, data.images, origin_of(result).images)
 
 
 def write_matches(result: Result, path: PathLike) -> None:

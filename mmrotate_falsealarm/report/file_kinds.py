@@ -23,11 +23,16 @@ TABLE = FileKind(
     + b')',
     True,
 )
+MAP = FileKind(('.geojson',), is_editable=True)
 PAGE = FileKind(('.html', '.htm'))
 PLOT = FileKind(('.png', '.pdf'))
 DRAWING = FileKind(('.jpg',))
 
 PLOT_NAMES = ('miss_rate_fppi', 'miss_rate_false_alarm_rate', 'rates_threshold', 'precision_recall')
+
+
+def of_errors(path: PathLike) -> FileKind:
+    return MAP if Path(path).suffix.lower() in MAP.suffixes else ERRORS
 
 
 def plot_files(folder: PathLike, names: Sequence[str] = PLOT_NAMES) -> list[Path]:

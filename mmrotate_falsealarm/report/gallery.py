@@ -20,9 +20,10 @@ from ..geometry.pairs import places_in_group
 from ..geometry.shapes import corners, enclosing
 from ..matching.causes import CAUSES, NO_PAIR
 from ..matching.errors import CORNERS
-from ..messages import InputError, Note
+from ..messages import InputError, Note, note
 from ..stats.evaluation import Evaluation
 from .drawing import DIAMOND, Outlines, drawn, lines_around, shrunk
+from .tables import breakdown_name, slice_name
 
 _CROPS = 100  # In each gallery.
 _OVERVIEWS = 6
@@ -44,19 +45,22 @@ class Crop:
     window: tuple[int, int, int]  # left, top, side
     outlines: dict[str, list[str]]  # SVG points, by what they show.
     jpeg: str = ''  # base64
+    slices: list[str] = field(default_factory=list)  # Those that its image is in.
 
 
 @dataclass
 class Gallery:
     name: Note
     kind: str
-    totals: dict[int, dict[str, int]]  # All the errors that it is a sample of, by label and cause.
+    # All the errors that it is a sample of, by slice, label and cause. The slice '' has every one.
+    totals: dict[str, dict[int, dict[str, int]]]
     crops: list[Crop] = field(default_factory=list)
 
 
 @dataclass
 class Overview:
     file_name: str
+    slices: list[str]
     jpeg: str = ''
 
 
@@ -67,7 +71,18 @@ class Album:
         self._images = evaluation.data.images
         self._jobs: dict[int, list[Callable[[Image.Image], None]]] = defaultdict(list)
         self._in_pixels = evaluation.data.in_pixels
+        self._breakdowns = [by for by in evaluation.breakdowns if by.of_images]
+        self._lang = evaluation.options.lang
         self.lacking: set[int] = set()  # The images with errors that cannot be shown.
+
+    def slices_of(self, image: int) -> dict[str, np.ndarray]:
+        """The user's slices that an image is in, each with a mask of its images."""
+        slices = {}
+        for by in self._breakdowns:
+            for piece in (piece for piece in by.slices if piece.kept.rows.image_weight[image]):
+                name = note('of_class', name=breakdown_name(by), text=slice_name(by, piece))
+                slices[name.text(self._lang)] = piece.kept.rows.image_weight > 0
+        return slices
 
     def _at_hand(self, images: np.ndarray) -> np.ndarray:
         for number in np.unique(images).tolist():
@@ -78,15 +93,11 @@ class Album:
 
     def gallery(self, name: Note, evaluation: Evaluation, kind: str, rows: np.ndarray) -> Gallery:
         """Crops of some of these errors: ranks of false alarms, or rows of missed objects."""
-        counts = evaluation.errors.by_class(kind, rows)
-        totals = {
-            k: dict(zip(CAUSES[kind], counts[k].tolist()))
-            for k in np.flatnonzero(counts.sum(axis=1)).tolist()
-        }
+        every, slices = rows, {'': np.ones(len(self._images), bool)}
         labels, images = evaluation.errors.labels[kind], evaluation.errors.images[kind]
         rows = rows[self._at_hand(images[rows])]
         rows = _choose(kind, rows, labels, evaluation.errors.causes[kind].cause)
-        gallery, boxes = Gallery(name, kind, totals), Outlines(evaluation)
+        gallery, boxes = Gallery(name, kind, {}), Outlines(evaluation)
         listing = evaluation.errors.listing(kind, rows)
         for place, row in enumerate(rows.tolist()):
             entry = {key: column[place] for key, column in listing.items()}
@@ -99,15 +110,21 @@ class Album:
                 beside = corners(partner.coords)
                 crop = _crop(entry, int(labels[row]), self._images.name(image), quad, beside)
                 _outline(crop, kind, itself, partner, boxes, image)
+                slices.update(of_image := self.slices_of(image))
+                crop.slices = list(of_image)
                 gallery.crops.append(crop)
                 self._jobs[image].append(partial(_cut, crop))
+        for key, is_in in slices.items():
+            counts = evaluation.errors.by_class(kind, every[is_in[images[every]]])
+            present = np.flatnonzero(counts.sum(axis=1)).tolist()
+            gallery.totals[key] = {k: dict(zip(CAUSES[kind], counts[k].tolist())) for k in present}
         return gallery
 
     def overviews(self, evaluation: Evaluation, images: np.ndarray) -> list[Overview]:
         """The first few of these images that are at hand, with every box drawn."""
         boxes, overviews = Outlines(evaluation), []
         for image in images[self._at_hand(images)][:_OVERVIEWS].tolist():
-            overviews.append(Overview(self._images.name(image)))
+            overviews.append(Overview(self._images.name(image), list(self.slices_of(image))))
             self._jobs[image].append(partial(_draw, overviews[-1], boxes.outcomes(image)))
         return overviews
 
@@ -115,11 +132,10 @@ class Album:
         for image, jobs in self._jobs.items():
             try:
                 picture = read_image(self._images.paths[image])
+                for job in jobs:
+                    job(picture)
             except InputError:  # A damaged file costs only its own pictures.
                 self.lacking.add(image)
-                continue
-            for job in jobs:
-                job(picture)
 
 
 def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray) -> np.ndarray:
@@ -189,7 +205,7 @@ def _cut(crop: Crop, image: Image.Image) -> None:
     size = min(side, _CROP_PIXELS)
     square, scale = Image.new('RGB', (size, size)), size / side
     x1, y1 = max(left, 0), max(top, 0)
-    x2, y2 = min(left + side, image.width), min(top + side, image.height)
+    x2, y2 = min(left + side, image.size[0]), min(top + side, image.size[1])
     if x1 < x2 and y1 < y2:
         part = max(round((x2 - x1) * scale), 1), max(round((y2 - y1) * scale), 1)
         corner = round((x1 - left) * scale), round((y1 - top) * scale)

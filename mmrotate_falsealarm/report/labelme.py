@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Boxes
+from ..data.columns import EVERY_CLASS, Boxes, Images
+from ..data.names import split_file_name
+from ..files.labelme_shapes import COPY_MARK, ERROR_FLAGS, is_undecided, shapes_of_objects
 from ..files.outputs import PathLike, atomic
 from ..files.pictures import image_size
 from ..geometry.shapes import corners
@@ -19,64 +22,92 @@ from ..messages import InputError, Note, note
 from ..options import Options
 from ..stats.evaluation import Evaluation
 from .drawing import Outlines, images_with_errors
-from .results import Result, evaluation_of
+from .results import Result, evaluation_of, origin_of
 
 
 def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
     if has_masks or options.iou_type == 'segm':
-        raise InputError("LabelMe files are written for boxes: set iou_type to 'bbox' for them")
+        raise InputError("labels are written for boxes: set iou_type to 'bbox' for them")
     if options.only_classes or options.class_groups or options.ignore_classes:
         raise InputError(
-            'the LabelMe files would lack the objects that only_classes, class_groups or '
+            'the files would lack the objects that only_classes, class_groups or '
             'ignore_classes change. Write them in a run without these options.'
         )
 
 
-def write_labelme(result: Result, folder: PathLike) -> list[Note]:
-    """Write the files that are not there yet, and return what the user should be told."""
-    evaluation = evaluation_of(result)
+def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = False) -> list[Note]:
+    """Write the files that are not there yet, and return what the user should be told.
+
+    Args:
+        rotation_shapes: Write rotated boxes as X-AnyLabeling does. LabelMe cannot open those.
+    """
+    evaluation, copied = evaluation_of(result), origin_of(result).labelme
     check_all_labels_kept(evaluation.options, evaluation.data.has_masks)
     if not evaluation.data.in_pixels:
         raise InputError('LabelMe files need pixels: give the folder of the images with --images')
     Path(folder).mkdir(parents=True, exist_ok=True)
-    boxes, existing = Outlines(evaluation), 0
+    images, boxes, existing, unseen = evaluation.data.images, Outlines(evaluation), 0, 0
     for image, stem in images_with_errors(evaluation).items():
         path = Path(folder, f'{stem}.json')
         if os.path.lexists(path):  # Someone may have worked on it.
             existing += 1
             continue
-        document = _document(evaluation, boxes, image, Path(folder))
+        document = _about_image(images, image, Path(folder))
+        unseen += not os.path.isfile(Path(folder, document['imagePath']))
+        objects, alarms = _shapes(evaluation, boxes, image, rotation_shapes)
+        if read_own := copied.get(str(images.ids[image])):
+            document = _copy_of(json.loads(read_own()), objects, document['imagePath'])
+        document['shapes'] = [*document.get('shapes', objects.values()), *alarms]
         with atomic(path) as draft:
             draft.write_text(json.dumps(document, indent=2), 'utf-8')
-    return [note('labelme_kept', count=existing)] if existing else []
+    counts = {'labelme_kept': existing, 'labelme_unseen': unseen}
+    return [note(code, count=count) for code, count in counts.items() if count]
 
 
-def _document(evaluation: Evaluation, boxes: Outlines, image: int, folder: Path) -> dict[str, Any]:
-    data, shapes = evaluation.data, []
-    for row in boxes.object_rows(image).tolist():
-        cause = evaluation.errors.causes['miss'].cause[row]
-        shapes.append(_shape(evaluation, data.objects, row, 'miss', cause))
-    for rank in np.sort(boxes.kept_ranks(image)).tolist():
-        if (cause := evaluation.errors.causes['false_alarm'].cause[rank]) != NO_ERROR:
-            row = evaluation.neighbours.order[rank]
-            shapes.append(_shape(evaluation, data.detections, row, 'false_alarm', cause))
-    path, size = data.images.paths[image], data.images.sizes[image].tolist()
-    image_path = data.images.name(image)
+def _about_image(images: Images, image: int, folder: Path) -> dict[str, Any]:
+    path, size, name = images.paths[image], images.sizes[image].tolist(), images.name(image)
+    image_path = name if split_file_name(name)[2] else f'{name}.png'
     if path and os.path.isfile(path):
-        home = os.path.relpath(os.path.realpath(Path(path).parent), folder.resolve())
-        image_path = f'{home}/{Path(path).name}'
+        home = os.path.realpath(Path(path).parent)
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            home = os.path.relpath(home, folder.resolve())
+        image_path = f'{Path(home).as_posix()}/{Path(path).name}'
         with suppress(InputError):
             size = image_size(path)
     width, height = (int(side) if side > 0 else None for side in size)
-    return {
-        'version': '5.0.1',
-        'flags': {},
-        'shapes': shapes,
-        'imagePath': image_path,
-        'imageData': None,
-        'imageHeight': height,
-        'imageWidth': width,
+    about = dict(imagePath=image_path, imageData=None, imageHeight=height, imageWidth=width)
+    return {'version': '5.0.1', 'flags': {}, **about}
+
+
+def _shapes(
+    evaluation: Evaluation, boxes: Outlines, image: int, rotation_shapes: bool
+) -> tuple[dict[int, dict[str, Any]], list[dict[str, Any]]]:
+    """Those of the objects, by their place as they were given, and those of the false alarms."""
+    data, causes, alarms = evaluation.data, evaluation.errors.causes, []
+    rows, given = boxes.object_rows(image), np.asarray(data.objects.index)
+    objects = {
+        int(given[row]): _shape(evaluation, data.objects, row, 'miss', causes['miss'].cause[row])
+        for row in rows[np.argsort(given[rows])].tolist()
     }
+    for rank in np.sort(boxes.kept_ranks(image)).tolist():
+        if (cause := causes['false_alarm'].cause[rank]) != NO_ERROR:
+            row = evaluation.neighbours.order[rank]
+            alarms.append(_shape(evaluation, data.detections, row, 'false_alarm', cause))
+    for shape in (*objects.values(), *alarms) if rotation_shapes else ():
+        if shape['shape_type'] == 'polygon':
+            (x1, y1), (x2, y2) = shape['points'][:2]
+            shape.update(shape_type='rotation', direction=math.atan2(y2 - y1, x2 - x1) % math.tau)
+    return objects, alarms
+
+
+def _copy_of(document: dict[str, Any], objects: dict[int, Any], image_path: str) -> dict[str, Any]:
+    """The user's own file, in which the missed objects are flagged."""
+    shapes = document['shapes'] = [s for s in document['shapes'] if not is_undecided(s)]
+    for place, parts in enumerate(shapes_of_objects(shapes)):
+        flags = {flag: objects[place]['flags'][flag] for flag in ERROR_FLAGS}
+        for shape in map(shapes.__getitem__, parts):
+            shape['flags'] = {**(shape.get('flags') or {}), **flags}
+    return {'imageData': None, **document, 'imagePath': image_path, COPY_MARK: True}
 
 
 def _shape(
@@ -92,18 +123,19 @@ def _shape(
     difficult, crowd, ignored = (box.flags(name)[0] for name in ('difficult', 'crowd', 'ignored'))
     marks = {
         'difficult': difficult,
-        'iscrowd': crowd,
+        'iscrowd': crowd and box.label[0] != EVERY_CLASS,
         'ignore': ignored and not (crowd or difficult),
     }
     is_error = bool(cause != NO_ERROR)
     return {
-        'label': evaluation.classes[box.label[0]],
+        'label': '__ignore__' if box.label[0] == EVERY_CLASS else evaluation.classes[box.label[0]],
+        'difficult': bool(difficult),  # X-AnyLabeling reads this key, and LabelMe shows the flag.
         'points': points.reshape(-1, 2).round(6).tolist(),
         'group_id': None,
         'description': CAUSES[kind][cause] if is_error else '',
         'shape_type': shape_type,
         'flags': {
-            **{flag: is_error and flag == kind for flag in ('miss', 'false_alarm')},
+            **{flag: is_error and flag == kind for flag in ERROR_FLAGS},
             **{flag: True for flag, is_set in marks.items() if is_set},
         },
         **({} if box.score is None else {'score': float(str(box.score[0]))}),

@@ -165,6 +165,7 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
         'causes': {kind: tables.causes(evaluation, kind, labels) for kind in CAUSES},
         'matrix': _matrix(evaluation, np.sort(errors[:_MATRIX_CLASSES])),
         'worst': tables.by_image(evaluation, worst[:_WORST_IMAGES]),
+        'worst_slices': [list(album.slices_of(k)) for k in worst[:_WORST_IMAGES].tolist()],
         'overviews': album.overviews(evaluation, worst),
         'galleries': [
             album.gallery(note(f'title_{k}'), evaluation, k, evaluation.errors.rows(k))
@@ -272,9 +273,14 @@ def _slider(evaluation: Evaluation, labels: list[int]) -> dict[str, Any] | None:
 def _matrix(evaluation: Evaluation, labels: np.ndarray) -> dict[str, Any]:
     """The confusion matrix, cut to the classes with the most errors where there are many."""
     cells = evaluation.errors.confusion_matrix(labels)
+    is_cut = len(evaluation.classes) > len(labels)
     shades = np.sqrt(cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)).round(2)
     return {
-        'names': [*(evaluation.classes[k] for k in labels), note('unmatched')],
+        'names': [
+            *(evaluation.classes[k] for k in labels),
+            *[note('further_classes')] * is_cut,
+            note('unmatched'),
+        ],
         'rows': [list(zip(*row)) for row in zip(cells.tolist(), shades.tolist())],
-        'cut': len(evaluation.classes) > len(labels),
+        'cut': is_cut and len(labels),
     }

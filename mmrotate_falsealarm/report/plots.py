@@ -173,7 +173,7 @@ def _draw_plot(name: str, models: Models, ax: Axes, with_classes: bool) -> None:
     lang, (x, y) = next(iter(models.values())).options.lang, AXES[name]
     _frame(ax, say(f'axis_{x}', lang), say(f'axis_{y}', lang))
     for axis, figure in ((ax.xaxis, x), (ax.yaxis, y)):
-        if figure not in ('fppi', 'scores'):
+        if x != 'fppi' and figure != 'scores':
             ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
     if x == 'scores':

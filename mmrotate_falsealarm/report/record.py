@@ -10,7 +10,7 @@ import os
 import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Origin:
     digests: Sequence[tuple[str, str]] = ()  # The name and SHA-256 of each file.
     name: str | None = None  # What to call the model and the data set, unless the options say.
     dataset: str | None = None
+    images: Any = None  # Their folder.
+    labelme: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # Each own file's text.
 
 
 def stated(options: Options) -> dict[str, Any]:

@@ -391,6 +391,66 @@ def test_each_sheet_has_the_title_its_number_and_the_headings_of_its_table(open_
     assert all(re.search('TP +FP +FN', sheet) for sheet in with_classes)
 
 
+def test_links_lead_to_the_parts_and_long_tables_keep_their_headings(open_report):
+    page = open_report(evaluate(*many_classes(60), score_thr=0.3))
+    page.click(f'nav a:text("{say("title_why")}")')
+    assert 0 <= page.locator('#causes').bounding_box()['y'] < 100
+    page.locator('#classes tbody th').nth(55).scroll_into_view_if_needed()
+    frame, heading = (page.locator(name).first.bounding_box() for name in ('.long', '#classes th'))
+    assert heading['y'] == pytest.approx(frame['y'], abs=2)
+    cells = page.locator('.matrix tbody td').all_inner_texts()
+    assert say('further_classes') in page.inner_text('.matrix')
+    assert (
+        sum(map(int, filter(None, cells)))
+        == evaluate(*many_classes(60), score_thr=0.3).confusion_matrix.sum()
+    )
+
+
+def test_after_the_slider_the_table_is_sorted_and_notes_name_their_threshold(open_report):
+    page = open_report(evaluate(*many_classes(), score_thr=0.3), notes=['9 misses'])
+    page.click('#classes th[data-key=fn] button')
+    assert not page.is_visible('footer .when-moved')
+    page.locator('#threshold').fill(str(int(page.get_attribute('#threshold', 'max')) * 3 // 4))
+    misses = list(
+        map(int, page.locator('#classes tbody:first-of-type [data-key=fn]').all_inner_texts())
+    )
+    assert misses == sorted(misses, reverse=True)
+    assert 'score ≥ 0.3' in page.inner_text('footer .when-moved')
+
+
+def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
+    truths = [*with_images(DATA[1][:6]), *DATA[1][6:]]
+    shores = {t['img_id']: {'shore': ('in', "o'ff")[k % 2]} for k, t in enumerate(truths)}
+    page = open_report(result := evaluate(DATA[0], truths, CLASSES, attributes=shores, by='shore'))
+    page.select_option('#slice-filter', "shore: o'ff")
+    crops = page.locator('[data-name=title_miss] figure:visible')
+    assert all(
+        "shore: o'ff" in text for text in page.locator('[data-slices]:visible').all_inner_texts()
+    )
+    misses = result.metrics["shore_o'ff/fn"]
+    assert (
+        page.inner_text('[data-name=title_miss] .shown') == f'{crops.count()} of {misses:.0f} shown'
+    )
+    assert page.is_visible('[data-name=title_miss] .rest')
+    for figure in (page.locator('.overviews figure:visible').first, crops.first):
+        figure.press('Enter')
+        assert page.evaluate("(({scrollHeight: a, clientHeight: b}) => a <= b)(one('#enlarged'))")
+        page.click('#enlarged button')
+    crops.first.click()
+    page.keyboard.press('ArrowRight')
+    assert page.inner_text('#enlarged figcaption') == crops.nth(1).inner_text().strip()
+    page.click('#enlarged button')
+    assert not page.is_visible('#enlarged')
+
+
+def test_a_miss_shows_another_classs_score_beside_that_class(open_report):
+    labels = with_images([truth([ship(50)])])
+    page = open_report(evaluate([found([ship(50)], [0.75], [1])], labels, ['ship', 'plane']))
+    assert page.inner_text('[data-name=title_miss] figcaption').startswith(
+        'ship\nwrong class (plane 0.750)'
+    )
+
+
 def test_a_chinese_record_has_no_english_and_no_python(open_report, command):
     write_dota(*DATA)
     words = '--max-miss-rate', 'ship=0.9', '--ignore-difficult', '--lang', 'zh'

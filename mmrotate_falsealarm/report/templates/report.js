@@ -4,6 +4,7 @@ const data = JSON.parse(document.getElementById('data').textContent);
 const one = (selector) => document.querySelector(selector);
 const every = (selector, within = document) => [...within.querySelectorAll(selector)];
 const filled = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+let enlarged = null; // The picture that the dialog shows.
 let chosen = null; // The label of the class whose curve is shown.
 
 // As Python rounds: an exact tie goes to the even digit, where toFixed would go up.
@@ -41,6 +42,7 @@ function showThreshold() {
     for (const cell of every('[data-key]', part)) cell.textContent = texts[cell.dataset.key] ?? cell.textContent;
     for (const line of every('[data-text]', part)) line.textContent = filled(line.dataset.text, texts);
   }
+  keepSorted();
   every('.plots svg').forEach((svg, k) => mark(svg, data.axes[k], stop));
 }
 
@@ -90,8 +92,14 @@ function sortClasses(heading) {
   const order = heading.getAttribute('aria-sort') === first ? (column ? 'ascending' : 'descending') : first;
   for (const other of every('#classes thead th')) other.removeAttribute('aria-sort');
   heading.setAttribute('aria-sort', order);
-  const body = one('#classes tbody');
-  const sign = order === 'ascending' ? 1 : -1;
+  keepSorted();
+}
+
+function keepSorted() {
+  const heading = one('#classes [aria-sort]');
+  if (!heading) return;
+  const [body, column] = [one('#classes tbody'), heading.cellIndex];
+  const sign = heading.getAttribute('aria-sort') === 'ascending' ? 1 : -1;
   const rows = [...body.rows].sort((a, b) => {
     const [x, y] = [a, b].map((row) => row.cells[column].textContent);
     if (!column) return sign * x.localeCompare(y);
@@ -103,22 +111,37 @@ function sortClasses(heading) {
 
 function filterCrops() {
   const [label, cause] = [one('#class-filter').value, one('#cause-filter').value];
+  const slice = one('#slice-filter').value;
+  const isInSlice = (element) => !slice || JSON.parse(element.dataset.slices).includes(slice);
+  for (const image of every('#worst [data-slices]')) image.hidden = !isInSlice(image);
   const passes = (itsLabel, itsCause) => (!label || itsLabel === label) && (!cause || itsCause === cause);
   for (const set of every('.set')) {
     const crops = every('figure', set);
-    for (const crop of crops) crop.hidden = !passes(crop.dataset.label, crop.dataset.cause);
+    for (const crop of crops) crop.hidden = !(passes(crop.dataset.label, crop.dataset.cause) && isInSlice(crop));
     let total = 0;
-    for (const [itsLabel, causes] of Object.entries(data.totals[set.dataset.number])) {
+    for (const [itsLabel, causes] of Object.entries(data.totals[set.dataset.number][slice] ?? {})) {
       for (const [itsCause, count] of Object.entries(causes)) total += passes(itsLabel, itsCause) ? count : 0;
     }
     const shown = set.querySelector('.shown');
-    shown.textContent = filled(shown.dataset.text, { shown: crops.filter((crop) => !crop.hidden).length, total });
+    const count = crops.filter((crop) => !crop.hidden).length;
+    shown.textContent = filled(shown.dataset.text, { shown: count, total });
+    set.querySelector('.rest').hidden = count >= total;
   }
 }
 
 function onPress(element, action) {
   element.addEventListener('click', () => action(element));
-  element.addEventListener('keydown', (event) => event.key === 'Enter' && action(element));
+  element.addEventListener('keydown', (event) => {
+    if (event.key !== 'Enter') return;
+    event.preventDefault(); // Otherwise the same key would press the dialog's button.
+    action(element);
+  });
+}
+
+function enlarge(figure) {
+  enlarged = figure;
+  one('#enlarged > div').replaceChildren(figure.cloneNode(true));
+  if (!one('#enlarged').open) one('#enlarged').showModal();
 }
 
 function refresh() {
@@ -134,13 +157,19 @@ if (data.slider) {
   for (const row of every('#classes tr[data-label]')) onPress(row, chooseClass);
 }
 for (const button of every('#classes thead button')) button.addEventListener('click', () => sortClasses(button.parentElement));
-for (const figure of every('.enlarges')) {
-  onPress(figure, () => {
-    one('#enlarged').replaceChildren(figure.cloneNode(true));
-    one('#enlarged').showModal();
-  });
+for (const figure of every('.enlarges')) onPress(figure, enlarge);
+one('#enlarged').addEventListener('click', (event) => event.target === one('#enlarged') && event.target.close());
+one('#enlarged').addEventListener('keydown', (event) => {
+  const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+  const shown = every('section .enlarges:not([hidden])');
+  if (step) enlarge(shown.at((shown.indexOf(enlarged) + step) % shown.length));
+});
+for (const [number, heading] of every('section:not(.cards) > h2:first-child').entries()) {
+  heading.parentElement.id ||= `part-${number}`;
+  const link = one('nav').appendChild(document.createElement('a'));
+  link.href = `#${heading.parentElement.id}`;
+  link.textContent = heading.firstChild.textContent.trim();
 }
-one('#enlarged').addEventListener('click', () => one('#enlarged').close());
 document.addEventListener('input', refresh);
 // After Back, a browser restores the controls without an event, and only after this script has run.
 window.addEventListener('pageshow', () => setTimeout(refresh));

@@ -1,0 +1,25 @@
+"""What the writer of LabelMe files and ``mend`` both know about their shapes."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+ERROR_FLAGS = ('miss', 'false_alarm')
+COPY_MARK = 'falsealarm_copy'  # A key at the top of a file that began as a copy of the user's own.
+
+
+def is_undecided(shape: dict[str, Any]) -> bool:
+    """A false alarm that nobody has made a label."""
+    return bool((shape.get('flags') or {}).get('false_alarm'))
+
+
+def shapes_of_objects(shapes: Sequence[dict[str, Any]]) -> list[list[int]]:
+    """For each object, in the reader's order, the places of its shapes."""
+    objects: dict[Any, list[int]] = {}
+    for place, shape in enumerate(shapes):
+        label, group = str(shape['label']), shape.get('group_id')
+        is_line = shape.get('shape_type') in ('line', 'linestrip')
+        if not (is_line or label == '_background_' or is_undecided(shape)):
+            is_alone = group is None or label == '__ignore__'
+            objects.setdefault(place if is_alone else (label, str(group)), []).append(place)
+    return list(objects.values())

@@ -1,0 +1,222 @@
+"""``mend``: the edits that were made in a ``--labelme`` folder, brought into the user's labels."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.names import class_key, stem_of
+from ..data.pairing import locate
+from ..files.labelme_shapes import COPY_MARK, ERROR_FLAGS, is_undecided, shapes_of_objects
+from ..files.outputs import PathLike, atomic, check_new_folder, safe_stems
+from ..files.source import File, Source
+from ..geometry.pairs import pairs_in_one_image
+from ..messages import InputError, some
+from ..reading_flags import ReadingFlags
+from . import labelme
+from .classes import classes_beside, read_classes
+from .collector import is_set
+from .editing import EDITORS, Edit, Label, Original, check_editable, edit_coco, labels_of
+from .json_xml import at
+from .reader import LABELS, ParsedInput, Reading
+from .recognise import opened, recognise
+
+_SAME_PLACE = 0.01  # Pixels.
+_SAME_OBJECT = 0.1  # The IoU from which a new shape is an old one that was moved.
+
+
+def mend(
+    labels: PathLike, corrections: PathLike, out: PathLike, flags: ReadingFlags
+) -> Counter[str]:
+    """Write the whole new set. Returns how many objects were added, changed and removed."""
+    check_new_folder(out, labels, corrections)
+    source, fixes = opened(labels, flags.encoding), opened(corrections, flags.encoding)
+    label_format, holds = recognise(source)
+    kind = check_editable(label_format.edited_as if holds != 'results' else None, labels)
+    if recognise(fixes)[0] is not labelme.FORMAT:
+        raise InputError(f'{corrections}: expected the folder that --labelme wrote')
+    others = list(source.passed_over)
+    given = (
+        classes_beside(source)
+        if flags.classes is None
+        else read_classes(flags.classes, flags.encoding)
+    )
+    numbered = given if kind == 'yolo' else None
+    reading = Reading(
+        LABELS,
+        numbered,
+        flags.angles,
+        known_classes=given or (),
+        split=flags.split,
+        **label_format.hints(source),
+    )
+    # --labelme shows a polygon by one of two boxes, according to what the predictions were.
+    readings = [
+        label_format.read(opened(labels, flags.encoding), replace(reading, horizontal=True))
+    ]
+    readings.insert(0, truth := label_format.read(source, reading))
+    classes = truth.classes or given or list(map(str, range(truth.boxes.label.max(initial=0) + 1)))
+    original = Original(source, classes, truth.has_rotated_rows, reading.keypoints)
+    fixed = labelme.FORMAT.read(fixes, Reading())
+    edits, counts, copies = {}, Counter(added=0, changed=0, removed=0), {}
+    for number, (file, row) in enumerate(zip(fixes.files, _rows(truth, fixed, kind))):
+        document, size = json.loads(fixes.text(file)), fixed.images.sizes[number]
+        with at(file.name):
+            before = [_labels_in(side, row, classes, size) for side in readings]
+            after = _labels_in(fixed, number, fixed.classes or [], size)
+            edit = _edit(before, after, document)._replace(size=tuple(size))
+        key = truth.images.ids[row] if row >= 0 else file.stem
+        copies.update({key: document} if kind == 'labelme' and COPY_MARK in document else {})
+        edits.update({key: edit} if edit.added or edit.changed or edit.removed else {})
+        counts.update(added=len(edit.added), changed=len(edit.changed), removed=len(edit.removed))
+    with atomic(out) as draft:
+        _write(draft, kind, original, edits, copies, others)
+    return counts
+
+
+def _rows(truth: ParsedInput, fixed: ParsedInput, kind: str) -> list[int]:
+    """The image of each correction; -1 for one that has no file of labels yet."""
+    stems = safe_stems([stem_of(truth.images.name(row)) for row in range(len(truth.images))])
+    by_stem = {stem: row for row, stem in enumerate(stems)}
+    rows = [
+        by_stem.get(stem, row)
+        for stem, row in zip(fixed.images.ids, locate(truth.images, fixed.images.ids))
+    ]
+    strays = [stem for stem, row in zip(fixed.images.ids, rows) if row < 0]
+    if strays and (kind == 'coco' or (len(strays) == len(rows) and not truth.omits_empty)):
+        raise InputError(f'the corrections are for images that the labels lack: {some(strays)}')
+    return rows
+
+
+def _labels_in(side: ParsedInput, row: int, classes: Any, size: np.ndarray) -> list[Label]:
+    labels = labels_of(side.boxes.take(np.flatnonzero(side.boxes.image == row)), classes)
+    if side.normalised and not (size > 0).all():
+        raise ValueError('imageWidth and imageHeight are needed, as the labels are normalised')
+    return (
+        [label._replace(quad=label.quad * np.tile(size, 4)) for label in labels]
+        if side.normalised
+        else labels
+    )
+
+
+def _edit(before: list[list[Label]], after: list[Label], document: dict[str, Any]) -> Edit:
+    """``before`` has the objects under each reading."""
+    old, shapes = before[0], document['shapes']
+    parts = [shapes[places[0]] for places in shapes_of_objects(shapes)]
+    partner, moved = _partners(before, after, parts)
+    changed = {}
+    for place, new in partner.items():
+        label, shape = after[new], parts[new]
+        if 'difficult' in shape and is_set(shape['difficult']) != is_set(
+            (shape.get('flags') or {}).get('difficult')
+        ):
+            # One tool edits the key and the other the flag, so the one that differs is the edit.
+            label = label._replace(
+                difficult=label.difficult if COPY_MARK in document else not old[place].difficult
+            )
+        is_same = (
+            class_key(label.name) == class_key(old[place].name) and label[2:] == old[place][2:]
+        )
+        if place in moved or not is_same:
+            changed[place] = label
+    added = [label for new, label in enumerate(after) if new not in partner.values()]
+    name = os.path.basename(str(document.get('imagePath') or '').replace('\\', '/'))
+    return Edit(
+        name, (0, 0), added, changed, frozenset(moved), frozenset(range(len(old))) - partner.keys()
+    )
+
+
+def _partners(
+    before: list[list[Label]], after: list[Label], parts: list[Any]
+) -> tuple[dict[int, int], set[int]]:
+    """The new label of each old one that is still there, and which of those have moved."""
+    old, partner, moved = before[0], {}, set()  # type: list[Label], dict[int, int], set[int]
+    if not (old and after):
+        return partner, moved
+    quads = np.array([label.quad for label in after])
+    candidates = []
+    for labels in before:
+        grown = _grown(np.array([label.quad for label in labels]))
+        for new, place, iou in zip(
+            *pairs_in_one_image(_grown(quads), np.arange(len(after)), grown)
+        ):
+            gaps = abs(labels[place].quad.reshape(4, 1, 2) - quads[new].reshape(4, 2)).max(axis=2)
+            has_moved = max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) > _SAME_PLACE
+            was_alarm = 'score' in parts[new] and parts[new]['score'] is not None and has_moved
+            if not has_moved or (iou >= _SAME_OBJECT and not was_alarm):
+                is_other = class_key(old[place].name) != class_key(after[new].name)
+                candidates.append((has_moved, is_other, -iou, int(place), int(new)))
+    taken = set()
+    for has_moved, _, _, place, new in sorted(candidates):
+        if place not in partner and new not in taken:
+            partner[place] = new
+            taken.add(new)
+            moved |= {place} if has_moved else set()
+    return partner, moved
+
+
+def _grown(quads: np.ndarray) -> np.ndarray:
+    """The horizontal boxes around them, with a margin, so that points and lines overlap too."""
+    return np.hstack(
+        [quads.reshape(-1, 4, 2).min(axis=1) - 1, quads.reshape(-1, 4, 2).max(axis=1) + 1]
+    )
+
+
+def _write(
+    out: Path,
+    kind: str,
+    original: Original,
+    edits: dict[Any, Edit],
+    copies: dict[Any, Any],
+    others: list[File],
+) -> None:
+    source = original.source
+    files = [file for file in source.files if file.suffix not in ('.yaml', '.yml')]
+    home = os.path.commonpath(
+        [os.path.dirname(os.path.abspath(file.name)) for file in (*files, *others)]
+    )
+    place = {file: os.path.relpath(file.name, home) for file in (*others, *files)}
+    contents = {name: source.data(file) for file, name in place.items()}
+    if kind == 'coco' and edits:
+        with at(files[0].name):
+            edit_coco(document := json.loads(source.text(files[0])), edits, original)
+        contents[place[files[0]]] = json.dumps(document).encode()
+    by_stem = {file.stem: file for file in files}
+    for stem in () if kind == 'coco' else {*edits, *copies}:
+        (suffix, editor), file = EDITORS[kind], by_stem.get(stem)
+        name = (
+            place[file] if file else os.path.join(os.path.dirname(place[files[0]]), stem + suffix)
+        )
+        with at(f'the corrections of {stem}'):
+            if file and stem in copies:
+                contents[name] = _from_copy(copies[stem], source, file)
+            elif stem in edits:
+                contents[name] = editor(original, file, edits[stem])
+    for name, content in contents.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content)
+
+
+def _from_copy(copy: dict[str, Any], source: Source, file: File) -> bytes:
+    """The corrected copy of a LabelMe file, less what was added to it. It keeps every edit."""
+
+    def plain(shape: dict[str, Any]) -> dict[str, Any]:
+        flags = {k: v for k, v in (shape.get('flags') or {}).items() if k not in ERROR_FLAGS}
+        return {**shape, 'flags': flags}
+
+    before = json.loads(source.text(file))
+    shapes = [plain(shape) for shape in copy['shapes'] if not is_undecided(shape)]
+    after = {k: v for k, v in copy.items() if k != COPY_MARK}
+    after.update(
+        {key: before.get(key) for key in ('imagePath', 'imageData') if key in before}, shapes=shapes
+    )
+    kept = [plain(shape) for shape in before['shapes'] if not is_undecided(shape)]
+    if all(after.get(key) == value for key, value in {**before, 'shapes': kept}.items()):
+        return source.data(file)
+    return json.dumps(after, indent=2, ensure_ascii=False).encode()
