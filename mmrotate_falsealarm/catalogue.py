@@ -622,6 +622,10 @@ _INPUT = {
         '有 {count} 个 LabelMe 文件找不到图像。请按 imagePath 中的名称把图像放入该目录，'
         '或加上 --images 重新生成。',
     ),
+    'compiling': (
+        'Compiling for this machine, which takes some seconds. Later runs start at once.',
+        '正在为本机编译，需要几秒钟。以后的运行会立即开始。',
+    ),
     'format_texts': ('a text file for each image', '每张图像一个文本文件'),
     'format_xml': ('an XML file for each image', '每张图像一个 XML 文件'),
     'format_columns': ('a table with --columns', '用 --columns 说明的表格'),

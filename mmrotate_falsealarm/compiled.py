@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Sequence, TypeVar
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar('F', bound=Callable[..., Any])
@@ -27,6 +29,25 @@ def kernel(function: F) -> F:
         return numba.njit(cache=True, nogil=True, error_model='numpy')(function)
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
         return numba.njit(nogil=True, error_model='numpy')(function)
+
+
+@contextmanager
+def on_first_compile(tell: Callable[[], Any]) -> Iterator[None]:
+    """Call ``tell`` if a kernel is not in the cache, before the wait begins."""
+
+    class Once(event.Listener):
+        has_told = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_told:
+                self.has_told = True
+                tell()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener('numba:compile', Once()):
+        yield
 
 
 def helper(function: F) -> F:

@@ -39,6 +39,7 @@ examples:
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
 _DECLARED = {**DECLARATIONS, **READING_FLAGS}
+_MOST_USED = ('score_thr', 'protocol', 'max_miss_rate', 'classes', 'images', 'json', 'report')
 _OUTPUTS = {  # The metavar and the help. In a comparison, the last four are about B.
     'json': ('FILE.json', 'all figures; - is standard output'),
     'table': ('FILE.md|.tex|.csv', 'the tables, for a paper or a spreadsheet'),
@@ -73,14 +74,18 @@ def _add_command(
     )
     parser.add_argument('paths', nargs='*', help=argparse.SUPPRESS)
     parser.set_defaults(models=len(paths.split()), error=parser.error)
-    titles = dict.fromkeys(declared.group for declared in _DECLARED.values())
+    titles = dict.fromkeys(['most used', *(declared.group for declared in _DECLARED.values())])
     groups = {title: parser.add_argument_group(title) for title in titles if title != 'writing'}
     groups['writing'] = parser.add_argument_group('writing')
     for option, declared in _DECLARED.items():
-        groups[declared.group].add_argument(_flag(option), **_as_argument(declared))
+        groups['most used' if option in _MOST_USED else declared.group].add_argument(
+            _flag(option), **_as_argument(declared)
+        )
     for option, (metavar, text) in _OUTPUTS.items():
         text = text.format(" (B's)" if name == 'compare' else '')
-        groups['writing'].add_argument(_flag(option), metavar=metavar, help=text)
+        groups['most used' if option in _MOST_USED else 'writing'].add_argument(
+            _flag(option), metavar=metavar, help=text
+        )
     add = groups['writing'].add_argument
     add('--patch-size', type=int, default=1024, metavar='N', help='of those patches (1024)')
     add('--rotation-shapes', action='store_true', help="in --labelme, X-AnyLabeling's own shapes")

@@ -13,7 +13,7 @@ from argparse import Namespace
 from importlib import import_module
 from typing import Any, Sequence, TextIO
 
-from ..messages import InputError, printable
+from ..messages import InputError, printable, say
 from ..options import parse_options
 from ..reading_flags import parse_flags
 from .arguments import parse_arguments
@@ -72,10 +72,12 @@ def _run(args: Namespace) -> int:
     options = parse_options(args.options, flags.encoding, args.command == 'compare')
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.
+    from ..compiled import on_first_compile
     from ..report.exports import to_json
     from .scoring import score
 
-    scored = score(args, options, flags)
+    with on_first_compile(lambda: _print(say('compiling'), sys.stderr)):
+        scored = score(args, options, flags)
     console = sys.stderr if uses_stdout(args) else sys.stdout
     _print(scored.text, console)
     if args.json == '-':

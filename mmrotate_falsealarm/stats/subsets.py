@@ -14,7 +14,7 @@ from ..tpfp import FP, TP
 from . import bounds
 from .counts import Counts
 from .curves import Curve, in_precision, last_of_each_score
-from .figures import FIGURES
+from .figures import FIGURES, rate_names
 from .tally import Tally, tally
 
 INTERVAL_LEVEL = 0.95
@@ -58,7 +58,7 @@ class Subset:
     def counts(self) -> Counts:
         """Among the kept detections, pooled over the classes."""
         sums = {k: step.sum(dtype=np.int64) for k, step in self._steps(self.rows.kept).items()}
-        return replace(self._totals.pooled(), **sums)
+        return replace(self._pooled_totals, **sums)
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -68,25 +68,26 @@ class Subset:
     def curve(self) -> Curve:
         sums = {name: _sums_up_to(self.cuts, step) for name, step in self._steps().items()}
         scores = self.rows.score.take(self.cuts)
-        return Curve(**{**vars(self._totals.pooled()), **sums}, scores=scores)
+        return Curve(**{**vars(self._pooled_totals), **sums}, scores=scores)
 
     @cached_property
-    def _kept_by_scene(self) -> Counts:
-        """Each scene's counts among the kept detections."""
+    def _evidence(self) -> dict[str, bounds.Evidence]:
+        """Of every rate at once, so that a thousand slices keep nothing about each scene."""
         rows, steps = self.rows, self._steps(self.rows.kept)
         image, images = rows.image.astype(np.intp), len(rows.image_weight)
         by_image = {name: np.bincount(image, step, images) for name, step in steps.items()}
-        return self._by_scene(replace(self._totals, **by_image))
+        by_scene = self._by_scene(replace(self._totals(), **by_image))
+        return {name: bounds.gather_evidence(name, by_scene) for name in rate_names(rows.facts)}
 
     def evidence(self, name: str) -> bounds.Evidence:
         """What the kept detections show about a rate."""
-        return bounds.gather_evidence(name, self._kept_by_scene)
+        return self._evidence[name]
 
     def evidence_on_curve(self, name: str) -> bounds.Evidence:
         """The same when no point of the curve is kept, and then at each point."""
         scene = self.rows.facts.scene.take(self.rows.image)
         steps = Counts(**{key: step.astype(np.int16) for key, step in self._steps().items()})
-        evidence = bounds.gather_evidence(name, self._by_scene(self._totals), steps, scene)
+        evidence = bounds.gather_evidence(name, self._by_scene(self._totals()), steps, scene)
         return evidence.take(np.append(0, self.cuts + 1))
 
     def interval(self, name: str) -> Interval:
@@ -100,6 +101,9 @@ class Subset:
         return by_image.mapped(lambda column: np.bincount(facts.scene, column, facts.scenes))
 
     @cached_property
+    def _pooled_totals(self) -> Counts:
+        return self._totals().pooled()
+
     def _totals(self) -> Counts:
         """What each image holds, whatever the score threshold."""
         rows, facts = self.rows, self.rows.facts

@@ -14,7 +14,7 @@ from .counts import Counts
 from .curves import Curve
 from .figures import FIGURES
 from .subsets import Subset
-from .verdicts import Requirement, Verdict, judge
+from .verdicts import ROUNDING, Requirement, Verdict, judge
 
 FEWEST_OBJECTS = 10  # That a class needs for a threshold of its own.
 _BLOCK = 2048  # Bounds are costly, so they are computed for this many points at a time.
@@ -147,6 +147,28 @@ def _lowest_cost(subset: Subset, miss_costs: np.ndarray) -> int:
     return int((costs <= costs.min() + 1e-6).argmax()) - 1
 
 
+def _worst_misses(subset: Subset, limits: dict[int, float], points: np.ndarray) -> np.ndarray:
+    """At each point, how far the miss rate of the worst class is over its limit.
+
+    No threshold helps a class without objects, so that one is left to the judge.
+    """
+    rows, limit = subset.rows, np.full(subset.rows.classes, np.inf)
+    limit[list(limits)] = list(limits.values())
+    ordinary = ~rows.ignored
+    times = rows.image_weight.take(rows.object_image[ordinary])
+    objects = np.bincount(rows.object_label[ordinary], times, rows.classes)
+    limit[objects == 0], objects = np.inf, objects.clip(1)
+    hits = np.flatnonzero((rows.outcome == TP) & (rows.weight > 0))
+    label, weight = rows.label[hits], rows.weight[hits].astype(np.int64)
+    order, found = np.argsort(label, kind='stable'), np.bincount(label, weight, rows.classes)
+    before = np.empty(len(hits))  # Each hit's class has found this many without it.
+    before[order] = weight[order].cumsum() - weight[order] - (found.cumsum() - found)[label[order]]
+    at_end = (1 - found / objects - limit).max()
+    excess = np.append(1 - before / objects[label] - limit[label], at_end)
+    worst = np.maximum.accumulate(excess[::-1])[::-1]  # Of the hits that are still to come.
+    return worst[hits.searchsorted(subset.cuts[points], side='right')]
+
+
 def _best_f1(curve: Curve) -> int:
     """The earliest point with the highest F1."""
     if curve.objects == 0:  # F1 is undefined until the first false alarm, and then 0.
@@ -166,7 +188,12 @@ class _Search:
 
     def __init__(self, subset: Subset, aim: Aim) -> None:
         self._subset, self._required, self._confidence = subset, aim.required, aim.confidence
-        self._rows = [requirement.rows_in(subset) for requirement in aim.required]
+        # A comparison searches a thousand times, so limits on classes' misses are tried as one.
+        of_classes = [r for r in aim.required if r.label is not None and r.rate == 'miss_rate']
+        self._class_limits = {int(r.label or 0): r.limit for r in of_classes}
+        others = [r for r in aim.required if r.label is None or r.rate != 'miss_rate']
+        self._one_by_one = aim.required if aim.confidence else others
+        self._rows = [requirement.rows_in(subset) for requirement in self._one_by_one]
         self._evidence: dict[int, Evidence] = {}
         self._points = self._worthwhile_points()
         self._are_met, self._excess = self._tried(self._points)
@@ -220,7 +247,10 @@ class _Search:
         """Whether the rates, or their bounds, meet all limits, and how far the worst is over."""
         thresholds = self._subset.curve.scores[points]
         are_met, excess = np.ones(len(points), bool), np.full(len(points), -np.inf)
-        for k, (requirement, rows) in enumerate(zip(self._required, self._rows)):
+        if self._class_limits and not self._confidence:
+            excess = _worst_misses(self._subset, self._class_limits, points)
+            are_met = excess <= ROUNDING
+        for k, (requirement, rows) in enumerate(zip(self._one_by_one, self._rows)):
             rate = requirement.rate
             if confidence:
                 if k not in self._evidence:

@@ -12,7 +12,7 @@ from .bounds import scenes_needed, upper_bound
 from .slices import images_of_slice
 from .subsets import Subset
 
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 class Requirement(NamedTuple):
@@ -32,7 +32,7 @@ class Requirement(NamedTuple):
 
     def is_met_by(self, values: Any) -> Any:
         """By a rate or a bound, or by each of several. One that is undefined meets no limit."""
-        return np.less_equal(values, self.limit + _ROUNDING)
+        return np.less_equal(values, self.limit + ROUNDING)
 
 
 class Finding(NamedTuple):
@@ -86,7 +86,7 @@ def judge(kept: Subset, required: Sequence[Requirement], confidence: float | Non
 
 def with_lowest_map(verdict: Verdict, mean_ap: float, lowest: float) -> Verdict:
     """With one more finding, which no score threshold changes and which has no bound."""
-    reason = None if mean_ap >= lowest - _ROUNDING else _why_not(mean_ap)
+    reason = None if mean_ap >= lowest - ROUNDING else _why_not(mean_ap)
     status = 'fail' if reason else 'pass'
     finding = Finding('mAP', None, lowest, mean_ap, math.nan, 0, status, reason=reason)
     return _verdict([*verdict.findings, finding], verdict.confidence)

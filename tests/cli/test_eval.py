@@ -104,6 +104,17 @@ def test_predictions_on_images_without_labels(command):
     assert command.json(*PATHS, '--unlabelled', 'background')['metrics'] == expected
 
 
+def test_only_the_run_that_compiles_says_so(here):
+    code = """
+from mmrotate_falsealarm.compiled import kernel, on_first_compile
+@kernel
+def double(x): return 2 * x
+with on_first_compile(lambda: print('told')): double(1), double(1.5)
+"""
+    run = [sys.executable, write('script.py', code)]
+    assert [subprocess.check_output(run).split() for _ in range(2)] == [[b'told'], []]
+
+
 def test_patch_ids_against_scene_labels(command):
     patch = found([ship(50)], [0.9], img_id='S__1024__824___0')
     write_dota([patch], [truth([ship(874)], img_id='S')])
