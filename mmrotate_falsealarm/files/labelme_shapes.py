@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any, Sequence
 
 ERROR_FLAGS = ('miss', 'false_alarm')
-COPY_MARK = 'falsealarm_copy'  # A key at the top of a file that began as a copy of the user's own.
+# Keys of our own, which both tools keep.
+COPY_MARK = 'falsealarm_copy'  # Of a file that began as the user's own: the checksum of that one.
+SEEN = 'falsealarm_seen'  # Each object as it was scored: its class, corners and difficulty.
+PLACE = 'falsealarm_place'  # Of a shape: its object's place in that list.
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors='replace'))
 
 
 def is_undecided(shape: dict[str, Any]) -> bool:

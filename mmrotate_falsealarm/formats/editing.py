@@ -66,6 +66,7 @@ class Original(NamedTuple):
     classes: Sequence[str]
     is_rotated: bool
     keypoints: int = 0
+    has_polygons: bool = False  # A trainer on those would misread a row that is a box.
 
     def number_of(self, name: str) -> int:
         if (label := class_finder(self.classes)(name)) < 0:
@@ -132,10 +133,12 @@ def edit_yolo(original: Original, file: File | None, edit: Edit) -> bytes:
         number, size = str(original.number_of(label.name)), np.array(edit.size)
         if not has_moved:
             return [number, *fields[1:]]
-        if original.is_rotated:
+        if original.is_rotated or (original.has_polygons and not fields):
             return [number, *_numbers((label.quad / np.tile(size, 4)).clip(0, 1), 6)]
         if original.keypoints or len(fields) > 5:
-            raise ValueError('a box cannot stand for a polygon or for key points: edit that row')
+            raise ValueError(
+                'a box cannot stand for a polygon or for key points: edit your own file'
+            )
         low, high = (np.reshape(label.box, (2, 2)) / size).clip(0, 1)
         return [number, *_numbers([*(low + high) / 2, *high - low], 6)]
 

@@ -13,10 +13,19 @@ import numpy as np
 
 from ..data.names import class_key, stem_of
 from ..data.pairing import locate
-from ..files.labelme_shapes import COPY_MARK, ERROR_FLAGS, is_undecided, shapes_of_objects
+from ..files.labelme_shapes import (
+    COPY_MARK,
+    ERROR_FLAGS,
+    PLACE,
+    SEEN,
+    checksum,
+    is_undecided,
+    shapes_of_objects,
+)
 from ..files.outputs import PathLike, atomic, check_new_folder, safe_stems
 from ..files.source import File, Source
 from ..geometry.pairs import pairs_in_one_image
+from ..geometry.shapes import corners
 from ..messages import InputError, some
 from ..reading_flags import ReadingFlags
 from . import labelme
@@ -26,7 +35,12 @@ from .editing import EDITORS, Edit, Label, Original, check_editable, edit_coco, 
 from .json_xml import at
 from .reader import LABELS, ParsedInput, Reading
 from .recognise import opened, recognise
+from .ultralytics import label_path
 
+_STALE = (
+    'this was made from other labels than those that are given now, and mending would undo their '
+    'changes. Give the labels and the --classes that were scored, or use a new --labelme folder.'
+)
 _SAME_PLACE = 0.01  # Pixels.
 _SAME_OBJECT = 0.1  # The IoU from which a new shape is an old one that was moved.
 
@@ -57,13 +71,17 @@ def mend(
         **label_format.hints(source),
     )
     # --labelme shows a polygon by one of two boxes, according to what the predictions were.
-    readings = [
-        label_format.read(opened(labels, flags.encoding), replace(reading, horizontal=True))
-    ]
-    readings.insert(0, truth := label_format.read(source, reading))
+    how = replace(reading, horizontal=True, masks=kind == 'yolo')
+    upright, truth = (
+        label_format.read(opened(labels, flags.encoding), how),
+        label_format.read(source, reading),
+    )
     classes = truth.classes or given or list(map(str, range(truth.boxes.label.max(initial=0) + 1)))
-    original = Original(source, classes, truth.has_rotated_rows, reading.keypoints)
-    fixed = labelme.FORMAT.read(fixes, Reading())
+    shapes = upright.has_rotated_rows, reading.keypoints, upright.boxes.mask is not None
+    original, readings = Original(source, classes, *shapes), (truth, upright)
+    fixed = labelme.FORMAT.read(
+        fixes, Reading(horizontal=kind != 'dota' and not original.is_rotated)
+    )
     edits, counts, copies = {}, Counter(added=0, changed=0, removed=0), {}
     for number, (file, row) in enumerate(zip(fixes.files, _rows(truth, fixed, kind))):
         document, size = json.loads(fixes.text(file)), fixed.images.sizes[number]
@@ -76,7 +94,7 @@ def mend(
         edits.update({key: edit} if edit.added or edit.changed or edit.removed else {})
         counts.update(added=len(edit.added), changed=len(edit.changed), removed=len(edit.removed))
     with atomic(out) as draft:
-        _write(draft, kind, original, edits, copies, others)
+        _write(draft, kind, original, edits, copies, _places(source, truth, others))
     return counts
 
 
@@ -109,6 +127,8 @@ def _edit(before: list[list[Label]], after: list[Label], document: dict[str, Any
     """``before`` has the objects under each reading."""
     old, shapes = before[0], document['shapes']
     parts = [shapes[places[0]] for places in shapes_of_objects(shapes)]
+    if SEEN in document:
+        _check_unchanged(before, document[SEEN])
     partner, moved = _partners(before, after, parts)
     changed = {}
     for place, new in partner.items():
@@ -132,6 +152,22 @@ def _edit(before: list[list[Label]], after: list[Label], document: dict[str, Any
     )
 
 
+def _check_unchanged(before: list[list[Label]], seen: list[Any]) -> None:
+    """Otherwise what the user has done to the labels since would be undone."""
+    flat = [np.ravel(points).astype(float) for _, points, _ in seen]
+    quads = [corners(np.resize(points, (1, max(len(points), 4))))[0] for points in flat]
+    shown = [
+        Label(name, quad, is_set(difficult)) for (name, _, difficult), quad in zip(seen, quads)
+    ]
+    partner, moved = _partners(before, shown, [{PLACE: place} for place in range(len(shown))])
+    pairs = ((before[0][old], shown[new]) for old, new in partner.items())
+    are_same = all(
+        (class_key(a.name), a.difficult) == (class_key(b.name), b.difficult) for a, b in pairs
+    )
+    if moved or not (are_same and len(partner) == len(shown) == len(before[0])):
+        raise ValueError(_STALE)
+
+
 def _partners(
     before: list[list[Label]], after: list[Label], parts: list[Any]
 ) -> tuple[dict[int, int], set[int]]:
@@ -140,7 +176,11 @@ def _partners(
     if not (old and after):
         return partner, moved
     quads = np.array([label.quad for label in after])
-    candidates = []
+    # A shape that says which object it is may have moved any distance.
+    places = [part.get(PLACE) for part in parts]
+    candidates = [
+        (True, False, False, 0, k, new) for new, k in enumerate(places) if k in range(len(old))
+    ]
     for labels in before:
         grown = _grown(np.array([label.quad for label in labels]))
         for new, place, iou in zip(
@@ -151,9 +191,11 @@ def _partners(
             was_alarm = 'score' in parts[new] and parts[new]['score'] is not None and has_moved
             if not has_moved or (iou >= _SAME_OBJECT and not was_alarm):
                 is_other = class_key(old[place].name) != class_key(after[new].name)
-                candidates.append((has_moved, is_other, -iou, int(place), int(new)))
+                candidates.append(
+                    (has_moved, places[new] != place, is_other, -iou, int(place), int(new))
+                )
     taken = set()
-    for has_moved, _, _, place, new in sorted(candidates):
+    for has_moved, _, _, _, place, new in sorted(candidates):
         if place not in partner and new not in taken:
             partner[place] = new
             taken.add(new)
@@ -168,21 +210,27 @@ def _grown(quads: np.ndarray) -> np.ndarray:
     )
 
 
+def _places(source: Source, truth: ParsedInput, others: list[File]) -> dict[Any, str]:
+    """Where each file goes in the new folder and, by its stem, each that a data.yaml could have."""
+    places: dict[Any, Any] = {file: file.name for file in (*others, *source.files)}
+    if source.path.suffix.lower() in ('.yaml', '.yml'):
+        places = {file: name for file, name in places.items() if file.suffix == '.txt'}
+        places.update(zip(truth.images.ids, map(label_path, truth.images.paths)))
+    home = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in places.values()])
+    return {key: os.path.relpath(name, home) for key, name in places.items()}
+
+
 def _write(
     out: Path,
     kind: str,
     original: Original,
     edits: dict[Any, Edit],
     copies: dict[Any, Any],
-    others: list[File],
+    place: dict[Any, str],
 ) -> None:
     source = original.source
-    files = [file for file in source.files if file.suffix not in ('.yaml', '.yml')]
-    home = os.path.commonpath(
-        [os.path.dirname(os.path.abspath(file.name)) for file in (*files, *others)]
-    )
-    place = {file: os.path.relpath(file.name, home) for file in (*others, *files)}
-    contents = {name: source.data(file) for file, name in place.items()}
+    files = [file for file in source.files if file in place]
+    contents = {name: source.data(file) for file, name in place.items() if isinstance(file, File)}
     if kind == 'coco' and edits:
         with at(files[0].name):
             edit_coco(document := json.loads(source.text(files[0])), edits, original)
@@ -190,8 +238,8 @@ def _write(
     by_stem = {file.stem: file for file in files}
     for stem in () if kind == 'coco' else {*edits, *copies}:
         (suffix, editor), file = EDITORS[kind], by_stem.get(stem)
-        name = (
-            place[file] if file else os.path.join(os.path.dirname(place[files[0]]), stem + suffix)
+        name = place.get(file or stem) or os.path.join(
+            os.path.dirname(place[files[0]]), stem + suffix
         )
         with at(f'the corrections of {stem}'):
             if file and stem in copies:
@@ -210,7 +258,9 @@ def _from_copy(copy: dict[str, Any], source: Source, file: File) -> bytes:
         flags = {k: v for k, v in (shape.get('flags') or {}).items() if k not in ERROR_FLAGS}
         return {**shape, 'flags': flags}
 
-    before = json.loads(source.text(file))
+    if copy[COPY_MARK] != checksum(text := source.text(file)):
+        raise ValueError(_STALE)
+    before = json.loads(text)
     shapes = [plain(shape) for shape in copy['shapes'] if not is_undecided(shape)]
     after = {k: v for k, v in copy.items() if k != COPY_MARK}
     after.update(

@@ -62,7 +62,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 f'{by_stem[picture.stem]} and {picture} would fall under one id, as results name '
                 'an image without its folder and extension. Give them different names.'
             )
-    wanted = [_label_path(picture) for picture in by_stem.values()]
+    wanted = [label_path(picture) for picture in by_stem.values()]
     present = [path for path in wanted if path.is_file()]
     if not present:
         raise InputError(f'{source.path}: no image has a label file, such as {wanted[0]}')
@@ -118,14 +118,14 @@ def _listed_images(path: Path, roots: list[Path], encoding: str) -> list[Path]:
             raise InputError(f'{path}: expected the path of an image on each line, found {line!r}')
         folders = [path.parent] if line.startswith('./') else [Path(), path.parent, *roots]
         tried = [folder / way for way in (line, re.sub('^data/', '', line)) for folder in folders]
-        picture = next((p for p in tried if p.is_file() or _label_path(p).is_file()), None)
+        picture = next((p for p in tried if p.is_file() or label_path(p).is_file()), None)
         if picture is None:
             raise InputError(f'{path}: names {line}, and neither it nor its labels are found')
         pictures.append(picture)
     return pictures
 
 
-def _label_path(picture: Path) -> Path:
+def label_path(picture: Path) -> Path:
     """The last folder called ``images`` has a twin called ``labels``."""
     parts = list(picture.with_suffix('.txt').parts)
     if 'images' in parts[:-1]:

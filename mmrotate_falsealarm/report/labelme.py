@@ -13,7 +13,15 @@ import numpy as np
 
 from ..data.columns import EVERY_CLASS, Boxes, Images
 from ..data.names import split_file_name
-from ..files.labelme_shapes import COPY_MARK, ERROR_FLAGS, is_undecided, shapes_of_objects
+from ..files.labelme_shapes import (
+    COPY_MARK,
+    ERROR_FLAGS,
+    PLACE,
+    SEEN,
+    checksum,
+    is_undecided,
+    shapes_of_objects,
+)
 from ..files.outputs import PathLike, atomic
 from ..files.pictures import image_size
 from ..geometry.shapes import corners
@@ -56,7 +64,10 @@ def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = Fals
         unseen += not os.path.isfile(Path(folder, document['imagePath']))
         objects, alarms = _shapes(evaluation, boxes, image, rotation_shapes)
         if read_own := copied.get(str(images.ids[image])):
-            document = _copy_of(json.loads(read_own()), objects, document['imagePath'])
+            document = _copy_of(read_own(), objects, document['imagePath'])
+        else:
+            document[SEEN] = [[s['label'], s['points'], s['difficult']] for s in objects.values()]
+            objects = {place: {**shape, PLACE: place} for place, shape in objects.items()}
         document['shapes'] = [*document.get('shapes', objects.values()), *alarms]
         with atomic(path) as draft:
             draft.write_text(json.dumps(document, indent=2), 'utf-8')
@@ -100,14 +111,15 @@ def _shapes(
     return objects, alarms
 
 
-def _copy_of(document: dict[str, Any], objects: dict[int, Any], image_path: str) -> dict[str, Any]:
+def _copy_of(text: str, objects: dict[int, Any], image_path: str) -> dict[str, Any]:
     """The user's own file, in which the missed objects are flagged."""
+    document = json.loads(text)
     shapes = document['shapes'] = [s for s in document['shapes'] if not is_undecided(s)]
     for place, parts in enumerate(shapes_of_objects(shapes)):
         flags = {flag: objects[place]['flags'][flag] for flag in ERROR_FLAGS}
         for shape in map(shapes.__getitem__, parts):
             shape['flags'] = {**(shape.get('flags') or {}), **flags}
-    return {'imageData': None, **document, 'imagePath': image_path, COPY_MARK: True}
+    return {'imageData': None, **document, 'imagePath': image_path, COPY_MARK: checksum(text)}
 
 
 def _shape(

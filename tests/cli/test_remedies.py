@@ -209,6 +209,41 @@ def test_the_files_of_an_earlier_version_lose_no_polygon(command):
     assert new[:-1] == old
 
 
+@pytest.mark.parametrize('kind', KINDS)
+def test_labels_that_changed_since_are_not_undone(command, kind):
+    truths, words = prepared(kind, clutter=3)
+    fewer = [{k: v[1:] if k != 'img_id' else v for k, v in t.items()} for t in truths]
+    command(write_labels(kind, fewer), *words, '--labelme', 'fixes')
+    done = command(write_labels(kind, truths), 'fixes', 'new', '--classes', *CLASSES, verb='mend')
+    assert 'made from other labels' in done.err and not Path('new').exists()
+
+
+def test_of_two_objects_with_one_box_the_deleted_one_goes(command):
+    write('labels/a.txt', '0 0 9 0 9 9 0 9 ship 0\n0 0 9 0 9 9 0 9.0 ship 0\n')
+    write('results/Task1_ship.txt', 'a 0.9 50 0 59 0 59 9 50 9\n')
+    command('labels', 'results', '--labelme', 'fixes')
+    edit(lambda shapes: shapes.pop(0))
+    mend(command, 'labels', 'new')
+    assert Path('new/a.txt').read_text() == '0 0 9 0 9 9 0 9.0 ship 0\n'
+
+
+def test_a_data_yaml_keeps_its_subfolders_and_its_polygons(command):
+    write('set/data.yaml', 'val: images/val\nnames: [ship]\n')
+    (
+        write_image('set/images/val/x/a.png', (100, 100)),
+        write_image('set/images/val/y/b.png', (100, 100)),
+    )
+    write('set/labels/val/x/a.txt', '0 0.1 0.1 0.2 0.1 0.25 0.3 0.15 0.4 0.1 0.3\n')
+    write(
+        'found.csv', 'image,class,score,x1,y1,x2,y2\na,ship,1,10,10,25,40\nb,ship,1,50,50,70,60\n'
+    )
+    command('set/data.yaml', 'found.csv', '--labelme', 'fixes')
+    edit(lambda shapes: shapes[0]['flags'].clear())
+    assert command('set/data.yaml', 'fixes', 'new', verb='mend').status == 0
+    assert Path('new/y/b.txt').read_text() == '0 0.5 0.5 0.7 0.5 0.7 0.6 0.5 0.6\n'
+    assert Path('new/x/a.txt').exists()
+
+
 def test_rotation_shapes_and_the_difficult_key(command):
     write_dota([found([ship(150)], [0.9])], [truth([])], ['ship'])
     write('labels/a.txt', '0 0 10 10 5 15 -5 5 ship 2\n')
