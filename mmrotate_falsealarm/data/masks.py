@@ -69,7 +69,8 @@ def _learn_sizes(boxes: Boxes, images: Images, side: str) -> None:
             f"iou_type is 'segm', and there are no masks in the {side}. docs/masks.md lists the "
             'forms that are read.'
         )
-    for row in np.flatnonzero(np.isnan(images.sizes[boxes.image, 0])).tolist():
+    is_first = np.diff(boxes.image, prepend=-1) != 0
+    for row in np.flatnonzero(is_first & np.isnan(images.sizes[boxes.image, 0])).tolist():
         try:
             if np.isnan(images.sizes[boxes.image[row], 0]) and (
                 size := masks.size_of(boxes.masks[row])
@@ -87,26 +88,40 @@ def _checked(boxes: Boxes, images: Images, side: str) -> Boxes:
     sizes: list[Any] = [
         (int(h), int(w)) if h == h and w == w else None for w, h in images.sizes.tolist()
     ]
-    rles: list[masks.Rle] = []
-    try:
-        for mask, number in zip(boxes.masks.tolist(), boxes.image.tolist()):
-            rles.append(_as_rle(mask, sizes[number]))
-    except InputError:
-        raise
-    except _FAULTS as error:
-        raise _fault(boxes, len(rles), images, side, error) from None
-    table = masks.measures(rles)
+    rles = boxes.masks.tolist()
+    usable = [
+        list(size) if size and size[0] * size[1] <= masks.MAX_PIXELS else [] for size in sizes
+    ]
+    others = [  # Results are nearly always RLEs that need no change.
+        row
+        for row, (mask, number) in enumerate(zip(rles, boxes.image.tolist()))
+        if not (
+            type(mask) is dict
+            and type(mask.get('counts')) in (str, bytes)
+            and type(size := mask.get('size')) is list
+            and size == usable[number] != []
+        )
+    ]
+    for row in others:
+        try:
+            rles[row] = _as_rle(rles[row], sizes[boxes.image[row]])
+        except InputError:
+            raise
+        except _FAULTS as error:
+            raise _fault(boxes, row, images, side, error) from None
+    table = masks.measures(rles, np.nan_to_num(images.sizes[boxes.image, ::-1]))
     for row in np.flatnonzero(np.isnan(table[:, 0]))[:1]:
         raise _fault(boxes, row, images, side, 'the RLE is damaged: its runs do not fill its size')
     score = boxes.score if boxes.mask_score is None else boxes.mask_score
-    columns = dict(coords=table[:, :4].copy(), moments=table[:, 4:].copy(), mask=as_objects(rles))
+    columns = dict(
+        coords=table[:, :4].copy(),
+        moments=table[:, 4:].copy(),
+        mask=as_objects(rles) if others else boxes.masks,
+    )
     return replace(boxes, score=score, point=None, bare=None, **columns)
 
 
 def _as_rle(mask: Any, size: tuple[int, int] | None) -> masks.Rle:
-    is_rle = type(mask) is dict and type(mask.get('counts')) in (str, bytes)
-    if is_rle and size and tuple(mask['size']) == size and size[0] * size[1] <= masks.MAX_PIXELS:
-        return mask
     if mask is None or mask is False or not len(mask):
         raise ValueError("there is no mask here. Add one, or set iou_type to 'bbox'")
     if size is None:

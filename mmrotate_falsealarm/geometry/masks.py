@@ -89,8 +89,15 @@ def _of_polygons(mask: Any, size: tuple[int, int]) -> Rle:
     return _coco().merge(_coco().frPyObjects(with_area, *size))
 
 
-def measures(masks: Sequence[Rle]) -> np.ndarray:
-    """(n, 7): the box around each, its area, and its centroid. A damaged one has NaN."""
+def measures(masks: Sequence[Rle], sizes: np.ndarray | None = None) -> np.ndarray:
+    """(n, 7): the box around each, its area, and its centroid. A damaged one has NaN.
+
+    Args:
+        sizes: Those that the masks state, if they are at hand.
+    """
+    stated = np.array(
+        [mask['size'] for mask in masks] if sizes is None else sizes, np.int64, order='C'
+    )
 
     def job(start: int) -> np.ndarray:
         some = masks[start : start + _AT_ONCE]
@@ -99,8 +106,9 @@ def measures(masks: Sequence[Rle]) -> np.ndarray:
             for mask in some
         ]
         ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
-        sizes = np.array([mask['size'] for mask in some], np.int64)
-        return _measures(np.frombuffer(b''.join(texts), np.uint8), ends, sizes)
+        return _measures(
+            np.frombuffer(b''.join(texts), np.uint8), ends, stated[start : start + _AT_ONCE]
+        )
 
     jobs = [lambda start=start: job(start) for start in range(0, len(masks), _AT_ONCE)]
     return np.vstack([np.empty((0, 7)), *run_all(jobs, thread_count(len(masks)))])
@@ -113,7 +121,7 @@ def _measures(text: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> np.ndarr
     table = np.full((len(ends), 7), np.nan)
     for k in range(len(ends)):
         height, width = sizes[k, 0], sizes[k, 1]
-        place = runs = last = before = value = shift = area = 0
+        place = runs = last = before = value = shift = area = x = 0
         left, top, right, bottom, sum_x, sum_y, is_sound = width, height, 0, 0, 0.0, 0.0, True
         for at in range(ends[k - 1] if k else 0, ends[k]):
             code = int(text[at]) - 48
@@ -127,9 +135,10 @@ def _measures(text: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> np.ndarr
             if not 0 <= run <= height * width - place:
                 is_sound = False
                 break
-            rest, x, y = run * (runs & 1), 0, 0
-            if rest:
-                x, y = divmod(place, height)
+            rest = run * (runs & 1)
+            while rest and place >= (x + 1) * height:  # Cheaper than a division for each run.
+                x = x + 1 if place < (x + 2) * height else place // height
+            y = place - x * height
             while rest:
                 count = min(rest, height - y)
                 left, top, right, bottom = min(left, x), min(top, y), x + 1, max(bottom, y + count)
@@ -138,7 +147,7 @@ def _measures(text: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> np.ndarr
                     sum_x + count * (x + 0.5),
                     sum_y + count * (y + count / 2),
                 )
-                rest, x, y = rest - count, x + 1, 0
+                rest, x, y = rest - count, x + (rest > count), 0
             place, runs, last, before, value, shift = place + run, runs + 1, run, last, 0, 0
         if is_sound and shift == 0 and place == height * width:
             table[k, 0], table[k, 1] = min(left, right), min(top, bottom)
@@ -147,23 +156,15 @@ def _measures(text: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> np.ndarr
     return table
 
 
-def ious(
-    a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray, image: np.ndarray
-) -> np.ndarray:
-    """Of the pairs ``a[in_a]`` and ``b[in_b]``, whose images are given."""
-    coco, result, order = _coco(), np.zeros(len(image)), np.argsort(image, kind='stable')
-    for pairs in np.split(order, np.flatnonzero(np.diff(image[order])) + 1) if len(order) else ():
-        # pycocotools measures each with each, so a crowded image goes piece by piece.
-        pairs = pairs[np.argsort(in_b[pairs], kind='stable')] if len(pairs) > 500 else pairs
-        for start in range(0, len(pairs), 500):
-            some = pairs[start : start + 500]
-            (rows, down), (columns, across) = (
-                np.unique(side[some], return_inverse=True) for side in (in_a, in_b)
-            )
-            result[some] = coco.iou(a[rows].tolist(), b[columns].tolist(), [0] * len(columns))[
-                down, across
-            ]
-    return result
+def ious(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
+    """Of the pairs ``a[in_a]`` and ``b[in_b]``. Each of ``b`` is measured against its partners."""
+    iou, order = _coco().iou, np.argsort(in_b, kind='stable')
+    rows, starts = np.unique(in_b[order], return_index=True)
+    partners, edges = a[in_a[order]].tolist(), [*starts.tolist(), len(order)]
+    result = np.empty((len(order), 1))
+    for mask, start, stop in zip(b[rows].tolist(), edges, edges[1:]):
+        result[order[start:stop]] = iou(partners[start:stop], [mask], [0])
+    return result[:, 0]
 
 
 def holds(masks: Sequence[Rle], points: np.ndarray) -> np.ndarray:

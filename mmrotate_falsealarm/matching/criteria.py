@@ -94,12 +94,17 @@ class Neighbours:
         sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
         found, labelled = self.areas[det], self.object_areas[obj]
         most = np.minimum(sides.clip(0).prod(axis=1), np.minimum(found, labelled))
-        may_fit = most >= self._least_ious()[obj] * (found + labelled - most)
-        may_lie_inside = (most >= found) & (self.label[det] == self.objects.label[obj])
+        label = self.objects.label[obj]
+        is_of_class = (self.label[det] == label) | (label == EVERY_CLASS)
+        # A mask of another class matters only where it fits.
+        fitting = min(*self.options.iou_thrs, *(self.options.class_iou_thrs or {}).values(), 1)
+        least = np.where(is_of_class, self._least_ious()[obj], fitting - 2 * TOLERANCE)
+        may_fit = most >= least * (found + labelled - most)
+        may_lie_inside = (most >= found) & is_of_class
         det, obj, _ = self.pairs.take(
             may_fit | may_lie_inside | self._of_objects(self._kinds != 'iou')[obj]
         )
-        where = self.order[det], obj, self.image[det]
+        where = self.order[det], obj
         return Pairs(det, obj, masks.ious(self.data.detections.masks, self.objects.masks, *where))
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
