@@ -181,7 +181,9 @@ def test_a_stored_json_keeps_its_fields(command):
     """`eval-0.1.0.json` is what version 0.1.0 wrote for these files."""
 
     def compare(old, new, path):
-        if isinstance(old, dict):
+        if path.startswith('/causes/'):  # The same errors, of which some have another cause now.
+            assert (list(new), sum(new.values())) == (list(old), sum(old.values()))
+        elif isinstance(old, dict):
             for key in old:
                 compare(old[key], new[key], f'{path}/{key}')
         elif not re.search('version$|notes|intervals|class_targets|bounds', path):

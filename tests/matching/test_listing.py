@@ -63,7 +63,8 @@ def test_each_iou_is_that_of_the_box_that_the_row_quotes(seed, matching):
         )
     for row in result.errors:
         if row['kind'] == 'false_alarm' and row['cause'] == 'poor_overlap' and row['iou'] > 0.1:
-            others = objects[objects.img_id == row['img_id']][CORNERS].to_numpy()
+            alike = (objects.img_id == row['img_id']) & (objects['class'] == row['class'])
+            others = objects[alike][CORNERS].to_numpy()
             best = max(shapely_iou([row[k] for k in CORNERS], other) for other in others)
             assert row['iou'] == pytest.approx(best, abs=1e-7)
 
