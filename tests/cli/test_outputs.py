@@ -119,5 +119,5 @@ def test_a_damaged_numba_cache_is_named(here):
     for path in here.rglob('*.nbi'):
         path.write_bytes(path.read_bytes()[:20])
     done = subprocess.run(COMMAND, shell=True, env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count('\n')) == (3, 1)
+    assert (done.returncode, done.stderr.count('\n')) == (3, 2)  # One says that it compiles.
     assert f'Delete the .nbi and .nbc files under {here}/cache' in done.stderr
