@@ -66,7 +66,7 @@ def write_data(settings, rotated):
     return made, len(classes)
 
 
-def results_on(dataset, made, classes, with_masks):
+def results_on(dataset, made, classes, with_masks=False):
     """As a model gives them, in the data set's order."""
     results = []
     for part in getattr(dataset, 'datasets', [dataset]):
