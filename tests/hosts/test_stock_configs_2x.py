@@ -147,6 +147,7 @@ def test_the_log_says_what_the_stock_map_is_without_the_empty_images(here, caplo
 
 
 def test_results_with_fewer_classes_than_the_data_set_are_refused(here):
+    needs('mmrotate_falsealarm.mmdet2')
     made = stock_data.scenes(1, True)
     stock_data.write_dota('labels', made, ['ship'])
     settings = dict(type='FalseAlarmDataset', dataset_type='DOTADataset', ann_file='labels')
