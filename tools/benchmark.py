@@ -134,8 +134,8 @@ def loop(folder: Path) -> None:
 
 def masks(folder: Path) -> None:
     made.write_masks(folder)
-    names = 'pycocotools', 'hotcoco', 'ours'
-    stock, rust, ours = run(*((cases.masks, str(folder), name) for name in names), rounds=1)
+    rust, ours = run(*((cases.masks, str(folder), name) for name in ('hotcoco', 'ours')))
+    (stock,) = run((cases.masks, str(folder), 'pycocotools'), rounds=1)
     table(
         f"Masks at COCO's size; {same_map(stock, ours)}",
         ('pycocotools, as CocoMetric runs it', stock, f'{over(stock, ours)} times ours'),

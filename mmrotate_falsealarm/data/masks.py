@@ -5,19 +5,23 @@ from __future__ import annotations
 import copy
 import os
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from ..compiled import run_all, thread_count
 from ..files.pictures import image_size
 from ..geometry import masks
 from ..geometry.shapes import corners
 from ..messages import InputError, note
 from ..options import Options, check_fit_for_masks
-from .columns import Boxes, Dataset, Images, as_objects
+from .columns import Boxes, Dataset, Images
 from .records import as_array
 
 _FAULTS = (ValueError, TypeError, KeyError, IndexError, OverflowError)
+_AT_ONCE = 2000  # Masks. So few are still in the processor's cache when they are measured.
 
 
 def are_masks_alone(objects: Boxes, detections: Boxes) -> bool:
@@ -88,37 +92,43 @@ def _checked(boxes: Boxes, images: Images, side: str) -> Boxes:
     sizes: list[Any] = [
         (int(h), int(w)) if h == h and w == w else None for w, h in images.sizes.tolist()
     ]
-    rles = boxes.masks.tolist()
-    usable = [
-        list(size) if size and size[0] * size[1] <= masks.MAX_PIXELS else [] for size in sizes
-    ]
-    others = [  # Results are nearly always RLEs that need no change.
-        row
-        for row, (mask, number) in enumerate(zip(rles, boxes.image.tolist()))
-        if not (
-            type(mask) is dict
-            and type(mask.get('counts')) in (str, bytes)
-            and type(size := mask.get('size')) is list
-            and size == usable[number] != []
-        )
-    ]
-    for row in others:
-        try:
-            rles[row] = _as_rle(rles[row], sizes[boxes.image[row]])
-        except InputError:
-            raise
-        except _FAULTS as error:
-            raise _fault(boxes, row, images, side, error) from None
-    table = masks.measures(rles, np.nan_to_num(images.sizes[boxes.image, ::-1]))
+    usable = [list(size) if size and size[0] * size[1] <= masks.MAX_PIXELS else 0 for size in sizes]
+    rles = boxes.masks.copy()
+
+    def measured(start: int) -> np.ndarray:
+        """One thread can check its masks while another, without the GIL, measures."""
+        part = slice(start, start + _AT_ONCE)
+        numbers = boxes.image[part].tolist()
+        if not _need_no_change(rles[part].tolist(), list(map(usable.__getitem__, numbers))):
+            for row, number in enumerate(numbers, start):
+                try:
+                    rles[row] = _as_rle(rles[row], sizes[number])
+                except InputError:
+                    raise
+                except _FAULTS as error:
+                    raise _fault(boxes, row, images, side, error) from None
+        return masks.measures(rles[part].tolist(), images.sizes[boxes.image[part], ::-1])
+
+    jobs = [partial(measured, start) for start in range(0, len(boxes), _AT_ONCE)]
+    table = np.vstack([np.empty((0, 7)), *run_all(jobs, thread_count(len(boxes)))])
     for row in np.flatnonzero(np.isnan(table[:, 0]))[:1]:
         raise _fault(boxes, row, images, side, 'the RLE is damaged: its runs do not fill its size')
     score = boxes.score if boxes.mask_score is None else boxes.mask_score
-    columns = dict(
-        coords=table[:, :4].copy(),
-        moments=table[:, 4:].copy(),
-        mask=as_objects(rles) if others else boxes.masks,
-    )
+    columns = dict(coords=table[:, :4].copy(), moments=table[:, 4:].copy(), mask=rles)
     return replace(boxes, score=score, point=None, bare=None, **columns)
+
+
+def _need_no_change(given: list[Any], sizes: list[Any]) -> bool:
+    """Whether all are compressed RLEs of these sizes, as results nearly always are."""
+    try:
+        return (
+            set(map(type, given)) == {dict}
+            and set(map(type, map(itemgetter('counts'), given))) <= {str, bytes}
+            and list(map(itemgetter('size'), given)) == sizes
+            and all(sizes)
+        )
+    except _FAULTS:
+        return False
 
 
 def _as_rle(mask: Any, size: tuple[int, int] | None) -> masks.Rle:

@@ -5,18 +5,17 @@ It trusts its input, and can crash on a damaged mask. So nothing reaches it unch
 
 from __future__ import annotations
 
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any, Dict, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..compiled import kernel, run_all, thread_count
+from ..compiled import kernel
 from ..messages import InputError
 
-Rle = Dict[
-    str, Any
-]  # `size` is [height, width], and `counts` the compressed runs down the columns.
+# `size` is [height, width], and `counts` the compressed runs down the columns.
+Rle = Dict[str, Any]
 MAX_PIXELS = 2**29  # Of an image. Longer runs overflow a buffer in pycocotools.
-_AT_ONCE = 20_000  # Masks whose text is joined for one pass.
+_TOGETHER = 16
 
 
 def _coco() -> Any:
@@ -95,76 +94,94 @@ def measures(masks: Sequence[Rle], sizes: np.ndarray | None = None) -> np.ndarra
     Args:
         sizes: Those that the masks state, if they are at hand.
     """
-    stated = np.array(
-        [mask['size'] for mask in masks] if sizes is None else sizes, np.int64, order='C'
+    stated = [mask['size'] for mask in masks] if sizes is None else sizes
+    texts = [
+        text if isinstance(text := mask['counts'], bytes) else text.encode('utf-8', 'surrogatepass')
+        for mask in masks
+    ]
+    table = np.full((len(masks), 7), np.nan)
+    _measure(
+        np.frombuffer(b''.join(texts), np.uint8),
+        np.cumsum([0, *map(len, texts)], dtype=np.int64),
+        np.array(stated, np.int64, order='C').reshape(-1, 2),
+        table,
     )
-
-    def job(start: int) -> np.ndarray:
-        some = masks[start : start + _AT_ONCE]
-        texts = [
-            c if isinstance(c := mask['counts'], bytes) else c.encode(errors='replace')
-            for mask in some
-        ]
-        ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
-        return _measures(
-            np.frombuffer(b''.join(texts), np.uint8), ends, stated[start : start + _AT_ONCE]
-        )
-
-    jobs = [lambda start=start: job(start) for start in range(0, len(masks), _AT_ONCE)]
-    return np.vstack([np.empty((0, 7)), *run_all(jobs, thread_count(len(masks)))])
+    return table
 
 
 @kernel
-def _measures(text: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _measure(text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.ndarray) -> None:
     """Each character has five bits of a number, and a sixth that says that more follow. From the
     fourth run on, the number is the difference from the run before the last."""
-    table = np.full((len(ends), 7), np.nan)
-    for k in range(len(ends)):
+    for k in range(len(sizes)):
         height, width = sizes[k, 0], sizes[k, 1]
-        place = runs = last = before = value = shift = area = x = 0
-        left, top, right, bottom, sum_x, sum_y, is_sound = width, height, 0, 0, 0.0, 0.0, True
-        for at in range(ends[k - 1] if k else 0, ends[k]):
-            code = int(text[at]) - 48
+        runs = last = before = value = shift = x = y = 0  # The next run begins at x, y.
+        left, top, right, bottom, area, sum_x, sum_y, is_sound = width, height, 0, 0, 0, 0, 0, True
+        for character in text[edges[k] : edges[k + 1]]:
+            code = int(character) - 48
             if not (0 <= code < 64 and shift < 30):
                 is_sound = False
                 break
             value, shift = value | (code & 31) << shift, shift + 5
             if code & 32:
                 continue
-            run = value - (1 << shift if code & 16 else 0) + (before if runs > 2 else 0)
-            if not 0 <= run <= height * width - place:
+            run = value - ((code & 16) >> 4 << shift) + (before if runs > 2 else 0)
+            if not 0 <= run <= (width - x) * height - y:
                 is_sound = False
                 break
-            rest = run * (runs & 1)
-            while rest and place >= (x + 1) * height:  # Cheaper than a division for each run.
-                x = x + 1 if place < (x + 2) * height else place // height
-            y = place - x * height
-            while rest:
-                count = min(rest, height - y)
-                left, top, right, bottom = min(left, x), min(top, y), x + 1, max(bottom, y + count)
-                area, sum_x, sum_y = (
-                    area + count,
-                    sum_x + count * (x + 0.5),
-                    sum_y + count * (y + count / 2),
-                )
-                rest, x, y = rest - count, x + (rest > count), 0
-            place, runs, last, before, value, shift = place + run, runs + 1, run, last, 0, 0
-        if is_sound and shift == 0 and place == height * width:
+            if runs & 1:
+                rest = run
+                while rest:  # One column at a time. The sums are of twice the pixels' centres.
+                    count = min(rest, height - y)
+                    left, top, right, bottom = (
+                        min(left, x),
+                        min(top, y),
+                        x + 1,
+                        max(bottom, y + count),
+                    )
+                    sum_x, sum_y = sum_x + count * (2 * x + 1), sum_y + count * (2 * y + count)
+                    rest, y = rest - count, y + count
+                    if y == height:
+                        x, y = x + 1, 0
+                area += run
+            elif y + run >= 2 * height:
+                x, y = x + (y + run) // height, (y + run) % height
+            else:  # The usual case is cheaper without a division.
+                x, y = (x + 1, y + run - height) if y + run >= height else (x, y + run)
+            runs, last, before, value, shift = runs + 1, run, last, 0, 0
+        if is_sound and shift == 0 and x == width:
             table[k, 0], table[k, 1] = min(left, right), min(top, bottom)
             table[k, 2], table[k, 3], table[k, 4] = right, bottom, area
-            table[k, 5], table[k, 6] = sum_x / max(area, 1), sum_y / max(area, 1)
-    return table
+            table[k, 5], table[k, 6] = sum_x / max(2 * area, 1), sum_y / max(2 * area, 1)
 
 
-def ious(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
-    """Of the pairs ``a[in_a]`` and ``b[in_b]``. Each of ``b`` is measured against its partners."""
-    iou, order = _coco().iou, np.argsort(in_b, kind='stable')
-    rows, starts = np.unique(in_b[order], return_index=True)
-    partners, edges = a[in_a[order]].tolist(), [*starts.tolist(), len(order)]
-    result = np.empty((len(order), 1))
-    for mask, start, stop in zip(b[rows].tolist(), edges, edges[1:]):
-        result[order[start:stop]] = iou(partners[start:stop], [mask], [0])
-    return result[:, 0]
+def ious(
+    a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """Of the pairs ``a[in_a]`` and ``b[in_b]``.
+
+    pycocotools measures all of one list against all of another. A call costs as much as several
+    pairs, so a few of ``b`` go together.
+
+    Args:
+        kinds: A number for each of ``b``, which is the same where they tend to share partners.
+    """
+    order = np.argsort(kinds, kind='stable')
+    is_first = (np.diff(kinds[order], prepend=-1) != 0) | (np.arange(len(b)) % _TOGETHER == 0)
+    b_edges, place = np.append(np.flatnonzero(is_first), len(b)), np.argsort(order)[in_b]
+    block = np.cumsum(is_first)[place] - 1
+    partners, row = np.unique(block * len(a) + in_a, return_inverse=True)
+    a_edges = partners.searchsorted(np.arange(len(b_edges)) * len(a))
+
+    def in_blocks(masks: np.ndarray, edges: np.ndarray) -> Iterator[list[Rle]]:
+        return (masks[start:stop].tolist() for start, stop in zip(edges, edges[1:]))
+
+    blocks = zip(in_blocks(a[partners % len(a)], a_edges), in_blocks(b[order], b_edges))
+    iou = _coco().iou
+    tables = [np.ravel(iou(left, right, [0] * len(right))) for left, right in blocks]
+    starts = np.cumsum([0, *map(len, tables)])
+    cell = (row - a_edges[block]) * np.diff(b_edges)[block] + place - b_edges[block]
+    return np.concatenate([[], *tables])[starts[block] + cell]
 
 
 def holds(masks: Sequence[Rle], points: np.ndarray) -> np.ndarray:

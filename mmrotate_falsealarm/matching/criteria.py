@@ -91,9 +91,9 @@ class Neighbours:
         """Less those whose boxes and areas show that they can be of no interest."""
         det, obj, _ = self.pairs
         a, b = self._boxes[self.order[det]], self.objects.coords[obj]
-        sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+        shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0)
         found, labelled = self.areas[det], self.object_areas[obj]
-        most = np.minimum(sides.clip(0).prod(axis=1), np.minimum(found, labelled))
+        most = np.minimum(shared[:, 0] * shared[:, 1], np.minimum(found, labelled))
         label = self.objects.label[obj]
         is_of_class = (self.label[det] == label) | (label == EVERY_CLASS)
         # A mask of another class matters only where it fits.
@@ -104,8 +104,10 @@ class Neighbours:
         det, obj, _ = self.pairs.take(
             may_fit | may_lie_inside | self._of_objects(self._kinds != 'iou')[obj]
         )
-        where = self.order[det], obj
-        return Pairs(det, obj, masks.ious(self.data.detections.masks, self.objects.masks, *where))
+        objects, classes = self.objects, len(self.data.classes) + 1
+        kinds = objects.image.astype(np.int64) * classes + objects.label + 1
+        sides = self.data.detections.masks, objects.masks
+        return Pairs(det, obj, masks.ious(*sides, self.order[det], obj, kinds))
 
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
         """Each object's value by its class. A region for every class gets the highest."""
