@@ -94,7 +94,7 @@ def dota(folder: Path) -> None:
 
 
 def coco(folder: Path) -> None:
-    made.write_coco(folder)
+    made.write_json(folder)
     where, paths = str(folder), [folder / 'labels.json', folder / 'results.json']
     rust, arrays, metric = run(
         (cases.coco_hotcoco, where), (cases.coco_arrays,), (cases.coco_metric, where, 'ours')

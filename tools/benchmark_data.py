@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import pickle
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
@@ -230,34 +231,37 @@ def write_masks(folder: Path) -> None:
     )
 
 
-def write_coco(folder: Path) -> None:
-    """``labels.json`` and ``results.json`` for :func:`coco_sized`, as MMDetection writes them."""
+def write_json(folder: Path, rotated: bool = False) -> None:
+    """``labels.json`` and ``results.json``: :func:`coco_sized` as MMDetection writes it, or
+    :func:`patches` with each box under ``obb``, where hotcoco looks for it."""
+
+    def shape(box: list[float]) -> dict[str, list[float]]:
+        return {'obb': box} if rotated else {'bbox': [*box[:2], box[2] - box[0], box[3] - box[1]]}
 
     def entries(records: Records, field: str, key: str) -> list[dict[str, Any]]:
         return [
-            {
-                'image_id': own['img_id'],
-                'bbox': [x1, y1, x2 - x1, y2 - y1],
-                key: +value,
-                'category_id': label + 1,
-            }
-            for own in records
-            for (x1, y1, x2, y2), label, value in zip(
-                own['bboxes'].tolist(), own['labels'].tolist(), own[field].tolist()
+            {'image_id': image, **shape(box), key: +value, 'category_id': label + 1}
+            for image, record in enumerate(records, 1)
+            for box, label, value in zip(
+                record['bboxes'].tolist(),
+                record['labels'].tolist(),
+                record.get(field, 0 * record['labels']).tolist(),
             )
         ]
 
-    predictions, truths = coco_sized()
+    predictions, truths = without_ties(patches()) if rotated else coco_sized()
+    width, height = (1024, 1024) if rotated else (640, 480)
+    classes = CLASSES if rotated else COCO_CLASSES
     labels = {
         'info': {},
         'images': [
-            {'id': k, 'file_name': f'{k:012}.jpg', 'width': 640, 'height': 480}
+            {'id': k, 'file_name': f'{k:012}.jpg', 'width': width, 'height': height}
             for k in range(1, len(truths) + 1)
         ],
-        'categories': [{'id': k, 'name': name} for k, name in enumerate(COCO_CLASSES, 1)],
+        'categories': [{'id': k, 'name': name} for k, name in enumerate(classes, 1)],
         'annotations': [
-            {**own, 'id': k, 'area': own['bbox'][2] * own['bbox'][3]}
-            for k, own in enumerate(entries(truths, 'iscrowd', 'iscrowd'), 1)
+            {**entry, 'id': k, 'area': math.prod(entry['obb' if rotated else 'bbox'][2:4])}
+            for k, entry in enumerate(entries(truths, 'iscrowd', 'iscrowd'), 1)
         ],
     }
     (folder / 'labels.json').write_text(json.dumps(labels))

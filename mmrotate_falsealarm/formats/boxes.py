@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -53,12 +53,14 @@ def assemble(
     return coords, widths == 2 if 2 in kinds else None, unit
 
 
-def mask_columns(masks: Sequence[Any], bare: Any = False) -> dict[str, Any]:
-    """For ``Boxes``, if there is any mask. ``bare`` says which of them came without a box."""
-    if not any(masks):
+def mask_columns(masks: Mapping[int, tuple[Any, bool]], rows: int) -> dict[str, Any]:
+    """For ``Boxes``, from the mask of some rows and whether it came without a box."""
+    if not masks:
         return {}
-    is_bare = np.array(list(map(bool, masks))) & bare
-    return {'mask': as_objects(masks), 'bare': is_bare if is_bare.any() else None}
+    column, is_bare = np.full(rows, None), np.zeros(rows, bool)
+    given, bare = zip(*masks.values())
+    column[list(masks)], is_bare[list(masks)] = as_objects(given), bare
+    return {'mask': column, 'bare': is_bare if is_bare.any() else None}
 
 
 def outline(numbers: Sequence[float], reading: Reading) -> list[float]:

@@ -133,7 +133,7 @@ def _scheme(model: ParsedInput, truth: ParsedInput, given: Sequence[str] | None)
     """What the numbers of the predicted classes are, as far as the files and --classes say."""
     if model.classes is not None or model.first_number == 0 or not len(model.boxes):
         return 'from-0'
-    used, ids = np.unique(model.boxes.label).tolist(), set(map(str, truth.categories))
+    used, ids = _distinct(model.boxes.label).tolist(), set(map(str, truth.categories))
     are_ids = set(map(str, used)) <= ids
     if model.first_number == 1:  # Ultralytics adds 1, except on COCO itself and in old releases.
         if 0 in used:
@@ -147,6 +147,11 @@ def _scheme(model: ParsedInput, truth: ParsedInput, given: Sequence[str] | None)
     # DOTAMetric writes rotated boxes with their labels, whose order --classes gives.
     by_mmrotate = given is not None and model.boxes.coords.shape[1] > 4
     return 'from-0' if by_mmrotate and (used[-1] < len(given or ()) or not are_ids) else 'coco'
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    is_small = 0 <= labels.min() <= labels.max() < MAX_CLASSES  # Then counting beats sorting.
+    return np.flatnonzero(np.bincount(labels)) if is_small else np.unique(labels)
 
 
 def _as_labels(
@@ -168,7 +173,7 @@ def _as_labels(
     if not truth.categories:
         raise InputError('--category-ids coco needs COCO labels, which say what each id means')
     find, categories = class_finder(names), {str(k): v for k, v in truth.categories.items()}
-    used = np.unique(labels)
+    used = _distinct(labels)
     known = [find(categories[key]) if key in categories else -1 for key in map(str, used.tolist())]
     # Unknown ids stay apart, beyond the list, so that the cross-check can tell what they were.
     new = [len(names) + k if label < 0 else label for k, label in enumerate(known)]

@@ -2,7 +2,7 @@
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
 import math
-from typing import Any, Dict, List, Optional, Sequence, Union
+from typing import Any, Dict, List, Optional, Sequence, Tuple, Union
 
 import msgspec
 
@@ -14,6 +14,7 @@ from .json_xml import at, decode_json, has_keys
 from .reader import LABELS, Format, ParsedInput, Reading
 
 Id = Union[int, str, float]
+_VALUES = 'area', 'crowd', 'ignored', 'difficult'
 
 
 class _Image(msgspec.Struct):
@@ -91,36 +92,40 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             f'{file.name}: holds labels of LVIS, which are not scored. That benchmark does not '
             'label every class in every image, so right detections would count as false alarms.'
         )
-    columns = ['ignored', 'crowd', 'area']
-    if any(_flag(entry, 'difficult') is not None for entry in data.annotations):
-        columns.append('difficult')
+    flagged = (e for e in data.annotations if e.attributes or e.difficult is not None)
+    columns = _VALUES if any(_flag(e, 'difficult') is not None for e in flagged) else _VALUES[:-1]
     with at(f'{file.name}, categories'):
-        categories = _numbered(data.categories)
+        categories = _Numbers(data.categories, 'category_id', 'categories')
         names = list(_by_id(data.categories).values())
         collector = Collector(reading, columns, names)
     with at(f'{file.name}, images'):
-        images = _numbered(data.images)
+        images = _Numbers(data.images, 'image_id', 'images')
         ids = [plain_id(image.id) for image in data.images]
     for img_id, image in zip(ids if len(set(map(type, ids))) == 1 else map(str, ids), data.images):
         collector.image(img_id, image.file_name, (image.width, image.height))
-    number = 0
+
+    def where(row: int) -> str:
+        return f'{file.name}, annotations[{row}]'
+
+    rows: List[Tuple[Any, ...]] = []
     try:
-        for number, entry in enumerate(data.annotations):  # noqa: B007
-            image = _listed(images, entry.image_id, 'image_id', 'images')
-            name = names[_listed(categories, entry.category_id, 'category_id', 'categories')]
+        for row, entry in enumerate(data.annotations):
             mask = getattr(entry, 'segmentation', None)
-            is_bare = isinstance(mask, dict) and not (
+            is_bare = type(mask) is dict and not (
                 entry.bbox or entry.poly or entry.rbox or entry.obb
             )
-            collector.add(
-                image, name, [0] * 4 if is_bare else _box(entry, reading), '', **_values(entry)
+            if mask and (is_bare or reading.masks):
+                collector.add_mask(row, mask, is_bare)
+            box = [0] * 4 if is_bare and mask else _box(entry, reading)
+            rows.append(
+                (images[entry.image_id], names[categories[entry.category_id]], box, *_values(entry))
             )
-            if is_bare or (mask and reading.masks):
-                collector.add_mask(mask, is_bare)
     except (TypeError, ValueError, OverflowError):
-        with at(f'{file.name}, annotations[{number}]'):
+        with at(where(row)):
             raise
-    return collector.parsed(in_label_order=True, categories=_by_id(data.categories))
+    image, name, boxes, *values = ([row[k] for row in rows] for k in range(3 + len(_VALUES)))
+    collector.add_all(image, name, boxes, **dict(zip(_VALUES, values)))
+    return collector.parsed(where=where, in_label_order=True, categories=_by_id(data.categories))
 
 
 def _flag(entry: _Box, name: str) -> Any:
@@ -129,16 +134,13 @@ def _flag(entry: _Box, name: str) -> Any:
     return entry.attributes.get(name, value) if isinstance(entry.attributes, dict) else value
 
 
-def _values(entry: _Box) -> Dict[str, float]:
-    values = dict(
-        area=math.nan if entry.area is None else entry.area, crowd=0, ignored=0, difficult=0
-    )
-    if entry.iscrowd or entry.is_crowd or entry.ignore or entry.difficult or entry.attributes:
-        values['crowd'] = is_set(entry.iscrowd) or is_set(entry.is_crowd)
-        values.update(
-            ignored=is_set(_flag(entry, 'ignore')), difficult=is_set(_flag(entry, 'difficult'))
-        )
-    return values
+def _values(entry: _Box) -> Tuple[float, ...]:
+    """Those of _VALUES."""
+    area = math.nan if entry.area is None else entry.area
+    if not (entry.iscrowd or entry.is_crowd or entry.ignore or entry.difficult or entry.attributes):
+        return area, 0, 0, 0
+    crowd = is_set(entry.iscrowd) or is_set(entry.is_crowd)
+    return area, crowd, is_set(_flag(entry, 'ignore')), is_set(_flag(entry, 'difficult'))
 
 
 def refuse_loose_angle(entry: Any) -> None:
@@ -151,19 +153,21 @@ def refuse_loose_angle(entry: Any) -> None:
             )
 
 
-def _numbered(entries: Sequence[Any]) -> Dict[str, int]:
-    numbers: Dict[str, int] = {}
-    for number, entry in enumerate(entries):
-        if numbers.setdefault(str(plain_id(entry.id)), number) != number:
-            raise ValueError(f'the id {entry.id!r} is repeated')
-    return numbers
+class _Numbers(Dict[Id, int]):
+    """The place of each image or category by its id, whether that is a number or text."""
 
+    def __init__(self, entries: Sequence[Any], key: str, listed_in: str) -> None:
+        self._key, self._listed_in = key, listed_in
+        self._by_text: Dict[str, int] = {}
+        for number, entry in enumerate(entries):
+            if self._by_text.setdefault(str(plain_id(entry.id)), number) != number:
+                raise ValueError(f'the id {entry.id!r} is repeated')
 
-def _listed(numbers: Dict[str, int], value: Id, key: str, where: str) -> int:
-    wanted = str(plain_id(value))
-    if wanted not in numbers:
-        raise ValueError(f'{key} {wanted} is not in {where} ({some(list(numbers))})')
-    return numbers[wanted]
+    def __missing__(self, value: Id) -> int:
+        if (wanted := str(plain_id(value))) not in self._by_text:
+            known = some(list(self._by_text))
+            raise ValueError(f'{self._key} {wanted} is not in {self._listed_in} ({known})')
+        return self.setdefault(value, self._by_text[wanted])
 
 
 def _box(entry: _Box, reading: Reading) -> List[float]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from array import array
-from dataclasses import replace
-from typing import Any, Iterable, NamedTuple, Sequence
+from itertools import chain
+from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -62,8 +62,7 @@ class Collector:
         self._lines: dict[str, str] = {}  # Where each class is first drawn as a line.
         self._image, self._label, self._widths = array('i'), array('i'), array('b')
         self._numbers, self._regions = array('d'), array('q')
-        self._masks: list[Any] = []
-        self._bare: list[bool] = []
+        self._masks: dict[int, tuple[Any, bool]] = {}
         self._columns = {name: array('d') for name in columns}
         for name in classes:
             self._label_of(name, '')
@@ -98,10 +97,22 @@ class Collector:
         for column, stored in self._columns.items():
             stored.append(values[column])
 
-    def add_mask(self, mask: Any, bare: bool = False) -> None:
-        """Give it to the box that was added last. ``bare`` says that the file has no such box."""
-        for listed, value in ((self._masks, mask), (self._bare, bare)):
-            listed += [False] * (len(self._label) - 1 - len(listed)) + [value]
+    def add_all(
+        self, images: list[int], names: list[str], boxes: list[Any], **columns: Any
+    ) -> None:
+        """Add many objects at once. Their boxes are not checked until :meth:`parsed`."""
+        labels = {name: 0 if name == REGION else self._label_of(name, '') for name in set(names)}
+        self._regions.extend(k for k, name in enumerate(names, len(self._label)) if name == REGION)
+        self._label.fromlist(list(map(labels.__getitem__, names)))
+        self._image.fromlist(images)
+        self._widths.fromlist(list(map(len, boxes)))
+        self._numbers.fromlist(list(chain.from_iterable(boxes)))
+        for column, stored in self._columns.items():
+            stored.extend(columns[column])
+
+    def add_mask(self, row: int, mask: Any, bare: bool) -> None:
+        """Give it to a box. ``bare`` says that the file has no such box."""
+        self._masks[row] = mask, bare
 
     def add_parts(self, image: int, parts: Sequence[Part]) -> None:
         objects: dict[Any, list[Part]] = {}
@@ -122,7 +133,7 @@ class Collector:
                 self.add(image, first.name, box, first.place, **values)
                 if first.polygon and len(self._label) > before:
                     polygons = [part.polygon for part in (first, *others) if part.polygon]
-                    self.add_mask(polygons, bare='score' in values)
+                    self.add_mask(before, polygons, bare='score' in values)
 
     def pass_over_line(self, name: str, place: str) -> None:
         """A line has no area, so no box could find it."""
@@ -155,10 +166,12 @@ class Collector:
             self._labels[name] = label
         return self._labels[name]
 
-    def parsed(self, notes: Sequence[Note] = (), **facts: Any) -> ParsedInput:
+    def parsed(
+        self, notes: Sequence[Note] = (), where: Callable[[int], str] = str, **facts: Any
+    ) -> ParsedInput:
         """Declared classes come first, and the others follow in alphabetical order."""
         widths = np.array(self._widths, np.int64)
-        coords, point, unit = assemble(np.asarray(self._numbers), widths, self._reading, str)
+        coords, point, unit = assemble(np.asarray(self._numbers), widths, self._reading, where)
         columns = {
             name: np.asarray(values) if name in ('score', 'area') else np.asarray(values) != 0
             for name, values in self._columns.items()
@@ -170,10 +183,8 @@ class Collector:
         if marks := [columns[name] for name in ('ignored', 'crowd', 'region') if name in columns]:
             columns['ignored'] = np.logical_or.reduce(marks)
         image, label = np.asarray(self._image), np.asarray(self._label)
-        boxes = Boxes(image, coords, label, point=point, **columns)
-        if self._masks:
-            lacking = [False] * (len(label) - len(self._masks))
-            boxes = replace(boxes, **mask_columns(self._masks + lacking, self._bare + lacking))
+        of_masks = mask_columns(self._masks, len(label))
+        boxes = Boxes(image, coords, label, point=point, **columns, **of_masks)
         images = Images.of(*zip(*self._images)) if self._images else Images.of([])
         facts.update(notes=[*notes, *self._line_notes()], angles=unit, origins=self._origins)
         parsed = ParsedInput(images, boxes, self._classes, **facts)

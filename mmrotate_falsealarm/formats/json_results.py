@@ -5,7 +5,7 @@ import json
 import re
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 import msgspec
 import numpy as np
@@ -19,8 +19,10 @@ from ..messages import InputError
 from .boxes import assemble, mask_columns, rotated_by
 from .coco import Id, plain_id, refuse_loose_angle
 from .collector import narrowed
-from .json_xml import at, decode_json, first_text
+from .json_xml import at, decode_in_parts, first_text
 from .reader import RESULTS, Format, ParsedInput, Reading
+
+_NAMES = 'file_name', 'category_name'
 
 
 class _Attributes(msgspec.Struct, gc=False):
@@ -53,30 +55,27 @@ def _holds(source: Source) -> Optional[str]:
 def _read(source: Source, reading: Reading) -> ParsedInput:
     source.limit_rows(b'{')
     name = source.files[0].name
-    entries = decode_json(source, source.files[0], List[_Detection])
 
     def where(row: int) -> str:
         return f'{name}, results[{row}]'
 
-    shapes, of_masks = _column(entries, 'bbox'), {}
-    if not all(shapes) or any(map(_has_other_shape, entries)):
-        of_masks = _masks(entries, reading)
-        shapes = [_shape(entry, where(row)) for row, entry in enumerate(entries)]
-    widths = np.fromiter(map(len, shapes), np.int64, len(shapes))
-    flat = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
-    coords, point, unit = assemble(flat, widths, reading, where, xywh=True)
-    scores = np.array(_column(entries, 'score'), np.float64)
+    found = _Columns()
+    for entries in decode_in_parts(source, source.files[0], _Detection):
+        found.add(entries, where)
+    numbers, widths, scores = map(np.concatenate, zip(*found.arrays))
+    coords, point, unit = assemble(numbers, widths, reading, where, xywh=True)
     if not (is_finite := np.isfinite(scores)).all():
         raise InputError(f'{where(int(is_finite.argmin()))}: the score is not a finite number')
     with at(f'{name}, image_id'):
-        images, image = _images(entries)
+        # Ultralytics' image_id is the number in the file's name, so that name is the safer one.
+        images, image = _images(found.names('file_name') or found.lists['image_id'])
     with at(f'{name}, category_id'):
-        classes, labels = _classes(entries)
-    first = entries[0] if entries else _Detection(0, 0, 0)
+        classes, labels = _classes(found.names('category_name'), found.lists['category_id'])
+    first = found.first or _Detection(0, 0, 0)
     by_yolo = bool(first.file_name or first.poly)
     return ParsedInput(
         images,
-        Boxes(image, coords, labels, narrowed(scores), point=point, **of_masks),
+        Boxes(image, coords, labels, narrowed(scores), point=point, **found.masks(reading)),
         classes or None,
         angles=unit,
         xywh=True,
@@ -86,12 +85,61 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     )
 
 
-def _masks(entries: List[_Detection], reading: Reading) -> Dict[str, Any]:
-    """Where every outline is a quad, those are rotated boxes, unless masks are asked for."""
-    masks = _column(entries, 'segmentation')
-    if not reading.masks and all(_is_quad(mask) for mask in masks if mask):
-        return {}
-    return mask_columns(masks, [not (e.bbox or e.poly or e.rbox or e.obb) for e in entries])
+class _Columns:
+    """The fields of the entries so far, which are not kept themselves."""
+
+    def __init__(self) -> None:
+        self.first: Optional[_Detection] = None
+        self.arrays: List[Tuple[np.ndarray, ...]] = []  # The boxes' numbers, their widths, scores.
+        self.lists: Dict[str, List[Any]] = {'image_id': [], 'category_id': []}
+        self._masks: Dict[int, Tuple[Any, bool]] = {}  # By row, with whether it lacks a box.
+
+    def add(self, entries: List[_Detection], where: Callable[[int], str]) -> None:
+        before, count = len(self.lists['image_id']), len(entries)
+        if entries and self.first is None:
+            self.first = entries[0]
+            self.lists.update({k: [] for k in _NAMES if getattr(self.first, k)})
+        for field, values in self.lists.items():
+            values += map(attrgetter(field), entries)
+        shapes: List[Any] = [
+            e.bbox
+            for e in entries
+            if e.bbox
+            and not (
+                e.poly
+                or e.rbox
+                or e.obb
+                or e.segmentation
+                or e.attributes
+                or e.angle
+                or e.rotation
+                or e.theta
+            )
+        ]
+        if len(shapes) < count:
+            shapes = []
+            try:
+                for row, e in enumerate(entries, before):
+                    shapes.append(_shape(e))
+                    if e.segmentation:
+                        self._masks[row] = e.segmentation, not (e.bbox or e.poly or e.rbox or e.obb)
+            except (TypeError, ValueError, OverflowError):
+                with at(where(row)):
+                    raise
+        widths = np.fromiter(map(len, shapes), np.int64, count)
+        numbers = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
+        scores = np.fromiter(map(attrgetter('score'), entries), np.float64, count)
+        self.arrays.append((numbers, widths, scores))
+
+    def names(self, field: str) -> List[str]:
+        """If every entry has one."""
+        return names if all(names := self.lists.get(field, [])) else []
+
+    def masks(self, reading: Reading) -> Dict[str, Any]:
+        """Where every outline is a quad, those are rotated boxes, unless masks are asked for."""
+        if all(_is_quad(mask) and not reading.masks for mask, _ in self._masks.values()):
+            return {}
+        return mask_columns(self._masks, len(self.lists['image_id']))
 
 
 def _is_quad(mask: Any) -> bool:
@@ -103,62 +151,38 @@ def _is_quad(mask: Any) -> bool:
     )
 
 
-def _has_other_shape(e: _Detection) -> Any:
-    return (
-        e.poly
-        or e.rbox
-        or e.attributes
-        or e.segmentation
-        or e.obb
-        or e.angle
-        or e.rotation
-        or e.theta
-    )
-
-
-def _column(entries: List[_Detection], field: str) -> List[Any]:
-    return list(map(attrgetter(field), entries))
-
-
-def _images(entries: List[_Detection]) -> Tuple[Images, np.ndarray]:
-    # Ultralytics' image_id is the number in the file's name, so that name is the safer of the two.
-    by_name = all(entry.file_name for entry in entries)
+def _images(named: List[Any]) -> Tuple[Images, np.ndarray]:
     known: Dict[Any, int] = {}
-    image = numbered(_column(entries, 'file_name' if by_name else 'image_id'), known)
+    image = numbered(named, known)
     ids = list(map(plain_id, known))
     return Images.of(list(map(str, ids)) if len(set(map(type, ids))) > 1 else ids), image
 
 
-def _classes(entries: List[_Detection]) -> Tuple[List[str], np.ndarray]:
+def _classes(named: List[str], ids: List[int]) -> Tuple[List[str], np.ndarray]:
     names: Dict[str, int] = {}
-    if all(entry.category_name for entry in entries):
-        labels = numbered(_column(entries, 'category_name'), names)
-    else:
-        labels = np.array(_column(entries, 'category_id'), np.int64)
+    labels = numbered(named, names) if named else np.fromiter(ids, np.int64, len(ids))
     if len(names) > MAX_CLASSES or abs(labels).max(initial=0) >= 2**31:
         raise ValueError('there are too many classes, or an id is too large')
     return list(names), labels.astype(np.int32)
 
 
-def _shape(entry: _Detection, place: str) -> Sequence[float]:
+def _shape(entry: _Detection) -> Sequence[float]:
     """The most exact shape that an entry states."""
-    with at(place):
-        if entry.poly or entry.rbox or entry.obb:
-            shape, length = (entry.poly, 8) if entry.poly else (entry.rbox or entry.obb or (), 5)
-            if len(shape) != length:
-                raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
-            return shape
-        polygons, bbox = entry.segmentation, entry.bbox or ()
-        if _is_quad(polygons) and len(bbox) in (0, 4):
-            return [float(value) for value in polygons[0]]
-        if len(bbox) == 4 and entry.attributes and entry.attributes.rotation:
-            x, y, w, h = bbox
-            return rotated_by([x, y, x + w, y + h], entry.attributes.rotation)
-        if len(bbox) == 4:
-            refuse_loose_angle(entry)
-        if not (bbox or polygons):
-            raise ValueError('there is no bbox, poly, rbox or segmentation')
-        return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
+    if shape := entry.poly or entry.rbox or entry.obb:
+        if len(shape) != (8 if entry.poly else 5):
+            raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
+        return shape
+    polygons, bbox = entry.segmentation, entry.bbox or ()
+    if _is_quad(polygons) and len(bbox) in (0, 4):
+        return [float(value) for value in polygons[0]]
+    if len(bbox) == 4 and entry.attributes and entry.attributes.rotation:
+        x, y, w, h = bbox
+        return rotated_by([x, y, x + w, y + h], entry.attributes.rotation)
+    if len(bbox) == 4:
+        refuse_loose_angle(entry)
+    if not (bbox or polygons):
+        raise ValueError('there is no bbox, poly, rbox or segmentation')
+    return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
 
 
 def write_results(data: Dataset, path: PathLike, category_ids: Optional[Dict[str, Any]]) -> None:

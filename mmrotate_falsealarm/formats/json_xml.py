@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterator, List
 
 import msgspec
 
 from ..files.source import File, Source
 from ..messages import InputError
+
+_LAST_GAP = re.compile(r'(?s).*\}\s*(,)\s*\{')  # Between two objects.
 
 
 def first_text(source: Source) -> str:
@@ -46,6 +48,23 @@ def decode_json(source: Source, file: File, layout: Any) -> Any:
         raise InputError(f'{file.name}: {error}') from None
     except (RecursionError, ValueError) as error:
         raise InputError(f'{file.name}: not labels or results ({error})') from None
+
+
+def decode_in_parts(source: Source, file: File, entry: Any) -> Iterator[list[Any]]:
+    """A JSON list of objects, a few thousand at a time. That is faster than holding them all."""
+    layout, done, rest = List[entry], 0, ''
+    try:
+        for piece in source.pieces(file):
+            rest += piece
+            # A cut inside an entry leaves a bracket or a quote open, so it cannot go unnoticed.
+            if cut := _LAST_GAP.match(piece):
+                end = len(rest) - len(piece) + cut.start(1)
+                entries = msgspec.json.decode(rest[:end] + ']', type=layout, strict=False)
+                done, rest = done + len(entries), '[' + rest[end + 1 :]
+                yield entries
+        yield msgspec.json.decode(rest, type=layout, strict=False)
+    except (ValueError, RecursionError, msgspec.DecodeError):  # Only the whole file shows where.
+        yield decode_json(source, file, layout)[done:]
 
 
 def xml_root_name(source: Source) -> str:

@@ -60,7 +60,7 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
     image, labels, scores, flat, widths = array('i'), array('i'), array('d'), array('d'), array('b')
     is_oriented = _is_oriented(source, reading)
-    polygons: list[Any] = []
+    polygons: dict[int, tuple[Any, bool]] = {}
     wants_masks = reading.masks or (reading.masks is None and not is_oriented)
     for number, file in enumerate(files):
         seen = set()
@@ -76,8 +76,8 @@ def read(source: Source, reading: Reading) -> ParsedInput:
             seen.add(key)
             scores.append(values.pop() if scored else 0)
             shape = _shape(values[1:], is_oriented, file, line)
-            if wants_masks:
-                polygons.append([values[1:]] if len(values) > 5 else None)
+            if wants_masks and len(values) > 5:
+                polygons[len(image)] = [values[1:]], scored
             image.append(number)
             labels.append(int(values[0]))
             widths.append(len(shape))
@@ -85,11 +85,10 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     notes = rows.title_notes() + _about_repeats(source, repeats, len(image) if scored else None)
     coords, _, _ = assemble(np.asarray(flat), np.array(widths, np.int64), reading, str)
     sample, score = coords[:: len(coords) // 10_000 + 1], np.asarray(scores) if scored else None
+    of_masks = mask_columns(polygons, len(image))
     return ParsedInput(
         Images.of([file.stem for file in files]),
-        Boxes(
-            np.asarray(image), coords, np.asarray(labels), score, **mask_columns(polygons, scored)
-        ),
+        Boxes(np.asarray(image), coords, np.asarray(labels), score, **of_masks),
         normalised=len(coords) > 0 and bool(np.median(sample) < _NORMALISED),
         omits_empty=len(coords) > 0,  # Files that are all empty could be of any format.
         from_ultralytics=len(coords) > 0,

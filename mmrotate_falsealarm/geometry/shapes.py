@@ -66,7 +66,10 @@ def _sides(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
 
 def from_xywh(boxes: np.ndarray) -> np.ndarray:
     """COCO's corner and size as x1 y1 x2 y2."""
-    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+    moved = boxes.copy()
+    moved[:, 2] += boxes[:, 0]
+    moved[:, 3] += boxes[:, 1]
+    return moved
 
 
 def to_xywh(boxes: np.ndarray) -> np.ndarray:
