@@ -2,7 +2,8 @@
 
 A kernel calls only helpers from its own file, because Numba's cache does not notice a change in
 another. It is given only contiguous, writable arrays of one dtype, because any other kind of array
-compiles it again.
+compiles it again. It fills arrays that its caller has made, because each way of making one costs
+the very first run a tenth of a second.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from numba.extending import register_jitable
 F = TypeVar('F', bound=Callable[..., Any])
 T = TypeVar('T')
 
+_OPTIONS: dict[str, Any] = {'error_model': 'numpy', 'no_cfunc_wrapper': True}
 _MAX_THREADS = 8
 _BOXES_PER_THREAD = 20_000  # Below this, starting a thread costs more than it saves.
 
@@ -26,9 +28,9 @@ _BOXES_PER_THREAD = 20_000  # Below this, starting a thread costs more than it s
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
     try:
-        return numba.njit(cache=True, nogil=True, error_model='numpy')(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
-        return numba.njit(nogil=True, error_model='numpy')(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 @contextmanager
@@ -52,7 +54,7 @@ def on_first_compile(tell: Callable[[], Any]) -> Iterator[None]:
 
 def helper(function: F) -> F:
     """Compile a function into the kernels that call it."""
-    return register_jitable(forceinline=True, error_model='numpy')(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def thread_count(boxes: int) -> int:

@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -21,18 +21,14 @@ from .geometry.pairs import places_in_group, rank
 from .geometry.shapes import (
     AS_WRITTEN,
     BOX_FORMATS,
-    areas,
     centres,
     faults,
-    rectangles,
     scaled,
 )
 from .matching.criteria import Neighbours
 from .messages import Note, note, some, warning
 from .options import Options
 from .reading_flags import ANGLE_UNITS
-from .stats.counts import ratio
-from .stats.evaluation import Evaluation
 from .tpfp import TP
 
 _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
@@ -332,43 +328,3 @@ def _other_order(data: Dataset, plain: Options, doubts: Doubts) -> Note | None:
         if first < max(1.3 * by_chance, by_chance + 8):
             return None
     return warning('misread', remedy=doubts.remedy('image_order'), now=now, other=first)
-
-
-def about_quads(evaluation: Evaluation, code: str) -> list[Note]:
-    """Say so where there would be other hits with the rectangles that MMRotate's loader makes."""
-    data, options = evaluation.data, evaluation.options
-    quads = evaluation.neighbours.objects.coords
-    if quads.shape[1] != 8 or not data.in_pixels or options.protocol == 'dota':
-        return []
-    coords = rectangles(quads)
-    has_other = np.zeros(len(data.images), bool)
-    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
-    if not has_other.any():
-        return []
-    kept = evaluation.kept.rows
-    hits = np.count_nonzero(kept.kept & (kept.outcome == TP) & has_other[kept.image])
-    detections = data.detections.take(np.sort(evaluation.neighbours.order[kept.kept]))
-    loaded = replace(data, objects=replace(data.objects, coords=coords), detections=detections)
-    matched = Neighbours(loaded.only(has_other), options).match(options.iou_thrs[0])
-    change, now = np.count_nonzero(matched.outcome == TP) - hits, int(evaluation.kept.counts.tp)
-    return [note(code, now=now, other=now + change)] if change else []
-
-
-def gaps(evaluation: Evaluation, absent_classes: Sequence[str] = ()) -> list[Note]:
-    """What share of the misses is on images, or in classes, that the predictions never name."""
-    data, notes, absent = evaluation.data, [], set(absent_classes)
-
-    def add(code: str, names: list[Any], misses: int) -> None:
-        share = float(ratio(misses, evaluation.kept.counts.fn))
-        notes.append(
-            warning(code, count=len(names), names=some(names, 3), misses=misses, share=share)
-        )
-
-    untested = ~data.tested[data.objects.image] & ~data.objects.flags('ignored')
-    if untested.any():
-        ids = [data.images.ids[k] for k in np.unique(data.objects.image[untested])]
-        add('images_untested', ids, int(untested.sum()))
-    objects = zip(data.classes, evaluation.class_counts.objects.tolist())
-    if lacking := {name: count for name, count in objects if count and name in absent}:
-        add('classes_absent', list(lacking), sum(lacking.values()))
-    return notes

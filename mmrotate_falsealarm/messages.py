@@ -19,7 +19,7 @@ class InputError(ValueError):
 
 @dataclass(frozen=True)
 class Note:
-    """Something to tell the user, as data. ``catalogue.py`` has its words."""
+    """Something to tell the user, as data. The catalogue has its words."""
 
     code: str
     values: dict[str, Any]

@@ -64,7 +64,7 @@ def tpfp_loop(
         gt_ignored: For each object, whether the data set asks us to ignore it.
     """
     outcome = np.empty(len(ious_max), np.int8)
-    matched_gt = np.full(len(ious_max), NOBODY, np.int32)
+    matched_gt = np.empty(len(ious_max), np.int32)
     gt_covered = np.zeros(len(gt_ignored), np.bool_)  # Whether a detection has taken the object.
 
     # The most confident detection chooses first. An outcome therefore never depends on lower
@@ -73,7 +73,7 @@ def tpfp_loop(
     for i in range(len(ious_max)):
         if ious_max[i] < iou_thr[i]:
             # It fits no object well enough: a false alarm.
-            outcome[i] = FP
+            outcome[i], matched_gt[i] = FP, NOBODY
             continue
 
         # A detection looks only at its best object, and does not ask whether that is still free.
@@ -174,16 +174,20 @@ def tpfp_default(
     return tpfpfn(det_bboxes, gt_bboxes, gt_bboxes_ignore, iou_thr, box_type, area_ranges)[:2]
 
 
-@kernel
 def best_overlaps(pairs: Pairs, num_dets: int) -> tuple[np.ndarray, np.ndarray]:
     """``ious.max(axis=1)`` and ``ious.argmax(axis=1)``, from only the cells that are not 0."""
     ious_max, ious_argmax = np.full(num_dets, -np.inf), np.full(num_dets, NOBODY, np.int32)
+    _keep_best(pairs, ious_max, ious_argmax)
+    return ious_max, ious_argmax
+
+
+@kernel
+def _keep_best(pairs: Pairs, ious_max: np.ndarray, ious_argmax: np.ndarray) -> None:
     for cell in range(len(pairs.det)):
         i, gt, iou = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
         # On a tie the object listed first wins, and ordinary ones are listed before ignored ones.
         if iou > ious_max[i] + _TIE or (iou >= ious_max[i] - _TIE and gt < ious_argmax[i]):
             ious_max[i], ious_argmax[i] = iou, gt
-    return ious_max, ious_argmax
 
 
 def counted_as(matched_gt: np.ndarray, det_values: np.ndarray, gt_values: np.ndarray) -> np.ndarray:
@@ -231,7 +235,8 @@ def match(overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray) -> M
     """MMRotate's loop, with COCO's choice of objects before it and the crowds after it."""
     best = overlaps.ious_max, overlaps.ious_argmax
     if overlaps.looks_further.any():
-        best = _look_further(overlaps, gt_ignored, gt_crowd)
+        best = best[0].copy(), best[1].copy()
+        _look_further(overlaps, gt_ignored, gt_crowd, np.zeros_like(gt_ignored), *best)
     outcome, matched_gt = tpfp_loop(*best, overlaps.iou_thr, gt_ignored)
     if gt_crowd.any():
         _absorb_in_crowds(overlaps, gt_crowd, outcome, matched_gt)
@@ -240,17 +245,20 @@ def match(overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray) -> M
 
 @kernel
 def _look_further(
-    overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    overlaps: Overlaps,
+    gt_ignored: np.ndarray,
+    gt_crowd: np.ndarray,
+    gt_taken: np.ndarray,
+    ious_max: np.ndarray,
+    ious_argmax: np.ndarray,
+) -> None:
     """The rule of COCO and Caltech: a detection's best object is the best one that is still free.
 
     An ordinary object comes before an ignored one. Under this rule ``criteria.py`` has made a crowd
     of every object that the labels ignore, and a crowd stays free. The other ignored objects are
     those outside one of COCO's size ranges, and each of them excuses only one detection.
     """
-    pairs = overlaps.pairs
-    ious_max, ious_argmax = overlaps.ious_max.copy(), overlaps.ious_argmax.copy()
-    gt_taken, cell = np.zeros(len(gt_ignored), np.bool_), 0
+    pairs, cell = overlaps.pairs, 0
     for i in range(len(ious_max)):
         best, best_iou = NOBODY, -np.inf
         while cell < len(pairs.det) and pairs.det[cell] == i:
@@ -270,7 +278,6 @@ def _look_further(
             ious_max[i], ious_argmax[i], gt_taken[best] = best_iou, best, not gt_crowd[best]
         elif ious_argmax[i] != NOBODY and gt_taken[ious_argmax[i]] and gt_ignored[ious_argmax[i]]:
             ious_max[i] = -np.inf  # That excuse is used up. On an ordinary one it is a duplicate.
-    return ious_max, ious_argmax
 
 
 @kernel

@@ -12,9 +12,9 @@ from mmrotate_falsealarm import catalogue
 
 PACKAGE = ROOT / 'mmrotate_falsealarm'
 LAYERS = [
-    *('catalogue', 'messages', 'compiled', 'files', 'option_types', 'options', 'reading_flags'),
-    *('geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'crosscheck', 'formats', 'api'),
-    *('evaluator', 'hosts', 'metric', 'mmdet2', 'cli', '__main__'),
+    *('catalogue', 'messages', 'progress', 'compiled', 'files', 'option_types', 'options'),
+    *('reading_flags', 'geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'crosscheck'),
+    *('caveats', 'formats', 'api', 'evaluator', 'hosts', 'metric', 'mmdet2', 'cli', '__main__'),
 ]
 MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
 
@@ -84,7 +84,7 @@ def test_the_catalogue_is_complete(lang):
 
 
 def test_every_code_is_in_the_catalogue_once():
-    groups = [value for name, value in vars(catalogue).items() if re.fullmatch('_[A-Z_]+', name)]
+    groups = catalogue.GROUPS
     assert Counter(code for group in groups for code in group).most_common(1)[0][1] == 1
     source = ''.join(path.read_text('utf-8') for path in (*MODULES, *PACKAGE.rglob('*.html')))
     used = set(re.findall(r"\b(?:note|warning|say|t)\(\s*'([\w-]+)'\s*[,)]", source))

@@ -9,8 +9,9 @@ from ..formats.editing import Original
 from ..formats.hard_negatives import write_hard_negatives
 from ..formats.loading import Inputs
 from ..formats.mending import mend as mend_labels
-from ..messages import InputError, Note, printable, say
+from ..messages import Note, printable, say
 from ..reading_flags import parse_flags
+from ..report.labelme import check_all_labels_kept
 from ..stats.evaluation import Evaluation
 
 
@@ -21,8 +22,7 @@ def mend(args: Namespace) -> Iterator[str]:
 
 
 def hard_negatives(args: Namespace, evaluation: Evaluation, inputs: Inputs) -> Note:
-    if evaluation.data.has_masks:
-        raise InputError("--hard-negatives writes boxes: set iou_type to 'bbox' for it")
+    check_all_labels_kept(evaluation.options, evaluation.data.has_masks)
     truth, is_rotated = inputs.truth, inputs.truth.has_rotated_rows
     is_writable = truth.edited_as and not (truth.edited_as == 'voc' and is_rotated)
     kind = str(truth.edited_as) if is_writable else 'dota' if is_rotated else 'coco'

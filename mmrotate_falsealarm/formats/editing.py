@@ -98,7 +98,8 @@ def _edit_lines(
 ) -> bytes:
     """``row`` gives a label's fields from those it had, and whether it has moved. Rows with the
     ``same`` key are one object."""
-    source, objects = original.source, {}  # type: Source, dict[Any, list[Any]]
+    source = original.source
+    objects: dict[Any, list[Any]] = {}
     text = source.data(file).decode(source.encoding) if file else ''
     start = '\ufeff' * text.startswith('\ufeff')
     lines = re.findall(r'[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+', text[len(start) :])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
 from ..option_types import one_of
 from ..options import Options
+from ..progress import progress_bar
 from ..reading_flags import ReadingFlags, parse_flags
 from .classes import (
     classes_beside,
@@ -107,7 +107,10 @@ def load_models(
     pictures = [] if flags.images is None else images_in(flags.images)
     reading = Reading(RESULTS, given, flags.angles, image_list=order, split=flags.split)
     reading = replace(reading, masks={None: None, 'bbox': False, 'segm': True}[purpose.iou_type])
-    with _progress_bar([labels, *results] if labels else results, progress):
+    every = [labels, *results] if labels else results
+    with progress_bar(progress, 'Reading', sum(source.size for source in every), 'B') as advance:
+        for source in every:
+            source.on_read = advance
         as_read = _read(labels, results, reading)
     if flags.normalised:
         as_read = as_read.mapped(lambda side: replace(side, normalised=_is_small(side)))
@@ -288,17 +291,3 @@ def with_difficult(
         return truth, [note('difficult_counted', count=count)]
     boxes = replace(boxes, ignored=boxes.flags('ignored') | boxes.difficult)
     return replace(truth, boxes=boxes), [note('difficult_ignored', count=count)]
-
-
-@contextmanager
-def _progress_bar(sources: list[Source], wanted: bool) -> Iterator[None]:
-    if not wanted:
-        yield
-        return
-    from tqdm import tqdm
-
-    total = sum(source.size for source in sources)
-    with tqdm(desc='Reading', total=total, unit='B', unit_scale=True, delay=1, leave=False) as bar:
-        for source in sources:
-            source.on_read = lambda size: bar.update(min(size, total - bar.n))
-        yield

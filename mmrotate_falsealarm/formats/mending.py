@@ -172,7 +172,9 @@ def _partners(
     before: list[list[Label]], after: list[Label], parts: list[Any]
 ) -> tuple[dict[int, int], set[int]]:
     """The new label of each old one that is still there, and which of those have moved."""
-    old, partner, moved = before[0], {}, set()  # type: list[Label], dict[int, int], set[int]
+    old = before[0]
+    partner: dict[int, int] = {}
+    moved: set[int] = set()
     if not (old and after):
         return partner, moved
     quads = np.array([label.quad for label in after])

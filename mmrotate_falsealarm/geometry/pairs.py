@@ -57,16 +57,25 @@ def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.
     groups = np.ascontiguousarray(groups, np.int32)
     labels = np.zeros_like(groups) if labels is None else np.ascontiguousarray(labels, np.int32)
     counts = np.bincount(groups)
-    return _places(groups, labels, np.cumsum(counts) - counts, int(labels.max(initial=0)) + 1)
+    by_group, places = np.empty_like(groups), np.empty_like(groups)
+    seen = np.zeros(labels.max(initial=0) + 1, np.int32)
+    _place(groups, labels, np.cumsum(counts) - counts, by_group, seen, places)
+    return places
 
 
 @kernel
-def _places(groups: np.ndarray, labels: np.ndarray, ends: np.ndarray, classes: int) -> np.ndarray:
-    by_group, places = np.empty(len(groups), np.int32), np.empty(len(groups), np.int32)
+def _place(
+    groups: np.ndarray,
+    labels: np.ndarray,
+    ends: np.ndarray,
+    by_group: np.ndarray,
+    seen: np.ndarray,
+    places: np.ndarray,
+) -> None:
     for row in range(len(groups)):  # A counting sort. Each group's end begins at its start.
         by_group[ends[groups[row]]] = row
         ends[groups[row]] += 1
-    seen, start = np.zeros(classes, np.int32), 0
+    start = 0
     for end in ends:
         for k in range(start, end):
             places[by_group[k]] = seen[labels[by_group[k]]]
@@ -74,7 +83,6 @@ def _places(groups: np.ndarray, labels: np.ndarray, ends: np.ndarray, classes: i
         for k in range(start, end):
             seen[labels[by_group[k]]] = 0
         start = end
-    return places
 
 
 class Partners(NamedTuple):

@@ -12,7 +12,8 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 
 from .. import report
-from ..crosscheck import Doubts, about_quads, gaps, other_reading
+from ..caveats import about_quads, gaps
+from ..crosscheck import Doubts, other_reading
 from ..data.columns import Boxes, Dataset, Images, Side
 from ..data.image_facts import image_facts
 from ..data.names import class_finder

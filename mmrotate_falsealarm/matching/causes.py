@@ -47,25 +47,35 @@ def find_causes(
     # A false alarm has the causes of a miss, less the first.
     alarms = kept & (matched.outcome == FP)
     return {
-        'false_alarm': Causes(*_explain(alarms, det, ways, iou, _SAME_CLASS)),
-        'miss': Causes(*_explain(missed, obj, ways, iou, _LOW_SCORE)),
+        'false_alarm': _causes(alarms, det, ways, iou, _SAME_CLASS),
+        'miss': _causes(missed, obj, ways, iou, _LOW_SCORE),
     }
+
+
+def _causes(
+    is_error: np.ndarray, rows: np.ndarray, ways: np.ndarray, iou: np.ndarray, first: int
+) -> Causes:
+    cause = np.where(is_error, np.int8(_FAR - first), np.int8(NO_ERROR))
+    pair = np.full(len(is_error), NO_PAIR, np.int32)
+    _explain(rows, ways, iou, first, cause, pair)
+    return Causes(cause, pair)
 
 
 @kernel
 def _explain(
-    is_error: np.ndarray, rows: np.ndarray, ways: np.ndarray, iou: np.ndarray, first: int
-) -> tuple[np.ndarray, np.ndarray]:
+    rows: np.ndarray,
+    ways: np.ndarray,
+    iou: np.ndarray,
+    first: int,
+    cause: np.ndarray,
+    pair: np.ndarray,
+) -> None:
     """An earlier cause replaces a later one; for the same cause, the higher IoU is kept."""
-    cause, pair = np.empty(len(is_error), np.int8), np.full(len(is_error), NO_PAIR, np.int32)
-    for row in range(len(is_error)):
-        cause[row] = _FAR - first if is_error[row] else NO_ERROR
     for k in range(len(rows)):
         row, shown = rows[k], ways[k] - first
         is_earlier = shown < cause[row] or (shown == cause[row] and iou[k] > iou[pair[row]])
-        if is_error[row] and ways[k] != _FAR and is_earlier:
+        if cause[row] != NO_ERROR and ways[k] != _FAR and is_earlier:
             cause[row], pair[row] = shown, k
-    return cause, pair
 
 
 def confusions(neighbours: Neighbours, iou_thr: float, causes: dict[str, Causes]) -> np.ndarray:

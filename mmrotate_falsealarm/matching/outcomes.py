@@ -67,10 +67,8 @@ class Outcomes:
         """One table for each group, given each row's group. Rows of the group -1 go to none."""
         parts: list[dict[str, np.ndarray]] = [{} for _ in range(groups)]
         for group, names in ((of_detections, _DETECTION_COLUMNS), (of_objects, _OBJECT_COLUMNS)):
-            group = group.astype(np.min_scalar_type(-groups - 1))  # Short keys sort by radix.
-            order = np.argsort(group, kind='stable')
-            keys = np.arange(groups + 1, dtype=group.dtype)
-            edges = group.take(order).searchsorted(keys).tolist()
+            order, bounds = grouped(group, groups)
+            edges = bounds.tolist()
             for name in names:
                 column = getattr(self, name).take(order[edges[0] :])
                 for part, start, stop in zip(parts, edges, edges[1:]):
@@ -100,13 +98,20 @@ class Outcomes:
     def resampled(self, draws: np.ndarray) -> Outcomes:
         """With each scene counted as often as it was drawn."""
         image_weight = draws.astype(np.uint8).take(self.facts.scene)
-        return replace(self, image_weight=image_weight, weight=_take(image_weight, self.image))
+        weight = np.empty_like(self.weight)
+        _take(image_weight, self.image.view(np.uint32), weight)
+        return replace(self, image_weight=image_weight, weight=weight)
+
+
+def grouped(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in the order of their groups, and where each group from 0 on begins and ends."""
+    group = group.astype(np.min_scalar_type(-groups - 1))  # Short keys sort by radix.
+    order = np.argsort(group, kind='stable')
+    return order, group.searchsorted(np.arange(groups + 1, dtype=group.dtype), sorter=order)
 
 
 @kernel
-def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _take(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None:
     """As ``values[rows]``, with which a comparison takes longer."""
-    taken = np.empty(len(rows), values.dtype)
     for k in range(len(rows)):
         taken[k] = values[rows[k]]
-    return taken

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from tqdm import tqdm
 
 from ..data.columns import Boxes
 from ..data.names import stem_of
@@ -18,6 +17,7 @@ from ..geometry import masks
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note, some, warning
+from ..progress import progress_bar
 from ..stats.evaluation import Evaluation
 from ..tpfp import FP, TP
 from . import file_kinds
@@ -127,13 +127,16 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
     for number in at_hand:
         check_output(paths[number], file_kinds.DRAWING)
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for number in tqdm(at_hand, 'Drawing', unit='image', disable=not progress, leave=False):
-        try:
-            picture = drawn(read_image(images.paths[number]), boxes.outcomes(number), LONGEST_SIDE)
-        except InputError:
-            continue
-        with output(paths.pop(number), file_kinds.DRAWING) as stream:
-            picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
+    with progress_bar(progress, 'Drawing', len(at_hand), 'image') as advance:
+        for number in at_hand:
+            advance(1)
+            try:
+                image = read_image(images.paths[number])
+                picture = drawn(image, boxes.outcomes(number), LONGEST_SIDE)
+            except InputError:
+                continue
+            with output(paths.pop(number), file_kinds.DRAWING) as stream:
+                picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
     notes = [note('drawing_colours')]
     if paths:
         names = [images.name(k) for k in paths]

@@ -59,7 +59,8 @@ class _Places:
 
 
 def _features(kind: str, listing: Listing, places: _Places) -> Iterator[dict[str, Any]]:
-    quads, rows_of = np.column_stack([listing[name] for name in CORNERS]), {}  # type: np.ndarray, dict[Any, list[int]]
+    quads = np.column_stack([listing[name] for name in CORNERS])
+    rows_of: dict[Any, list[int]] = {}
     for row, img_id in enumerate(listing['img_id']):
         rows_of.setdefault(img_id, []).append(row)
     for img_id, rows in rows_of.items():

@@ -7,11 +7,11 @@ Clopper and Pearson's on that many. ``docs/thresholds.md`` has the assumptions a
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import helper, kernel
 from .counts import Counts, ratio
 from .figures import FIGURES
 
@@ -55,48 +55,50 @@ def gather_evidence(
     share = np.nan_to_num(ratio(size, size.sum()))
     weight = 1 / np.maximum(1 - share, 1 / (np.count_nonzero(size) + size.sum() + 1)) ** 2
     if not FIGURES[name].falls:
-        return Evidence(*_carry(errors, trials, weight, scene, more_errors, more_trials).T)
+        return Evidence(*_sums(errors, trials, weight, scene, more_errors, more_trials).T)
     # The worst scene is easy to follow while errors only grow, so these run from the far end.
     errors += np.bincount(scene, more_errors, len(errors))
     backwards = scene[::-1].copy(), -more_errors[::-1], -more_trials[::-1]
-    return Evidence(*_carry(errors, trials, weight, *backwards)[::-1].T)
+    return Evidence(*_sums(errors, trials, weight, *backwards)[::-1].T)
+
+
+def _sums(errors: np.ndarray, trials: np.ndarray, weight: np.ndarray, *steps: Any) -> np.ndarray:
+    """The columns of Evidence, at the start and after each detection."""
+    sums, most = np.zeros((len(steps[0]) + 1, 9)), np.flatnonzero(errors == errors.max())
+    worst = int(most[weight[most].argmin()])  # On a tie, the smaller scene.
+    sums[0] = *map(np.sum, _terms(errors, trials, weight)), errors[worst], trials[worst]
+    if len(steps[0]):  # Only a search with confidence needs this, and so compiles it.
+        _carry(sums, worst, errors, trials, weight, *steps)
+    return sums
+
+
+@helper
+def _terms(e: Any, t: Any, w: Any) -> tuple[Any, ...]:
+    """What a scene adds to each sum, from its errors, trials and weight."""
+    return e, t, 1.0 * (t > 0), t * t, w * e * e, w * e * t, w * t * t
 
 
 @kernel
 def _carry(
+    sums: np.ndarray,
+    worst: int,
     errors: np.ndarray,
     trials: np.ndarray,
     weight: np.ndarray,
     scene: np.ndarray,
     more_errors: np.ndarray,
     more_trials: np.ndarray,
-) -> np.ndarray:
-    """The columns of Evidence, updated detection by detection."""
-
-    def terms(s: int) -> tuple[float, ...]:
-        e, t, w = errors[s], trials[s], weight[s]
-        return e, t, 1.0 if t > 0 else 0.0, t * t, w * e * e, w * e * t, w * t * t
-
-    def worse(s: int, other: int) -> int:
-        """The scene with more errors or, on a tie, the smaller one."""
-        return s if (errors[s], -weight[s], -s) > (errors[other], -weight[other], -other) else other
-
-    sums, worst = np.zeros((len(scene) + 1, 9)), 0
-    for s in range(len(errors)):
-        for k, term in enumerate(terms(s)):
-            sums[0, k] += term
-        worst = worse(s, worst)
-    sums[0, 7], sums[0, 8] = errors[worst], trials[worst]
+) -> None:
     for det in range(len(scene)):
         s = int(scene[det])
-        before = terms(s)
+        before = _terms(errors[s], trials[s], weight[s])
         errors[s] += more_errors[det]
         trials[s] += more_trials[det]
-        for k, term in enumerate(terms(s)):
+        for k, term in enumerate(_terms(errors[s], trials[s], weight[s])):
             sums[det + 1, k] = sums[det, k] + (term - before[k])
-        worst = worse(s, worst)
+        if (errors[s], -weight[s], -s) > (errors[worst], -weight[worst], -worst):
+            worst = s
         sums[det + 1, 7], sums[det + 1, 8] = errors[worst], trials[worst]
-    return sums
 
 
 def upper_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:

@@ -75,9 +75,10 @@ def _of_size(
     for iou_thr in neighbours.options.iou_thrs:
         ranks, labels, overlaps = neighbours.candidates(iou_thr)
         outcome = match(overlaps, ignored, neighbours.crowd).outcome
-        precisions, found = _precisions(outcome, labels, ranks, counted, starts, np.array(caps))
-        ap.append(average_precisions(precisions, starts, neighbours.options.eval_mode))
-        hits.append(found)
+        alarms, found = np.full(starts[-1], np.inf), np.zeros((len(caps) + 1, classes), np.int64)
+        _note_hits(outcome, labels, ranks, counted, starts, np.array(caps), alarms, found)
+        ap.append(average_precisions(alarms, starts, neighbours.options.eval_mode))
+        hits.append(found[:-1])
     return np.array(ap), ratio(np.array(hits), objects)
 
 
@@ -94,24 +95,24 @@ def _counted(label: np.ndarray, places: np.ndarray, inside: np.ndarray, classes:
 
 
 @kernel
-def _precisions(
+def _note_hits(
     outcome: np.ndarray,
     labels: np.ndarray,
     ranks: np.ndarray,
     counted: np.ndarray,
     starts: np.ndarray,
     caps: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's precision at the 1st, 2nd, … object found, and its hits under each cap."""
-    precisions, hits = np.zeros(starts[-1]), np.zeros((len(caps), len(starts) - 1), np.int64)
-    matched = np.zeros(len(starts) - 1, np.int64)  # These turned out to be no false alarms.
+    alarms: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Each class's false alarms before its 1st, 2nd, … hit. ``counts`` gets a row of hits for each
+    cap, and a last one of the detections that turned out to be no false alarms."""
+    hits, matched = counts[:-1], counts[-1]
     for k in range(len(ranks)):
         det, label = ranks[k], labels[k]
         place, is_alarm, alarms_before = counted[det, 0], counted[det, 1], counted[det, 2]
         if outcome[k] == TP and place < caps[-1]:
             for row in range(len(caps)):
                 hits[row, label] += place < caps[row]
-            found = hits[-1, label]
-            precisions[starts[label] + found - 1] = found / (found + alarms_before - matched[label])
+            alarms[starts[label] + hits[-1, label] - 1] = alarms_before - matched[label]
         matched[label] += is_alarm * (outcome[k] != FP)
-    return precisions, hits

@@ -18,11 +18,12 @@ from ..geometry.polygons import build_tree
 from ..matching.causes import CAUSES, NO_ERROR
 from ..matching.errors import Listing
 from ..options import Options
-from .counts import Counts
+from ..progress import Advance, progress_bar
+from .counts import Counts, defined_mean
 from .evaluation import Evaluation
 from .figures import FIGURES, MAIN_RATES
-from .subsets import INTERVAL_LEVEL, Subset
-from .tally import tally
+from .subsets import INTERVAL_LEVEL, Subset, Unweighted
+from .tally import RankedByClass
 from .thresholds import choose_point
 
 RESAMPLES = 1000
@@ -56,6 +57,7 @@ class PairedEvaluation:
     names: dict[str, str]  # Of 'a' and 'b'.
     options: Options
     comparisons: int  # How many models are compared with A.
+    shows_progress: bool = False
 
     @property
     def basis(self) -> str:
@@ -111,15 +113,17 @@ class PairedEvaluation:
         threads = thread_count(len(self.a.data.detections))
         differences = np.empty((RESAMPLES, len(rates) + 1))
 
-        def fill(first: int) -> None:
+        def fill(first: int, advance: Advance) -> None:
             for seed in range(first, RESAMPLES, threads):
                 drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
                 draws = np.bincount(drawn, minlength=scenes)
                 a, a_map = model_a.figures(draws)
                 b, b_map = model_b.figures(draws, a.fp)
                 differences[seed] = [*(b.figure(k) - a.figure(k) for k in rates), b_map - a_map]
+                advance(1)
 
-        run_all([partial(fill, first) for first in range(threads)], threads)
+        with progress_bar(self.shows_progress, 'Comparing', RESAMPLES, 'resample') as advance:
+            run_all([partial(fill, first, advance) for first in range(threads)], threads)
         return differences
 
     @cached_property
@@ -176,13 +180,16 @@ class _Resampler:
     """One model's figures in a resample, with a threshold from the data chosen anew."""
 
     def __init__(self, model: Evaluation) -> None:
-        self._by_iou, given = model.by_iou, model.options.score_thr
+        self._kept, given = model.kept, model.options.score_thr
+        self._by_iou = [RankedByClass(subset.rows, subset.eval_mode) for subset in model.by_iou]
         # Only a point that finds something can be chosen, so the others need not be computed.
         # Which detection is the first to flag a unit changes with no resample of whole scenes.
         found = model.curve.tp + model.curve.bad_flagged
         adds = np.diff(found, prepend=-1) > 0
         is_of_part = any(entry.class_name or entry.slice for entry in model.required)
-        self._cuts = model.all_scores.cuts[adds | (is_of_part and bool(model.options.level))]
+        points = adds | (is_of_part and bool(model.options.level))
+        cuts, scores = model.all_scores.cuts[points], model.curve.scores[points]
+        self._unweighted = Unweighted(cuts, scores, model.kept.rows.objects_by_image())
         self._aim = model.aim(given) if isinstance(given, str) else None
         if self._aim and given == 'target' and model.options.confidence and model.target:
             # A bound in every resample would cost too much. Each limit is lowered instead, by the
@@ -195,11 +202,10 @@ class _Resampler:
 
     def figures(self, draws: np.ndarray, false_alarms: int = 0) -> tuple[Counts, float]:
         """The counts and mAP. ``false_alarms`` are the other model's."""
-        rows, eval_mode = self._by_iou[0].rows.resampled(draws), self._by_iou[0].eval_mode
-        # Not Subset.tally: before Python 3.12, threads take turns in a cached property.
-        tables = (replace(rows, outcome=subset.rows.outcome) for subset in self._by_iou)
-        mean_ap = float(np.mean([tally(table, eval_mode).mean_ap for table in tables]))
-        resample = Subset(rows, eval_mode, self._cuts)
+        rows = self._kept.rows.resampled(draws)
+        aps = (ranked.aps(rows.image_weight)[0] for ranked in self._by_iou)
+        mean_ap = float(np.mean(list(map(defined_mean, aps))))
+        resample = Subset(rows, self._kept.eval_mode, self._unweighted)
         if self._aim is None:
             return resample.counts, mean_ap
         point = choose_point(resample, self._aim._replace(false_alarms=false_alarms))

@@ -28,15 +28,19 @@ class Interval(NamedTuple):
     scenes: int  # Those that it rests on.
 
 
+class Unweighted(NamedTuple):
+    """What is the same in every resample of a table, and so is found only once."""
+
+    cuts: np.ndarray  # The ranks after which the curve has a point.
+    scores: np.ndarray  # At those ranks.
+    objects: np.ndarray  # Of each image.
+
+
 class Subset:
-    """Each figure is computed when it is first read.
+    """Each figure is computed when it is first read."""
 
-    Args:
-        cuts: The ranks after which the curve has a point. By default, wherever the score changes.
-    """
-
-    def __init__(self, rows: Outcomes, eval_mode: str, cuts: np.ndarray | None = None) -> None:
-        self.rows, self.eval_mode, self._given_cuts = rows, eval_mode, cuts
+    def __init__(self, rows: Outcomes, eval_mode: str, known: Unweighted | None = None) -> None:
+        self.rows, self.eval_mode, self._known = rows, eval_mode, known
 
     def at(self, score_thr: Any) -> Subset:
         """The same rows at a score threshold, or at one for each class."""
@@ -62,12 +66,12 @@ class Subset:
 
     @cached_property
     def cuts(self) -> np.ndarray:
-        return last_of_each_score(self.rows.score) if self._given_cuts is None else self._given_cuts
+        return self._known.cuts if self._known else last_of_each_score(self.rows.score)
 
     @cached_property
     def curve(self) -> Curve:
         sums = {name: _sums_up_to(self.cuts, step) for name, step in self._steps().items()}
-        scores = self.rows.score.take(self.cuts)
+        scores = self._known.scores if self._known else self.rows.score.take(self.cuts)
         return Curve(**{**vars(self._pooled_totals), **sums}, scores=scores)
 
     @cached_property
@@ -109,7 +113,8 @@ class Subset:
         rows, facts = self.rows, self.rows.facts
         times = rows.image_weight.astype(np.int64)
         unknown = 1 if facts.complete else np.nan  # How many empty images there are.
-        totals = Counts(objects=rows.objects_by_image() * times, images=times * unknown)
+        objects = self._known.objects if self._known else rows.objects_by_image()
+        totals = Counts(objects=objects * times, images=times * unknown)
         if facts.km2 is not None:
             totals = replace(totals, km2=facts.km2 * times * unknown)
         if facts.unit is not None:  # A unit is counted at the first of its images.
@@ -150,14 +155,18 @@ def mean_ap(by_iou: Sequence[Subset]) -> float:
     return float(np.mean([subset.tally.mean_ap for subset in by_iou]))
 
 
-@kernel
 def _sums_up_to(cuts: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """As ``steps.cumsum()[cuts]``, with which a comparison takes longer."""
-    running, total = np.empty(len(steps), np.int32), 0
+    sums = np.empty(len(cuts), np.int64)
+    _add_up(cuts, steps, np.empty(len(steps), np.int32), sums)
+    return sums
+
+
+@kernel
+def _add_up(cuts: np.ndarray, steps: np.ndarray, running: np.ndarray, sums: np.ndarray) -> None:
+    total = 0
     for det in range(len(steps)):
         total += steps[det]
         running[det] = total
-    sums = np.empty(len(cuts), np.int64)
     for point in range(len(cuts)):
         sums[point] = running[cuts[point]]
-    return sums

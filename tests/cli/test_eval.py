@@ -20,7 +20,7 @@ from support import (
     write_dota,
 )
 
-from mmrotate_falsealarm import __version__, evaluate
+from mmrotate_falsealarm import __version__, evaluate, progress
 
 DATA = random_set(6, images=30, ignored=False, dtype=np.float64)
 PATHS = 'labels', 'results'
@@ -218,3 +218,15 @@ def test_only_an_unmet_limit_gives_status_1(command, monkeypatch, fault, status)
     monkeypatch.setattr('mmrotate_falsealarm.cli.scoring.Evaluation', fail)
     done = command(*PATHS)
     assert (done.status, len(done.err.splitlines())) == (status, 1)
+
+
+@pytest.mark.parametrize('on_terminal', [True, False])
+def test_a_long_comparison_shows_a_bar_on_a_terminal(command, monkeypatch, on_terminal):
+    monkeypatch.setattr(progress, 'DELAY', 0)
+    monkeypatch.setattr(sys.stderr, 'isatty', lambda: on_terminal)
+    done = command.compare(*PATHS, 'results')
+    assert (done.status, 'Comparing' in done.err, 'Comparing' in done.out) == (
+        0,
+        on_terminal,
+        False,
+    )

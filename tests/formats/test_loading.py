@@ -3,13 +3,28 @@
 import json
 import re
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
-from support import CLASSES, assert_figures, counts, quad, random_set, ship, write, write_dota
+from support import (
+    CLASSES,
+    assert_figures,
+    counts,
+    quad,
+    random_set,
+    seeds,
+    ship,
+    write,
+    write_dota,
+)
 
 from mmrotate_falsealarm import evaluate, formats
+from mmrotate_falsealarm.files import source as files_source
+from mmrotate_falsealarm.formats.json_xml import decode_in_parts
 
 pytestmark = pytest.mark.usefixtures('here')
 SIZE = 200, 160
@@ -182,6 +197,49 @@ def test_a_bad_json_entry_is_named(command, change, message):
     entry = dict(image_id=10, category_id=1, bbox=[0, 0, 5, 5], score=0.5)
     files = write_coco(DATA[1]), write('r.json', [entry, {**entry, **change}])
     assert re.search(rf'r\.json[,:] {message}', command.error(*files))
+
+
+@given(seeds, st.integers(40, 900), st.sampled_from([None, 0, 2]))
+def test_a_json_list_is_the_same_in_parts_of_any_size(tmp_path_factory, seed, block, indent):
+    rng = np.random.default_rng(seed)
+    extras = [1, '}, {', [{'a': 1}, {'b': '"},{"'}], '船', float('nan')][: rng.integers(1, 6)]
+    entries = [{'k': k, 'more': extras[rng.integers(len(extras))]} for k in range(rng.integers(60))]
+    text = json.dumps(entries, indent=indent, ensure_ascii=False)
+    source = files_source.Source(write(tmp_path_factory.mktemp('json') / 'r.json', text))
+    with patch.object(files_source, '_BLOCK', block):
+        parts = list(decode_in_parts(source, source.files[0], dict))
+    assert repr([entry for part in parts for entry in part]) == repr(entries)
+
+
+@pytest.mark.parametrize(
+    ('last', 'message'),
+    [
+        ('"bbox": [1, 2, -3, 4], "score": 1', r'results\[9000\]: the box has a negative width'),
+        ('"rbox": [1, 2, 3, 4], "score": 1', r'results\[9000\]: expected 8 numbers in poly or 5'),
+        ('"bbox": [1, 2, 3, 4], "score": null', r'at `\$\[9000\]\.score`'),
+        ('"bbox": [1, 2, 3, 4] "score": 1', 'line 9001: not valid JSON'),
+    ],
+)
+def test_a_bad_entry_far_into_a_json_file_is_named(command, last, message):
+    rows = ['"bbox": [0, 0, 5, 5], "score": 0.5'] * 9000 + [last]
+    text = ',\n'.join(f'{{"image_id": 10, "category_id": 1, {row}}}' for row in rows)
+    assert re.search(message, command.error(write_coco(DATA[1]), write('r.json', f'[{text}]')))
+
+
+@pytest.mark.parametrize(
+    ('change', 'message'),
+    [
+        ({'bbox': [1, 2, -3, 4]}, 'the box has a negative width'),
+        ({'bbox': [1, 2, float('nan'), 4]}, 'the box has a coordinate that is not a finite'),
+        ({'image_id': 'x'}, 'image_id x is not in images'),
+        ({'category_id': 77}, 'category_id 77 is not in categories'),
+    ],
+)
+def test_a_bad_coco_object_is_named(command, change, message):
+    labels = json.loads(write_coco(DATA[1]).read_text())
+    labels['annotations'][2].update(change, segmentation=[])
+    error = command.error(write('gt.json', labels), write_results(DATA[0], coco=True))
+    assert f'gt.json, annotations[2]: {message}' in error
 
 
 def test_coco_categories_may_be_padded_and_share_a_name(command):

@@ -1,0 +1,196 @@
+"""The words of the figures, tables and settings."""
+
+FIGURES = {
+    'miss_rate': ('miss rate', '漏警率'),
+    'false_alarm_rate': ('false alarm rate', '虚警率'),
+    'fppi': ('FPPI', '每图虚警数'),
+    'fp_per_km2': ('FP per km²', '每平方千米虚警数'),
+    'escape_rate': ('escape rate', '漏检率'),
+    'overkill_rate': ('overkill rate', '过杀率'),
+    'mAP': ('mAP', 'mAP'),
+    'f1': ('F1', 'F1'),
+    'tp': ('TP', '命中'),
+    'fp': ('FP', '虚警'),
+    'fn': ('FN', '漏警'),
+    'formula_miss_rate': ('FN / (TP + FN)', '漏警 /（命中 + 漏警）'),
+    'formula_false_alarm_rate': ('FP / (TP + FP)', '虚警 /（命中 + 虚警）'),
+    'formulas': (
+        'miss rate = FN / (TP + FN); false alarm rate = FP / (TP + FP); FPPI = FP / images',
+        '漏警率 = 漏警 /（命中 + 漏警）；虚警率 = 虚警 /（命中 + 虚警）；'
+        '每图虚警数 = 虚警 / 图像数',
+    ),
+}
+
+
+TABLES = {
+    'class_mean': ('class mean', '各类别平均'),
+    'about_means': (
+        'The rates of "all" are pooled over all boxes. AP is always a mean of the classes.',
+        '“全部”一行的比率按所有框汇总计算；AP 始终是各类别的平均值。',
+    ),
+    'undefined': ('n/a', '无定义'),
+    'class': ('class', '类别'),
+    'cause': ('cause', '原因'),
+    'ground_truths': ('objects', '目标数'),
+    'detections': ('detections', '检测数'),
+    'image': ('image', '图像'),
+    'slice': ('slice', '分组'),
+    'figure': ('figure', '指标'),
+    'measured': ('measured', '实测值'),
+    'errors': ('errors', '错误数'),
+    'trials': ('out of', '总数'),
+    'interval': ('95% interval', '95% 置信区间'),
+    'miss_rate_interval': ('95% interval', '95% 置信区间'),
+    'false_alarm_rate_interval': ('95% interval', '95% 置信区间'),
+    'iou_thr': ('IoU', 'IoU 阈值'),
+    'score_thr': ('score_thr', '置信度阈值'),
+    'protocol_name': ('protocol', '评测协议'),
+    'requirement': ('requirement', '指标要求'),
+    'upper_bound': ('upper bound', '置信上限'),
+    'scenes': ('scenes', '场景数'),
+    'verdict': ('verdict', '结论'),
+    'threshold_for': ('threshold for', '适用类别'),
+    'met': ('met', '是否达标'),
+    'a': ('{a}', '{a}'),
+    'b': ('{b}', '{b}'),
+    'difference': ('{b} - {a}', '{b} - {a}'),
+    'miss_rate_a': ('miss rate {a}', '{a} 漏警率'),
+    'miss_rate_b': ('miss rate {b}', '{b} 漏警率'),
+    'fp_a': ('FP {a}', '{a} 虚警'),
+    'fp_b': ('FP {b}', '{b} 虚警'),
+    'all': ('all', '全部'),
+    'all_by_class': ('all, own thresholds', '全部（各用各的阈值）'),
+    'as_above': ('as above', '同上'),
+    'mean': ('mean', '平均'),
+    'unknown': ('unknown', '未知'),
+    'unmatched': ('unmatched', '未匹配'),
+    'range': ('{low} to {high}', '{low} 至 {high}'),
+    'range_open': ('{low} and up', '{low} 及以上'),
+    'best_f1_row': ('{value} (best F1)', '{value}（F1 最高）'),
+    'by_size': ('size', '尺寸（像素）'),
+    'by_scale': ('size', '尺寸（像素）'),
+    'by_aspect': ('aspect', '长宽比'),
+    'by_angle': ('angle', '角度'),
+    'by_density': ('density', '每图目标数'),
+    'amount_of': ('{amount} {unit}', '{amount} {unit}'),
+    'unit_image': ('images', '张图像'),
+    'unit_scene': ('scenes', '个场景'),
+    'trials_fp_per_km2': ('km²', '平方千米'),
+    'trials_escape_rate': ('{unit} with an object', '{unit}（有目标）'),
+    'trials_overkill_rate': ('{unit} without any', '{unit}（无目标）'),
+    'too_few_scenes': ('too few scenes', '场景太少'),
+    'no_trials_miss_rate': ('no objects', '没有目标'),
+    'no_trials_false_alarm_rate': ('no detections', '没有检测'),
+    'no_trials_escape_rate': ('no objects', '没有目标'),
+    'no_trials_overkill_rate': ('none is empty', '没有良品'),
+    'comma': ('{first}, {second}', '{first}、{second}'),
+    'semicolon': ('{first}; {second}', '{first}；{second}'),
+    'and': ('{first} and {second}', '{first}，且{second}'),
+}
+
+
+SETTINGS = {
+    'score_from_lowest_cost': ('score >= {value} (lowest cost)', '置信度 >= {value}（代价最低）'),
+    'protocol': ('{name} protocol', '{name} 评测协议'),
+    'criteria': ('criterion {value}', '匹配准则 {value}'),
+    'criterion_centre': ('criterion centre (inside the object)', '匹配准则：中心点落在目标内'),
+    'criterion_distance': (
+        'criterion {name} (pixels between centres)',
+        '匹配准则：中心距离小于 {amount} 像素',
+    ),
+    'criterion_cover': (
+        'criterion {name} (share on the object)',
+        '匹配准则：检测框至少有 {amount} 的面积落在目标上',
+    ),
+    'iou_from': ('IoU >= {value}', 'IoU >= {value}'),
+    'iou_above': ('IoU > {value}', 'IoU > {value}'),
+    'all_scores': ('all scores', '不设置信度阈值'),
+    'score_from': ('score >= {value}', '置信度 >= {value}'),
+    'score_from_best_f1': ('score >= {value} (best F1)', '置信度 >= {value}（F1 最高）'),
+    'score_from_target': (
+        'score >= {value} (for the limits)',
+        '置信度 >= {value}（按指标要求选取）',
+    ),
+    'score_from_same_false_alarms': (
+        'score >= {value} (as many false alarms as the baseline)',
+        '置信度 >= {value}（虚警数不超过基线模型）',
+    ),
+    'others': ('others {value}', '其他类别 {value}'),
+    'any': ('any', '不限'),
+    'matching': ('{name} matching', '{name} 匹配规则'),
+    'ap_by_11points': ('AP by 11points', 'AP 按 11 点插值'),
+    'ap_by_101points': ('AP by 101points', 'AP 按 101 点插值'),
+    'ap_by_area': ('AP by area', 'AP 按曲线下面积'),
+    'duplicates_ignored': ('duplicates ignored', '重复检测不计虚警'),
+    'legacy_pixel': ('legacy +1 pixel', '宽高各加 1 像素'),
+    'regions_ignored': ('ignoring {names}', '忽略区域：{names}'),
+    'images': ('{count:#image}', '{count} 张图像'),
+    'images_from_scenes': (
+        '{count:#image} from {scenes:#scene}',
+        '{count} 张图像，来自 {scenes} 个场景',
+    ),
+    'scenes_merged': (
+        '{count:#scene} merged at NMS IoU {iou}',
+        '{count} 个场景，按 NMS IoU {iou} 合并',
+    ),
+    'one_scene': (
+        'One scene is too little data for a confidence interval.',
+        '只有一个场景，数据不足以给出置信区间。',
+    ),
+    'intervals_rest_on': (
+        'The intervals rest on {miss:#scene} with objects and {alarm} with detections.',
+        '置信区间依据 {miss} 个含目标的场景和 {alarm} 个含检测的场景。',
+    ),
+    'best_f1_line': (
+        'Best F1 {f1} at score >= {score_thr}: miss rate {miss_rate}, '
+        'false alarm rate {false_alarm_rate}',
+        '置信度 >= {score_thr} 时 F1 最高，为 {f1}：漏警率 {miss_rate}，虚警率 {false_alarm_rate}',
+    ),
+}
+
+
+CAUSES = {
+    'duplicate': ('duplicate', '重复检测'),
+    'wrong_class': ('wrong class', '类别错误'),
+    'poor_overlap': ('poor overlap', '定位不准'),
+    'background': ('background', '背景误检'),
+    'low_score': ('low score', '置信度低'),
+    'shared_box': ('shared box', '与邻近目标共用一框'),
+    'undetected': ('undetected', '未检出'),
+    'why_false_alarm_duplicate': (
+        'It fits an object of its class that a higher score had already found.',
+        '与同类目标匹配，但该目标已被置信度更高的检测命中。',
+    ),
+    'why_false_alarm_wrong_class': (
+        'It fits an object of another class.',
+        '与另一类别的目标匹配。',
+    ),
+    'why_false_alarm_poor_overlap': (
+        'It lies on or inside an object of its class, but does not fit it well enough.',
+        '落在某个同类目标上或目标内部，但未达到匹配要求。',
+    ),
+    'why_false_alarm_background': (
+        'No labelled object of its class is there.',
+        '该处没有已标注的同类目标。',
+    ),
+    'why_miss_low_score': (
+        'It was found, but with a score below the threshold.',
+        '已被检出，但置信度低于阈值。',
+    ),
+    'why_miss_shared_box': (
+        'A kept detection of its class fits it, but went to a neighbour.',
+        '有同类检测与它匹配，但该检测已分给邻近的目标。',
+    ),
+    'why_miss_wrong_class': (
+        'A kept detection of another class fits it, and is no hit itself.',
+        '与它匹配的检测给出了别的类别。',
+    ),
+    'why_miss_poor_overlap': (
+        'A kept detection of its class lies on or inside it, but does not fit it well enough.',
+        '有同类检测落在它上面或内部，但未达到匹配要求。',
+    ),
+    'why_miss_undetected': (
+        'No kept detection of its class is there.',
+        '该处没有达到阈值的同类检测。',
+    ),
+}

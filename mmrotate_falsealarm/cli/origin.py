@@ -1,0 +1,51 @@
+"""What a result keeps of the command line, so that it can be repeated."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..files.source import Source, for_input
+from ..options import DECLARATIONS
+from ..reading_flags import READING_FLAGS, ReadingFlags
+from ..report.record import Origin, short_names
+from .names import default_names
+
+
+def origin_of(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
+    """The command and its files, by their names alone."""
+    inputs = [path for path in (args.ground_truth, *args.predictions) if path]
+    typed = {name: v for name, v in {**args.options, **args.reading}.items() if v is not None}
+    files = {name: path for name, value in typed.items() if (path := _file_in(name, value))}
+    names = short_names([*inputs, *files.values()])
+    stated = {name: typed[name] for name in READING_FLAGS if name in typed}
+    stated.update({name: names[path] for name, path in files.items()})
+    for name in {'columns', 'encoding'} & stated.keys():
+        by_input = {short: for_input(stated[name], path) for path, short in names.items()}
+        stated[name] = {key: v for key, v in {'*': stated[name].get('*'), **by_input}.items() if v}
+    if getattr(args, 'fail_if_worse', False):
+        stated['fail_if_worse'] = True
+    by_path = {source.path: source for source in sources}
+    by_path.update(
+        {Path(p): Source(p, flags.encoding) for p in files.values() if os.path.isfile(p)}
+    )
+    digests = [(name, by_path[Path(p)].sha256()) for p, name in names.items() if Path(p) in by_path]
+    words = [names[path] for path in inputs]
+    for place, name in enumerate(args.typed_names, len(inputs) - len(args.predictions)):
+        words[place] = f'{name}={words[place]}' if name else words[place]
+    dataset = args.ground_truth and default_names([args.ground_truth])[0]
+    return Origin(['falsealarm', args.command, *words], stated, digests, args.names[0], dataset)
+
+
+def _file_in(name: str, value: Any) -> str | None:
+    """The file or folder that a flag names, if it does."""
+    path = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if name in DECLARATIONS:
+        option_type = DECLARATIONS[name].option_type
+        return (
+            path if option_type.load and isinstance(option_type.check(name, value), str) else None
+        )
+    is_path = name in ('images', 'image_list') or (name == 'classes' and os.path.isfile(str(path)))
+    return path if is_path else None
