@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .metric import FalseAlarmMetric as FalseAlarmMetric
     from .tpfp import tpfp_default, tpfpfn
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'
 # FalseAlarmMetric is left out so that `import *` works without torch.
 __all__ = [
     'Comparison',

@@ -27,10 +27,12 @@ def about_quads(evaluation: Evaluation, code: str) -> list[Note]:
     if not has_other.any():
         return []
     kept = evaluation.kept.rows
-    hits = np.count_nonzero(kept.kept & (kept.outcome == TP) & has_other[kept.image])
-    detections = data.detections.take(np.sort(evaluation.neighbours.order[kept.kept]))
-    loaded = replace(data, objects=replace(data.objects, coords=coords), detections=detections)
-    matched = Neighbours(loaded.only(has_other), options).match(options.iou_thrs[0])
+    may_change, stored = kept.kept & has_other[kept.image], np.zeros(len(kept.kept), bool)
+    stored[evaluation.neighbours.order[may_change]] = True
+    hits = np.count_nonzero(may_change & (kept.outcome == TP))
+    objects, detections = replace(data.objects, coords=coords), data.detections.take(stored)
+    loaded = Neighbours(replace(data, objects=objects, detections=detections), options)
+    matched = loaded.match(options.iou_thrs[0])
     change, now = np.count_nonzero(matched.outcome == TP) - hits, int(evaluation.kept.counts.tp)
     return [note(code, now=now, other=now + change)] if change else []
 

@@ -221,9 +221,14 @@ def _other_layouts(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, N
             readings = {'': boxes.coords[:, :4].copy()}
         for key, coords in readings.items():
             if not faults(coords):
-                remedy = doubts.remedy(
-                    'xywh' if key else 'fifth', layout=_LAYOUTS.get(key), side=name
+                code = (
+                    'fifth'
+                    if not key
+                    else 'xywh'
+                    if assumed == 'xywh' or doubts.in_code
+                    else 'columns'
                 )
+                remedy = doubts.remedy(code, layout=_LAYOUTS.get(key), side=name)
                 yield _with(sample, **{side: coords}), remedy
 
 

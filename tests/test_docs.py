@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from draw_demo_data import draw_split
-from support import CLASSES, ROOT, spread_set
+from support import CLASSES, ROOT, spread_set, write
 
 from mmrotate_falsealarm import compare
 from mmrotate_falsealarm.options import DECLARATIONS
@@ -34,6 +35,31 @@ def test_the_console_examples_print_what_the_page_shows(name, here):
     for line, shown in examples:
         printed = subprocess.check_output(line, shell=True, env={**os.environ, 'PATH': path})
         assert doctest.OutputChecker().check_output(shown, printed.decode(), doctest.ELLIPSIS), line
+
+
+def _write_what_the_commands_name(folder):
+    draw_split(folder / 'val', 12, seed=1)
+    for results, shift in (('results', 0), ('old_results', 3)):
+        rows = {}
+        for path in sorted(folder.glob('val/labelTxt/*')):
+            for *corners, name, _ in map(str.split, path.read_text().splitlines()):
+                moved = ' '.join(str(float(value) + shift) for value in corners)
+                rows.setdefault(name, []).append(f'{path.stem} 0.9 {moved}\n')
+        for name, lines in rows.items():
+            write(f'{results}/Task1_{name}.txt', ''.join(lines))
+
+
+@pytest.mark.parametrize(
+    'name',
+    ['command', 'compare', 'criteria', 'errors', 'evaluators', 'formats', 'report', 'thresholds'],
+)
+def test_a_page_starts_with_commands_that_work(name, here, command):
+    _write_what_the_commands_name(here)
+    text = (ROOT / f'docs/{name}.md').read_text('utf-8')
+    for line in re.match(r'# .+\n\n```bash\n((?:falsealarm .+\n)+)```', text)[1].splitlines():
+        _, verb, *words = shlex.split(line, comments=True)
+        done = command(*words, verb=verb)
+        assert (done.status, 'miss rate' in done.out) == (0, True), done.err
 
 
 @pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
-import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -17,21 +18,15 @@ import benchmark_cases as cases
 import benchmark_data as made
 from benchmark_cases import IOU_THRS, Measured
 
+import mmrotate_falsealarm
+
 MAP_TOLERANCE = 1e-6
 
-_FIRST_CALL = """
-import time
-from mmrotate_falsealarm import evaluate
-import scipy.special
-box = dict(bboxes=[[5, 5, 4, 2, 0]], labels=[0], scores=[1])
-start = time.perf_counter()
-str(evaluate([dict(box, img_id=0)], [dict(box, img_id=k) for k in (0, 1)], ['ship']))
-print(time.perf_counter() - start)
-"""
+_FALSEALARM = Path(sys.executable).with_name('falsealarm')
 _HOTCOCO_SCRIPT = """
 import sys, hotcoco
 labels = hotcoco.COCO(sys.argv[1])
-run = hotcoco.COCOeval(labels, labels.load_res(sys.argv[2]), 'bbox')
+run = hotcoco.COCOeval(labels, labels.load_res(sys.argv[2]), sys.argv[3])
 run.evaluate(), run.accumulate(), run.summarize()
 """
 
@@ -53,7 +48,7 @@ def processes(*commands: list[Any], rounds: int = 9) -> list[Measured]:
     for _ in range(rounds):
         for own, command in zip(seconds, commands):
             start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, check=True, capture_output=True)
             own.append(time.perf_counter() - start)
     return [{'seconds': statistics.median(own), 'mib': ''} for own in seconds]
 
@@ -65,7 +60,8 @@ def table(title: str, *rows: tuple[str, Measured, str]) -> None:
 
 
 def over(one: Measured, other: Measured) -> str:
-    return f'{one["seconds"] / other["seconds"]:.1f}'
+    ratio = one['seconds'] / other['seconds']
+    return f'{ratio:.2f}' if ratio < 3 else f'{ratio:.1f}'
 
 
 def same_map(reference: Measured, *ours: Measured) -> str:
@@ -95,30 +91,39 @@ def dota(folder: Path) -> None:
 
 def coco(folder: Path) -> None:
     made.write_json(folder)
-    where, paths = str(folder), [folder / 'labels.json', folder / 'results.json']
+    where = str(folder)
     rust, arrays, metric = run(
         (cases.coco_hotcoco, where), (cases.coco_arrays,), (cases.coco_metric, where, 'ours')
     )
     (stock,) = run((cases.coco_metric, where, 'stock'), rounds=1)
-    one_box = folder / 'one.csv'
-    one_box.write_text('image,class,score,x1,y1,x2,y2\n1,class-00,1,0,0,9,9\n')
-    (folder / 'label.csv').write_text('image,class,x1,y1,x2,y2\n1,class-00,0,0,9,9\n')
-    falsealarm = [Path(sys.executable).with_name('falsealarm'), 'eval', '--protocol', 'coco']
-    script, command, start_up = processes(
-        [sys.executable, '-c', _HOTCOCO_SCRIPT, *paths],
-        [*falsealarm, *paths],
-        [*falsealarm, folder / 'label.csv', one_box],
-    )
     table(
         f"COCO's size; {same_map(rust, arrays, metric)}",
         ('hotcoco on loaded data', rust, ''),
         ("`evaluate(protocol='coco')`", arrays, f'{over(rust, arrays)} times as fast as hotcoco'),
         ('CocoMetric', stock, ''),
         ('FalseAlarmMetric', metric, f'{over(stock, metric)} times as fast as CocoMetric'),
-        ('hotcoco, the whole process', script, ''),
-        ('`falsealarm eval --protocol coco`', command, f"{over(command, script)} times hotcoco's"),
-        ('The same on one box, which is its start-up', start_up, ''),
     )
+
+
+def command(folder: Path) -> None:
+    """Whole processes. pip compiles the modules that it installs, so that is done here too."""
+    compileall.compile_dir(Path(mmrotate_falsealarm.__file__).parent, quiet=1)
+    rows, paths = [], [folder / 'labels.json', folder / 'results.json']
+    for name, kind in (("COCO's size", 'bbox'), ('the rotated set', 'obb')):
+        made.write_json(folder, rotated=kind == 'obb')
+        rust, ours = processes(
+            [sys.executable, '-c', _HOTCOCO_SCRIPT, *paths, kind],
+            [_FALSEALARM, 'eval', *paths, '--protocol', 'coco'],
+        )
+        rows.append((f'hotcoco on {name}', rust, ''))
+        rows.append((f'`falsealarm eval` on {name}', ours, f"{over(ours, rust)} times hotcoco's"))
+    made.write_json(folder, rotated=True, images=200)
+    small = [_FALSEALARM, 'eval', *paths]
+    fresh = ['sh', '-c', f'NUMBA_CACHE_DIR=$(mktemp -d -p {shlex.quote(str(folder))}) "$@"', '-']
+    warm, cold = processes(small, [*fresh, *small], rounds=5)
+    rows.append(('`falsealarm eval` on 200 of those images', warm, ''))
+    rows.append(('The same as the very first run', cold, f'{over(cold, warm)} later runs'))
+    table('The command on JSON', *rows)
 
 
 def loop(folder: Path) -> None:
@@ -157,6 +162,7 @@ def options(folder: Path) -> None:
         (cases.compare, 1000),
     )
     (longer,) = run((cases.compare, 4000), rounds=1)
+    (of_classes,) = run((cases.compare_many_classes,), rounds=1)
     rows = [
         *zip(named, others),
         (f'`compare`, 1,000 resamples (allocates {compared["value"]:.0f} MiB)', compared),
@@ -166,6 +172,11 @@ def options(folder: Path) -> None:
         'Options',
         ('Plain `evaluate()`', plain, ''),
         *((name, case, f'{over(case, plain)} times plain') for name, case in rows),
+        (
+            "`compare` at COCO's size with 1,200 classes and `max_miss_rate={'*': 0.3}`",
+            of_classes,
+            '',
+        ),
     )
 
 
@@ -187,23 +198,27 @@ def growth(folder: Path) -> None:
 def files(folder: Path) -> None:
     made.write_text(folder)
     where = str(folder)
-    loadtxt, command, page = run(
+    (sliced,) = run((cases.many_slices, where), rounds=1)
+    loadtxt, ours, page = run(
         (cases.files, where, 'loadtxt'), (cases.files, where, 'command'), (cases.report, where)
     )
     table(
         'Files',
         ('`numpy.loadtxt`, the numbers of a million `Task1` lines', loadtxt, ''),
-        ('`falsealarm eval` on them', command, f'{over(command, loadtxt)} times `loadtxt`'),
+        ('`falsealarm eval` on them', ours, f'{over(ours, loadtxt)} times `loadtxt`'),
         (f'The report on the set, without pictures ({page["value"] / 1e6:.1f} MB)', page, ''),
+        (
+            '1,000 slices of 50,000 images, with `--level`, `--json`, `--matches` and `--report`',
+            sliced,
+            '',
+        ),
     )
-    fresh = {**os.environ, 'NUMBA_CACHE_DIR': str(folder / 'cache')}
-    first_call = [sys.executable, '-c', _FIRST_CALL]
-    cold, *warm = (float(subprocess.check_output(first_call, env=fresh)) for _ in range(4))
-    print(f'\nFirst call: {cold:.1f} s to compile, {statistics.median(warm):.2f} s from the cache.')
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (dota, coco, loop, masks, options, growth, files)}
+    parts = {
+        part.__name__: part for part in (dota, coco, command, loop, masks, options, growth, files)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')
     for name in parser.parse_args().only:

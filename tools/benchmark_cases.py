@@ -6,6 +6,7 @@ import contextlib
 import io
 import itertools
 import json
+import os
 import pickle
 import re
 import statistics
@@ -71,6 +72,23 @@ def compare(resamples: int) -> Measured:
     tracemalloc.start()
     job()
     return {**measured, 'value': tracemalloc.get_traced_memory()[1] / 2**20}
+
+
+def compare_many_classes() -> Measured:
+    a, truths = (
+        [{**record, 'labels': record['labels'] * 15 + record['img_id'] % 15} for record in side]
+        for side in made.coco_sized()
+    )
+    models, classes = (
+        (a, [{**record, 'scores': record['scores'] ** 2} for record in a]),
+        list(map(str, range(1200))),
+    )
+    limit = {'*': 0.3}
+    return timed(
+        lambda: len(str(falsealarm.compare(*models, truths, classes, max_miss_rate=limit))),
+        1,
+        warm=False,
+    )
 
 
 def _through_mmengine(metric: Any, data: Data, classes: list[str], runs: int) -> Measured:
@@ -290,6 +308,19 @@ def files(folder: str, reader: str) -> Measured:
         return timed(lambda: cli.main(['eval', str(labels), str(results)]), 5)
     paths = list(results.iterdir())
     return timed(lambda: sum(len(np.loadtxt(file, usecols=range(1, 10))) for file in paths), 5)
+
+
+def many_slices(folder: str) -> Measured:
+    from mmrotate_falsealarm import cli
+
+    made.write_lots(Path(folder))
+    os.chdir(folder)
+    words = 'eval labels.csv results.csv --attributes lots.csv --by lot --level image'
+    words += ' --json lots.json --matches matches.csv --report lots.html'
+    measured = timed(lambda: cli.main(words.split()), 1, warm=False)
+    if measured['value']:
+        sys.exit('The command failed.')
+    return measured
 
 
 def report(folder: str) -> Measured:

@@ -142,6 +142,22 @@ def write_text(folder: Path) -> None:
         (folder / 'Task1' / f'Task1_{name}.txt').write_text(''.join(own))
 
 
+def write_lots(folder: Path) -> None:
+    """Three CSV files about 50,000 images in 1,000 lots. Two in three have a defect."""
+    rng = np.random.default_rng(0)
+    files = {
+        'labels': ['image,class,x1,y1,x2,y2'],
+        'results': ['image,class,score,x1,y1,x2,y2'],
+        'lots': ['image,lot'],
+    }
+    for k, (x, y) in enumerate(rng.integers(0, 900, (50_000, 2)).tolist()):
+        files['labels'].append(f'i{k},dent,{x},{y},{x + 30},{y + 30}' if k % 3 else f'i{k}')
+        files['results'].append(f'i{k},dent,{rng.random():.3f},{x + k % 15},{y},{x + 30},{y + 30}')
+        files['lots'].append(f'i{k},L{k % 1000}')
+    for name, rows in files.items():
+        (folder / f'{name}.csv').write_text('\n'.join(rows))
+
+
 def as_points(data: Data) -> Data:
     predictions, truths = (
         [{**own, 'bboxes': own['bboxes'][:, :2].copy()} for own in side] for side in data
@@ -231,7 +247,7 @@ def write_masks(folder: Path) -> None:
     )
 
 
-def write_json(folder: Path, rotated: bool = False) -> None:
+def write_json(folder: Path, rotated: bool = False, images: int | None = None) -> None:
     """``labels.json`` and ``results.json``: :func:`coco_sized` as MMDetection writes it, or
     :func:`patches` with each box under ``obb``, where hotcoco looks for it."""
 
@@ -249,7 +265,8 @@ def write_json(folder: Path, rotated: bool = False) -> None:
             )
         ]
 
-    predictions, truths = without_ties(patches()) if rotated else coco_sized()
+    data = without_ties(patches()) if rotated else coco_sized()
+    predictions, truths = (side[:images] for side in data)
     width, height = (1024, 1024) if rotated else (640, 480)
     classes = CLASSES if rotated else COCO_CLASSES
     labels = {

@@ -278,6 +278,14 @@ CROSS_CHECK = {
         "Convert those of the {side} to x1 y1 x2 y2, or to the Evaluator's box_format.",
         '请把{side}的框转换为 x1 y1 x2 y2，或 Evaluator 的 box_format 所指的格式。',
     ),
+    'seems_columns': (
+        'The boxes of the {side} seem to be {layout}.',
+        '{side}的框似乎是 {layout}。',
+    ),
+    'mend_columns': (
+        'Give the role of each column with --columns.',
+        '请用 --columns 指明各列的含义。',
+    ),
     'seems_fifth': (
         'The boxes of the {side} seem to be x1 y1 x2 y2 with a score or a label, and five numbers '
         'are read as cx cy w h angle.',

@@ -61,8 +61,9 @@ LIMITS = {
     'reason_bound_beyond_limit': ('The bound is above the limit.', '置信上限高于指标要求。'),
     'scenes_needed': (
         'Too little data: at the measured rate, about {needed:,} scenes like these would prove it, '
-        'not {scenes:,}.',
-        '数据不足：按实测值估计，约需 {needed:,} 个同类场景才能证明，目前有 {scenes:,} 个。',
+        'not {scenes:,}. From a small set this estimate is often too low.',
+        '数据不足：按实测值估计，约需 {needed:,} 个同类场景才能证明，目前有 {scenes:,} 个。'
+        '场景较少时，这一估计往往偏低。',
     ),
     'never_enough': (
         'The measured rate is at the limit, so no number of scenes would prove it.',

@@ -184,17 +184,14 @@ class Source:
         return ''.join(self._decoded(file, [self.data(file)])).lstrip('\ufeff')
 
     def _decoded(self, file: File, blocks: Iterable[bytes]) -> Iterator[str]:
-        line, before = 1, ''
         try:
             for text in codecs.iterdecode(blocks, self.encoding):
-                line, before = line + before.count('\n'), text
                 if '\0' in text:  # UTF-16 passes for UTF-8 with a zero after each letter.
-                    before = text.partition('\0')[0]
                     raise UnicodeError
                 yield text
-        except UnicodeError as error:
-            line += before.count('\n')
-            line += getattr(error, 'object', b'')[: getattr(error, 'start', 0)].count(b'\n')
+        except UnicodeError:
+            marked = self.data(file).decode(self.encoding, 'replace').replace('\0', '\ufffd')
+            line = marked.count('\n', 0, max(marked.find('\ufffd'), 0)) + 1
             other = 'gbk' if self.encoding == 'utf-8' else 'utf-8'
             raise file.error(
                 line,

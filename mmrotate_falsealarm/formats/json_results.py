@@ -78,7 +78,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         Boxes(image, coords, labels, narrowed(scores), point=point, **found.masks(reading)),
         classes or None,
         angles=unit,
-        xywh=True,
+        box_format='xywh',
         first_number=1 if by_yolo else None,
         from_ultralytics=by_yolo and bool(first.rbox or not first.poly),  # yolov5_obb is another.
         origins=dict.fromkeys(classes, name),

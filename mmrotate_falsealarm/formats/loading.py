@@ -264,7 +264,7 @@ def _doubts(truth: ParsedInput, model: ParsedInput) -> Doubts:
         numbered_classes=not is_one_file and (truth.classes is None or model.classes is None),
         numbered_images=not is_one_file and (model.by_order or by_number),
         angles={name: side.angles for name, side in sides.items() if side.angles},
-        box_formats={'detections': 'xywh'} if model.xywh else {},
+        box_formats={name: side.box_format for name, side in sides.items() if side.box_format},
         scale_factors=truth.scale_factors,
     )
 

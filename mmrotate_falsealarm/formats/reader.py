@@ -35,7 +35,7 @@ class ParsedInput(Side):
 
     normalised: bool = False  # Coordinates are shares of the image's width and height.
     angles: str | None = None  # The unit that was assumed, where the file does not say.
-    xywh: bool = False  # Horizontal boxes were read as a corner and a size.
+    box_format: str | None = None  # That was assumed for four numbers, where files often differ.
     is_voc: bool = False  # Every box is a <bndbox> of PASCAL VOC.
     edited_as: str | None = None  # That of its format.
     # About the images:

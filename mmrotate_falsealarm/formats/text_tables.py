@@ -87,7 +87,8 @@ def _read_named(source: Source, reading: Reading) -> ParsedInput:
     roles = ['class', 'score', *_CORNERS] if scored else ['class', *_CORNERS, 'difficult']
     expected = 'a class, a score and x1 y1 x2 y2' if scored else 'a class and x1 y1 x2 y2'
     try:
-        return _read_files(source, TableReader(roles, reading), as_cells, expected)
+        parsed = _read_files(source, TableReader(roles, reading), as_cells, expected)
+        return replace(parsed, box_format='xyxy')
     except InputError as error:
         raise InputError(
             f'{str(error).rstrip(".")}. If the columns are others, name them in order with '

@@ -96,6 +96,17 @@ def test_a_scratch_in_three_pieces_is_one_hit():
     assert counts(evaluate(*data, ['scratch'], **options).metrics) == (1, 0, 0)
 
 
+@pytest.mark.parametrize(
+    ('criterion', 'absorbed'),
+    [('iou', []), ('cover:0.005', [0, 1]), ('centre', [0]), ('distance:8', [0, 1])],
+)
+def test_what_a_small_crowd_absorbs_follows_the_criterion(criterion, absorbed):
+    boxes = [ship(x, w=20, h=20) for x in (50, 57, 70)]  # Each of the first two covers the crowd.
+    crowd = truth([ship(50, w=2, h=2)], iscrowd=[1])
+    result = evaluate([found(boxes, [0.9, 0.8, 0.7])], [crowd], ['ship'], criterion=criterion)
+    assert [k for k in range(3) if result.detections['verdict'][k] == 'neither'] == absorbed
+
+
 @given(rules, st.sampled_from(['iou', 'centre', 'distance:3', 'cover:0.5']))
 def test_a_crowd_absorbs_what_would_be_a_false_alarm(matching, criterion):
     boxes = [
