@@ -209,8 +209,8 @@ RUNS = {
         '这些文件没有标注的摘要，无法证明各次运行可以相互比较：{names}。',
     ),
     'runs_thresholds': (
-        'The rates of {dataset} are at different score thresholds: {names}.',
-        '{dataset} 上各模型的置信度阈值不同：{names}。',
+        '{dataset}The rates are at different score thresholds: {names}.',
+        '{dataset}各模型的置信度阈值不同：{names}。',
     ),
     'runs_repeated': (
         'These have the same detections as another run of their model, and count once: {names}.',

@@ -100,8 +100,10 @@ class Study:
             _check_comparable(together)
             thresholds = {run.name: run.options['score_thr'] for run in together}
             if len(set(map(repr, thresholds.values()))) > 1:
-                names = some([f'{name} {thr}' for name, thr in thresholds.items()])
-                self.notes.append(warning('runs_thresholds', dataset=dataset, names=names))
+                shown = {k: note('all_scores') if v is None else v for k, v in thresholds.items()}
+                names = some([f'{name} ({thr})' for name, thr in shown.items()])
+                lead = f'{dataset}: ' * bool(dataset)
+                self.notes.append(warning('runs_thresholds', dataset=lead, names=names))
         unproven = [run for run in runs if not run.digests and len(self._runs[run.dataset]) > 1]
         for code, listed in (('runs_repeated', repeated), ('runs_unproven', unproven)):
             if listed:

@@ -116,6 +116,14 @@ def test_the_files_of_earlier_versions_open(command, version):
     assert [float(row['miss_rate']) for row in rows_of('t.csv')] == [saved['miss_rate']] * 2
 
 
+def test_other_thresholds_are_pointed_out_in_words(command):
+    for name, score_thr in (('x', 0.3), ('y', None)):
+        result = evaluate(*spread_set(0), CLASSES, name=name, score_thr=score_thr)
+        report.write_json(result, f'{name}.json')
+    told = 'The rates are at different score thresholds: x (0.3), y (all scores).'
+    assert told in command('x.json', 'y.json', verb='table').out.splitlines()
+
+
 def test_python_takes_results_by_name():
     results = {
         name: evaluate(*spread_set(0, recall=r), CLASSES) for name, r in (('x', 0.6), ('_y', 0.9))
