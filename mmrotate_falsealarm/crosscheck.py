@@ -35,6 +35,7 @@ _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
 _ORDER_IMAGES, _ORDER_DETECTIONS, _DEALS = 40, 5, 5
 _ORDER_PAIRS = 20_000_000  # Detections x objects, should every box overlap every other.
 _LAYOUTS = {'xyxy': 'x1 y1 x2 y2', 'xywh': 'x y w h', 'cxcywh': 'cx cy w h'}
+_ROLES = {'xywh': 'xmin,ymin,w,h', 'cxcywh': 'cx,cy,w,h'}
 _FEWEST_GAINED = 4  # Objects. Fewer could be chance.
 _TRAINED = 0.1  # The share of the objects that a reading must find to be taken seriously.
 
@@ -65,6 +66,40 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         plain_boxes = (replace(b, mask=None, moments=None) for b in (data.objects, data.detections))
         data = replace(data, objects=next(plain_boxes), detections=next(plain_boxes))
         doubts = replace(doubts, box_formats={}, scale_factors={})
+    if doubt := _at_a_glance(data, doubts):
+        return doubt
+    sample = _sample(data)
+    if sample is None:
+        return large_angles(data, doubts)
+    plain = _plain_options(sample, options)
+    now = _Trial(sample, plain)
+    best, best_note = now.found, None
+    is_poor = now.found < 0.5 * len(sample.objects)
+    # Text without a header has no usual layout, so it is doubted even if it finds much.
+    is_text = not doubts.in_code and 'xyxy' in doubts.box_formats.values()
+    layouts = _other_layouts(sample, doubts) if is_poor or is_text else ()
+    for reading, remedy in chain(_other_geometries(sample, doubts), layouts):
+        other = _Trial(reading, plain)
+        found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
+        # Chance loses about as many objects as it gains. The right reading loses next to none.
+        least, trained = float(_FEWEST_GAINED), _TRAINED * len(sample.objects)
+        if doubts.pipeline_unknown and reading.objects is not sample.objects:
+            least, trained = min(least, len(sample.objects) / 4), 0
+        clearly_more = found - now.found >= max(least, 0.1 * now.found, 4 * lost)
+        if clearly_more and found > max(best, trained):
+            counts = {'now': round(now.found), 'other': round(found)}
+            best, best_note = found, warning('misread', remedy=remedy, **counts)
+    if doubt := best_note or large_angles(data, doubts):
+        return doubt
+    if now.found >= _TRAINED * len(sample.objects) and (
+        shift := _other_classes(now, options, doubts)
+    ):
+        return shift
+    return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
+
+
+def _at_a_glance(data: Dataset, doubts: Doubts) -> Note | None:
+    """What shows in the numbers themselves, without any matching."""
     sides = {
         'predictions': (data.detections, data.objects),
         'labels': (data.objects, data.detections),
@@ -85,34 +120,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         and np.allclose(coords[:, 4], scores, atol=2e-3)
     ):
         return doubts.remedy('fifth', side=note('predictions'))
-    if doubts.flipped:
-        return doubts.remedy('flipped')
-    sample = _sample(data)
-    if sample is None:
-        return large_angles(data, doubts)
-    plain = _plain_options(sample, options)
-    now = _Trial(sample, plain)
-    best, best_note = now.found, None
-    is_poor = now.found < 0.5 * len(sample.objects)
-    layouts = _other_layouts(sample, doubts) if is_poor else ()
-    for reading, remedy in chain(_other_geometries(sample, doubts), layouts):
-        other = _Trial(reading, plain)
-        found, lost = other.found, (now.hits & ~other.hits).sum(axis=1).mean()
-        # Chance loses about as many objects as it gains. The right reading loses next to none.
-        least, trained = float(_FEWEST_GAINED), _TRAINED * len(sample.objects)
-        if doubts.pipeline_unknown and reading.objects is not sample.objects:
-            least, trained = min(least, len(sample.objects) / 4), 0
-        clearly_more = found - now.found >= max(least, 0.1 * now.found, 4 * lost)
-        if clearly_more and found > max(best, trained):
-            counts = {'now': round(now.found), 'other': round(found)}
-            best, best_note = found, warning('misread', remedy=remedy, **counts)
-    if doubt := best_note or large_angles(data, doubts):
-        return doubt
-    if now.found >= _TRAINED * len(sample.objects) and (
-        shift := _other_classes(now, options, doubts)
-    ):
-        return shift
-    return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
+    return doubts.remedy('flipped') if doubts.flipped else None
 
 
 def large_angles(data: Dataset, doubts: Doubts) -> Note | None:
@@ -219,17 +227,15 @@ def _other_layouts(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, N
             readings = {key: read(written) for key, read in BOX_FORMATS.items() if key != assumed}
         elif boxes.coords.shape[1] == 5 and doubts.in_code:
             readings = {'': boxes.coords[:, :4].copy()}
+        is_text = assumed == 'xyxy' and not doubts.in_code
+        start = 'class' if side == 'objects' else 'class,score'
         for key, coords in readings.items():
             if not faults(coords):
-                code = (
-                    'fifth'
-                    if not key
-                    else 'xywh'
-                    if assumed == 'xywh' or doubts.in_code
-                    else 'columns'
+                code = 'columns' if is_text else 'xywh' if key else 'fifth'
+                words = dict(
+                    layout=_LAYOUTS.get(key), side=name, roles=f'{start},{_ROLES.get(key)}'
                 )
-                remedy = doubts.remedy(code, layout=_LAYOUTS.get(key), side=name)
-                yield _with(sample, **{side: coords}), remedy
+                yield _with(sample, **{side: coords}), doubts.remedy(code, **words)
 
 
 def _with(sample: Dataset, **coords: np.ndarray) -> Dataset:

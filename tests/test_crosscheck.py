@@ -77,14 +77,19 @@ def test_other_misreads(command, change, more, words):
 
 
 @pytest.mark.parametrize('side', ['labels', 'predictions'])
-def test_rows_with_a_size_that_could_pass_for_a_corner(command, side):
+@pytest.mark.parametrize('far', [100, 20])  # Near the corner, most are found even when misread.
+def test_rows_with_a_size_that_could_pass_for_a_corner(command, side, far):
     """Large parts near the image's top left corner have w > x and h > y."""
-    for k, (x, y) in enumerate(np.random.default_rng(0).integers(80, 100, (12, 2))):
+    for k, (x, y) in enumerate(np.random.default_rng(0).integers(far - 10, far, (12, 2))):
         box = {True: f'{x} {y} 120 130', False: f'{x} {y} {x + 120} {y + 130}'}
         write(f'gt/{k}.txt', f'part {box[side == "labels"]}\n')
         write(f'found/{k}.txt', f'part 0.9 {box[side == "predictions"]}\n')
-    assert f'The boxes of the {side} seem to be x y w h. Give' in command.error('gt', 'found')
-    roles = 'class,xmin,ymin,w,h' if side == 'labels' else 'class,score,xmin,ymin,w,h'
+    remedy = rf'The boxes of the {side} seem to be x y w h. Add --columns (\S+)\. '
+    roles = (
+        re.search(remedy, command.error('gt', 'found'))[1]
+        if side == 'labels'
+        else 'class,score,xmin,ymin,w,h'
+    )
     assert command.json('gt', 'found', '--columns', roles)['metrics']['tp'] == 12
 
 

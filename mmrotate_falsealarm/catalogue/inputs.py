@@ -32,7 +32,10 @@ INPUT = {
         'Compiling for this machine, which takes some seconds. Later runs start at once.',
         '正在为本机编译，需要几秒钟。以后的运行会立即开始。',
     ),
-    'format_texts': ('a text file for each image', '每张图像一个文本文件'),
+    'format_texts': (
+        'a text file for each image, with x1 y1 x2 y2',
+        '每张图像一个文本文件（x1 y1 x2 y2）',
+    ),
     'format_xml': ('an XML file for each image', '每张图像一个 XML 文件'),
     'format_columns': ('a table with --columns', '用 --columns 说明的表格'),
     'format_tasks': ('Task1, Task2 or comp4_det files', 'Task1、Task2 或 comp4_det 文件'),
@@ -283,8 +286,8 @@ CROSS_CHECK = {
         '{side}的框似乎是 {layout}。',
     ),
     'mend_columns': (
-        'Give the role of each column with --columns.',
-        '请用 --columns 指明各列的含义。',
+        'Add --columns {roles}.',
+        '请加上 --columns {roles}。',
     ),
     'seems_fifth': (
         'The boxes of the {side} seem to be x1 y1 x2 y2 with a score or a label, and five numbers '

@@ -68,9 +68,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         raise InputError(f'{where(int(is_finite.argmin()))}: the score is not a finite number')
     with at(f'{name}, image_id'):
         # Ultralytics' image_id is the number in the file's name, so that name is the safer one.
-        images, image = _images(found.names('file_name') or found.lists['image_id'])
+        images, image = _images(found.lists.get('file_name') or found.lists['image_id'])
     with at(f'{name}, category_id'):
-        classes, labels = _classes(found.names('category_name'), found.lists['category_id'])
+        classes, labels = _classes(found.lists.get('category_name', []), found.lists['category_id'])
     first = found.first or _Detection(0, 0, 0)
     by_yolo = bool(first.file_name or first.poly)
     return ParsedInput(
@@ -99,23 +99,17 @@ class _Columns:
         if entries and self.first is None:
             self.first = entries[0]
             self.lists.update({k: [] for k in _NAMES if getattr(self.first, k)})
+        for field in _NAMES:  # A name comes before the id, so all entries must go by the same.
+            given, is_used = attrgetter(field), field in self.lists
+            if (all if is_used else any)(map(given, entries)) != is_used:
+                row = before + [bool(given(e)) for e in entries].index(not is_used)
+                raise InputError(
+                    f'{where(row)}: has {"no" if is_used else "a"} {field}, unlike the first '
+                    'entry. Give it to every entry, or to none.'
+                )
         for field, values in self.lists.items():
             values += map(attrgetter(field), entries)
-        shapes: List[Any] = [
-            e.bbox
-            for e in entries
-            if e.bbox
-            and not (
-                e.poly
-                or e.rbox
-                or e.obb
-                or e.segmentation
-                or e.attributes
-                or e.angle
-                or e.rotation
-                or e.theta
-            )
-        ]
+        shapes = _plain_boxes(entries)
         if len(shapes) < count:
             shapes = []
             try:
@@ -131,15 +125,21 @@ class _Columns:
         scores = np.fromiter(map(attrgetter('score'), entries), np.float64, count)
         self.arrays.append((numbers, widths, scores))
 
-    def names(self, field: str) -> List[str]:
-        """If every entry has one."""
-        return names if all(names := self.lists.get(field, [])) else []
-
     def masks(self, reading: Reading) -> Dict[str, Any]:
         """Where every outline is a quad, those are rotated boxes, unless masks are asked for."""
         if all(_is_quad(mask) and not reading.masks for mask, _ in self._masks.values()):
             return {}
         return mask_columns(self._masks, len(self.lists['image_id']))
+
+
+def _plain_boxes(entries: List[_Detection]) -> List[Sequence[float]]:
+    """Of the entries that have a bbox and nothing that could change it, as most have."""
+    return [
+        e.bbox
+        for e in entries
+        if e.bbox and not (e.poly or e.rbox or e.obb or e.segmentation or e.attributes)
+        if not (e.angle or e.rotation or e.theta)
+    ]
 
 
 def _is_quad(mask: Any) -> bool:

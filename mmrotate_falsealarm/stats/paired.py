@@ -28,6 +28,7 @@ from .thresholds import choose_point
 
 RESAMPLES = 1000
 FEWEST_SCENES = 10  # With fewer, resamples say too little about other scenes.
+_AT_ONCE = 10  # Resamples in one job. Ctrl-C has to wait for the jobs that have begun.
 _SAME_PLACE = 0.5  # The IoU at which two models' false alarms are taken for one thing.
 
 
@@ -114,7 +115,7 @@ class PairedEvaluation:
         differences = np.empty((RESAMPLES, len(rates) + 1))
 
         def fill(first: int, advance: Advance) -> None:
-            for seed in range(first, RESAMPLES, threads):
+            for seed in range(first, min(first + _AT_ONCE, RESAMPLES)):
                 drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
                 draws = np.bincount(drawn, minlength=scenes)
                 a, a_map = model_a.figures(draws)
@@ -123,7 +124,8 @@ class PairedEvaluation:
                 advance(1)
 
         with progress_bar(self.shows_progress, 'Comparing', RESAMPLES, 'resample') as advance:
-            run_all([partial(fill, first, advance) for first in range(threads)], threads)
+            firsts = range(0, RESAMPLES, _AT_ONCE)
+            run_all([partial(fill, first, advance) for first in firsts], threads)
         return differences
 
     @cached_property

@@ -217,6 +217,10 @@ def test_a_json_list_is_the_same_in_parts_of_any_size(tmp_path_factory, seed, bl
         ('"bbox": [1, 2, -3, 4], "score": 1', r'results\[9000\]: the box has a negative width'),
         ('"rbox": [1, 2, 3, 4], "score": 1', r'results\[9000\]: expected 8 numbers in poly or 5'),
         ('"bbox": [1, 2, 3, 4], "score": null', r'at `\$\[9000\]\.score`'),
+        (
+            '"bbox": [1, 2, 3, 4], "score": 1, "file_name": "a"',
+            r'\[9000\]: has a file_name, unlike',
+        ),
         ('"bbox": [1, 2, 3, 4] "score": 1', 'line 9001: not valid JSON'),
     ],
 )
@@ -240,6 +244,14 @@ def test_a_bad_coco_object_is_named(command, change, message):
     labels['annotations'][2].update(change, segmentation=[])
     error = command.error(write('gt.json', labels), write_results(DATA[0], coco=True))
     assert f'gt.json, annotations[2]: {message}' in error
+
+
+@pytest.mark.parametrize('field', ['file_name', 'category_name'])
+def test_a_name_that_only_some_entries_have_is_not_dropped(command, field):
+    entry = dict(image_id=10, category_id=1, bbox=[0, 0, 5, 5], score=0.5)
+    for word, step in (('a', 1), ('no', -1)):
+        results = write('r.json', [entry, {**entry, field: 'ship'}][::step])
+        assert f'results[1]: has {word} {field}' in command.error(write_coco(DATA[1]), results)
 
 
 def test_coco_categories_may_be_padded_and_share_a_name(command):

@@ -1,6 +1,10 @@
 import csv
+import itertools
 import json
 import re
+import signal
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -121,6 +125,25 @@ def test_memory_does_not_grow_with_the_resamples(monkeypatch):
             assert compare(predictions, predictions, truths, CLASSES).differences
         peaks.append(peak())
     assert peaks[2] < 1.1 * peaks[1]
+
+
+def test_ctrl_c_leaves_the_other_resamples_undone(monkeypatch):
+    calls, figures = itertools.count(), paired._Resampler.figures
+
+    def interrupted(*arguments):
+        if next(calls) == 30:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.002)
+        return figures(*arguments)
+
+    monkeypatch.setattr(paired, 'RESAMPLES', 1000)
+    monkeypatch.setattr(paired, 'thread_count', lambda _: 2)
+    monkeypatch.setattr(paired._Resampler, 'figures', interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may have set none.
+    with pytest.raises(KeyboardInterrupt):
+        str(compare(POOR, GOOD, TRUTHS, CLASSES))
+    signal.signal(signal.SIGINT, handler)
+    assert next(calls) < 1000
 
 
 def test_few_scenes_give_no_verdict():
