@@ -149,7 +149,8 @@ def _sample(data: Dataset) -> Dataset | None:
     """
     ordinary = data.objects.take(~data.objects.flags('ignored'))
     objects = np.bincount(ordinary.image, minlength=len(data.images))
-    has_boxes = np.diff(data.detections.image.searchsorted(np.arange(len(objects) + 1))) > 0
+    numbers = np.arange(len(objects) + 1, dtype=np.int32)
+    has_boxes = np.diff(data.detections.image.searchsorted(numbers)) > 0
     usable = np.flatnonzero((objects > 0) & has_boxes)
     if len(usable) == 0:
         return None

@@ -123,6 +123,11 @@ class Boxes:
             return self if rows.all() else self.take(np.flatnonzero(rows))
         return Boxes(**{k: v.take(rows, axis=0) for k, v in vars(self).items() if v is not None})
 
+    def of_images(self, chosen: np.ndarray) -> Boxes:
+        """Of boxes that are in order, those of the images of a mask."""
+        starts = self.image.searchsorted(np.arange(len(chosen) + 1, dtype=self.image.dtype))
+        return self.take(chosen.repeat(np.diff(starts)))
+
     def moved(self, images: Sequence[int] | np.ndarray) -> Boxes:
         """With a new number for each image, less the boxes of those numbered below 0."""
         image = np.asarray(images, np.int32).take(self.image)
@@ -215,8 +220,8 @@ class Dataset:
         return replace(
             self,
             images=self.images.take(np.flatnonzero(chosen).tolist()),
-            objects=self.objects.moved(numbers),
-            detections=self.detections.moved(numbers),
+            objects=self.objects.of_images(chosen).moved(numbers),
+            detections=self.detections.of_images(chosen).moved(numbers),
             tested=self.tested[chosen],
         )
 

@@ -93,13 +93,31 @@ def as_records(entries: Any, side: str, classes: ClassList) -> list[Record]:
     """With our keys, and with numbers as labels. ``side`` names the argument, for messages."""
     if isinstance(entries, (str, Mapping)) or not isinstance(entries, Iterable) or _is_one(entries):
         raise InputError(f'{side} must be a list of dicts, one for each image')
-    records = []
+    entries, records = list(entries), []
+    if _are_ours(entries):
+        return entries
     for number, entry in enumerate(entries):
         try:
             records.append(_as_record(entry, classes))
         except InputError as error:
             raise InputError(f'{side}[{number}]: {error}') from None
     return records
+
+
+def _are_ours(entries: list[Any]) -> bool:
+    """Whether none needs a change. That is much quicker to see for all than for each."""
+    try:
+        return (
+            set(map(type, entries)) == {dict}
+            and not any(map(_renamed, layouts := set(map(tuple, entries))))
+            and all(
+                dtype.kind in 'iuf'
+                for field in {'labels', 'labels_ignore'} & set().union(*layouts)
+                for dtype in {entry[field].dtype for entry in entries}
+            )
+        )
+    except (InputError, KeyError, AttributeError):
+        return False
 
 
 def _is_one(entries: Any) -> bool:

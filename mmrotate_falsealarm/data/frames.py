@@ -34,8 +34,10 @@ def _are_frames(data: Dataset, facts: ImageFacts) -> bool:
         return False
     names = [str(data.images.paths[k] or data.images.ids[k]) for k in filled.tolist()]
     if len(set(map(len, names))) > 1:
-        names = [re.sub(r'\d+', lambda digits: digits[0].zfill(12), name) for name in names]
-    order = filled[np.argsort(names)]
+        parts = re.split(r'(\d+)', '\0'.join(names))  # Then 9 comes before 10.
+        parts[1::2] = [digits.zfill(12) for digits in parts[1::2]]
+        names = ''.join(parts).split('\0')
+    order = filled[sorted(range(len(filled)), key=names.__getitem__)]
     places = np.flatnonzero(scene[order[:-1]] != scene[order[1:]])
     places = places[:: len(places) // _PAIRS + 1]
     if len(places) < _FEWEST_PAIRS:

@@ -54,35 +54,48 @@ def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.
     >>> places_in_group(np.array([7, 3, 7, 7, 3])).tolist()
     [0, 0, 1, 2, 1]
     """
-    groups = np.ascontiguousarray(groups, np.int32)
-    labels = np.zeros_like(groups) if labels is None else np.ascontiguousarray(labels, np.int32)
-    counts = np.bincount(groups)
-    by_group, places = np.empty_like(groups), np.empty_like(groups)
+    order, edges = grouped(groups, int(groups.max(initial=0)) + 1)
+    places = np.empty(len(groups), np.int32)
+    if labels is None:
+        places[order] = np.arange(len(order), dtype=np.int32)
+        return places - edges.astype(np.int32).take(groups)
     seen = np.zeros(labels.max(initial=0) + 1, np.int32)
-    _place(groups, labels, np.cumsum(counts) - counts, by_group, seen, places)
+    _place(np.ascontiguousarray(labels, np.int32), order, edges, seen, places)
     return places
+
+
+def grouped(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in the order of their groups, and where each group begins and the last one ends.
+
+    Rows of the group -1 come before them all.
+    """
+    assert group.min(initial=0) >= -1 and group.max(initial=-1) < groups  # No kernel checks it.
+    order, edges = np.empty(len(group), np.intp), np.zeros(groups + 2, np.int64)
+    _sort_by_counting(np.require(group, np.int32, ['C', 'W']), order, edges)
+    return order, edges[:-1]
+
+
+@kernel
+def _sort_by_counting(group: np.ndarray, order: np.ndarray, edges: np.ndarray) -> None:
+    for row in range(len(group)):
+        edges[group[row] + 2] += 1
+    for k in range(1, len(edges)):
+        edges[k] += edges[k - 1]
+    for row in range(len(group)):  # Each group's entry moves from its start to its end.
+        order[edges[group[row] + 1]] = row
+        edges[group[row] + 1] += 1
 
 
 @kernel
 def _place(
-    groups: np.ndarray,
-    labels: np.ndarray,
-    ends: np.ndarray,
-    by_group: np.ndarray,
-    seen: np.ndarray,
-    places: np.ndarray,
+    labels: np.ndarray, order: np.ndarray, edges: np.ndarray, seen: np.ndarray, places: np.ndarray
 ) -> None:
-    for row in range(len(groups)):  # A counting sort. Each group's end begins at its start.
-        by_group[ends[groups[row]]] = row
-        ends[groups[row]] += 1
-    start = 0
-    for end in ends:
-        for k in range(start, end):
-            places[by_group[k]] = seen[labels[by_group[k]]]
-            seen[labels[by_group[k]]] += 1
-        for k in range(start, end):
-            seen[labels[by_group[k]]] = 0
-        start = end
+    for group in range(len(edges) - 1):
+        for k in range(edges[group], edges[group + 1]):
+            places[order[k]] = seen[labels[order[k]]]
+            seen[labels[order[k]]] += 1
+        for k in range(edges[group], edges[group + 1]):
+            seen[labels[order[k]]] = 0
 
 
 class Partners(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..data.image_facts import ImageFacts
+from ..geometry.pairs import grouped
 from ..tpfp import Match
 from .criteria import Neighbours
 
@@ -101,13 +102,6 @@ class Outcomes:
         weight = np.empty_like(self.weight)
         _take(image_weight, self.image.view(np.uint32), weight)
         return replace(self, image_weight=image_weight, weight=weight)
-
-
-def grouped(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in the order of their groups, and where each group from 0 on begins and ends."""
-    group = group.astype(np.min_scalar_type(-groups - 1))  # Short keys sort by radix.
-    order = np.argsort(group, kind='stable')
-    return order, group.searchsorted(np.arange(groups + 1, dtype=group.dtype), sorter=order)
 
 
 @kernel

@@ -158,7 +158,7 @@ def mean_ap(by_iou: Sequence[Subset]) -> float:
 def _sums_up_to(cuts: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """As ``steps.cumsum()[cuts]``, with which a comparison takes longer."""
     sums = np.empty(len(cuts), np.int64)
-    _add_up(cuts, steps, np.empty(len(steps), np.int32), sums)
+    _add_up(cuts.view(np.uintp), steps, np.empty(len(steps), np.int32), sums)
     return sums
 
 

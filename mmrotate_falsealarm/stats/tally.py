@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
-from ..matching.outcomes import Outcomes, grouped
+from ..geometry.pairs import grouped
+from ..matching.outcomes import Outcomes
 from ..tpfp import FP, NEITHER, TP
 from .counts import Counts, defined_mean
 
@@ -108,12 +109,16 @@ def _average_precisions(
 ) -> None:
     """AP is the mean, over recall levels, of the best precision at that recall or beyond."""
     for label in range(len(ap)):
-        objects, level = starts[label + 1] - starts[label], len(levels) - 1
+        objects = hits = starts[label + 1] - starts[label]
         best = total = 0.0
-        for hits in range(objects, 0, -1):
-            best = max(best, hits / (hits + alarms[starts[label] + hits - 1]))
-            total += best * (len(levels) == 0)
-            while level >= 0 and (hits == 1 or (hits - 1) / objects < levels[level]):
-                total, level = total + best, level - 1  # One hit fewer would not reach this level.
+        for level in range((len(levels) or objects) - 1, -1, -1):
+            needed = level + 1  # The fewest hits that reach this level.
+            if len(levels):
+                needed = max(int(levels[level] * objects), 1)
+                while needed < objects and needed / objects < levels[level]:
+                    needed += 1
+            while hits >= needed:
+                best, hits = max(best, hits / (hits + alarms[starts[label] + hits - 1])), hits - 1
+            total += best
         if objects:
             ap[label] = total / (len(levels) or objects)
