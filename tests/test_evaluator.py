@@ -6,6 +6,7 @@ import pickle
 import re
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas
@@ -187,6 +188,25 @@ def test_data_frames_and_notebooks():
     assert pandas.DataFrame(result.curve)['fp'].tolist() == result.curve.fp.tolist()
     shown = evaluate(*UPRIGHT, ['<b>', 'x', 'y'])._repr_html_()
     assert '&lt;b&gt;' in shown and 'miss rate' in shown and 'write_table' in dir(report)
+
+
+def test_a_stream_of_entries_is_not_held_whole():
+    """Ultralytics' Results come as a stream, because each of them holds its image."""
+
+    class Entry(dict):
+        pass
+
+    predictions, truths = spread_set(0)
+    given, held = [], []
+
+    def stream():
+        for record in predictions:
+            held.append(sum(entry() is not None for entry in given))
+            given.append(weakref.ref(entry := Entry(record)))
+            yield entry
+
+    metrics = evaluate(stream(), truths, CLASSES).metrics
+    assert (metrics, max(held)) == (evaluate(predictions, truths, CLASSES).metrics, 1)
 
 
 def test_it_loads_no_other_library():

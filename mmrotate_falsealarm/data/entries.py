@@ -93,9 +93,9 @@ def as_records(entries: Any, side: str, classes: ClassList) -> list[Record]:
     """With our keys, and with numbers as labels. ``side`` names the argument, for messages."""
     if isinstance(entries, (str, Mapping)) or not isinstance(entries, Iterable) or _is_one(entries):
         raise InputError(f'{side} must be a list of dicts, one for each image')
-    entries, records = list(entries), []
-    if _are_ours(entries):
-        return entries
+    if isinstance(entries, list) and _are_ours(entries):  # A stream may not fit into memory.
+        return list(entries)
+    records = []
     for number, entry in enumerate(entries):
         try:
             records.append(_as_record(entry, classes))
