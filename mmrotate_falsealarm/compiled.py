@@ -2,7 +2,7 @@
 
 A kernel calls only helpers from its own file, because Numba's cache does not notice a change in
 another. It is given only contiguous, writable arrays of one dtype, because any other kind of array
-compiles it again. It fills arrays that its caller has made, because each way of making one costs
+compiles it again. Most fill arrays that their caller has made, because each way of making one costs
 the very first run a tenth of a second.
 """
 

@@ -53,6 +53,10 @@ class Doubts:
     flipped: bool = False  # Some images were, and nobody knows which side was flipped back.
     in_code: bool = False  # The input comes from a config or a program, where no flag can help.
 
+    def is_bare_text(self, side: str) -> bool:
+        """Whether its boxes are from text without a header, which has no usual layout."""
+        return self.box_formats[side] == 'xyxy' and not self.in_code
+
     def remedy(self, code: str, **values: Any) -> Note:
         """What seems to be wrong, and how to mend it at this door."""
         mend = f'mend_{code}_in_code' if self.in_code else f'mend_{code}'
@@ -75,8 +79,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     now = _Trial(sample, plain)
     best, best_note = now.found, None
     is_poor = now.found < 0.5 * len(sample.objects)
-    # Text without a header has no usual layout, so it is doubted even if it finds much.
-    is_text = not doubts.in_code and 'xyxy' in doubts.box_formats.values()
+    is_text = any(map(doubts.is_bare_text, doubts.box_formats))  # Doubted even if it finds much.
     layouts = _other_layouts(sample, doubts) if is_poor or is_text else ()
     for reading, remedy in chain(_other_geometries(sample, doubts), layouts):
         other = _Trial(reading, plain)
@@ -149,8 +152,7 @@ def _sample(data: Dataset) -> Dataset | None:
     """
     ordinary = data.objects.take(~data.objects.flags('ignored'))
     objects = np.bincount(ordinary.image, minlength=len(data.images))
-    numbers = np.arange(len(objects) + 1, dtype=np.int32)
-    has_boxes = np.diff(data.detections.image.searchsorted(numbers)) > 0
+    has_boxes = np.diff(data.detections.starts(len(objects))) > 0
     usable = np.flatnonzero((objects > 0) & has_boxes)
     if len(usable) == 0:
         return None
@@ -228,7 +230,7 @@ def _other_layouts(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, N
             readings = {key: read(written) for key, read in BOX_FORMATS.items() if key != assumed}
         elif boxes.coords.shape[1] == 5 and doubts.in_code:
             readings = {'': boxes.coords[:, :4].copy()}
-        is_text = assumed == 'xyxy' and not doubts.in_code
+        is_text = doubts.is_bare_text(side)
         start = 'class' if side == 'objects' else 'class,score'
         for key, coords in readings.items():
             if not faults(coords):

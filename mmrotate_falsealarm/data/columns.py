@@ -123,10 +123,13 @@ class Boxes:
             return self if rows.all() else self.take(np.flatnonzero(rows))
         return Boxes(**{k: v.take(rows, axis=0) for k, v in vars(self).items() if v is not None})
 
+    def starts(self, images: int) -> np.ndarray:
+        """Of boxes that are in order: where those of each image begin, and where the last end."""
+        return self.image.searchsorted(np.arange(images + 1, dtype=self.image.dtype))
+
     def of_images(self, chosen: np.ndarray) -> Boxes:
         """Of boxes that are in order, those of the images of a mask."""
-        starts = self.image.searchsorted(np.arange(len(chosen) + 1, dtype=self.image.dtype))
-        return self.take(chosen.repeat(np.diff(starts)))
+        return self.take(chosen.repeat(np.diff(self.starts(len(chosen)))))
 
     def moved(self, images: Sequence[int] | np.ndarray) -> Boxes:
         """With a new number for each image, less the boxes of those numbered below 0."""
@@ -189,7 +192,7 @@ class Side:
         by_suffix = {'': ~ignored, '_ignore': ignored} if ignored.any() else {'': ~ignored}
         for suffix, chosen in by_suffix.items():
             boxes = self.boxes.take(chosen).in_order()
-            edges = boxes.image.searchsorted(np.arange(len(records) + 1)).tolist()
+            edges = boxes.starts(len(records)).tolist()
             for name, key in fields.items():
                 if (column := getattr(boxes, name)) is not None:
                     for record, start, stop in zip(records, edges, edges[1:]):

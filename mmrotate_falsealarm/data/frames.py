@@ -28,7 +28,7 @@ def with_frames_joined(facts: ImageFacts, data: Dataset) -> ImageFacts:
 
 def _are_frames(data: Dataset, facts: ImageFacts) -> bool:
     """Whether images that follow each other by name share far more objects than others do."""
-    starts = data.objects.image.searchsorted(np.arange(len(data.images) + 1))
+    starts = data.objects.starts(len(data.images))
     filled, scene = np.flatnonzero(np.diff(starts) * ~facts.is_placed), facts.scene
     if len(filled) <= _FEWEST_PAIRS:
         return False

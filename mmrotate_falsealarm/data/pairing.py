@@ -50,9 +50,7 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
 def _indexed(side: Side) -> Side:
     image = side.boxes.image
     if (image[1:] >= image[:-1]).all():  # The usual case needs no sorting.
-        starts = image.searchsorted(np.arange(len(side.images) + 1, dtype=np.int32)).astype(
-            np.int32
-        )
+        starts = side.boxes.starts(len(side.images)).astype(np.int32)
         index = np.arange(len(image), dtype=np.int32) - starts[:-1].repeat(np.diff(starts))
     else:
         index = places_in_group(image)

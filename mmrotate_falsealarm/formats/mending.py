@@ -25,7 +25,7 @@ from ..files.labelme_shapes import (
 from ..files.outputs import PathLike, atomic, check_new_folder, safe_stems
 from ..files.source import File, Source
 from ..geometry.pairs import pairs_in_one_image
-from ..geometry.shapes import corners
+from ..geometry.shapes import corners, enclosing
 from ..messages import InputError, some
 from ..reading_flags import ReadingFlags
 from . import labelme
@@ -33,7 +33,7 @@ from .classes import classes_beside, read_classes
 from .collector import is_set
 from .editing import EDITORS, Edit, Label, Original, check_editable, edit_coco, labels_of
 from .json_xml import at
-from .reader import LABELS, ParsedInput, Reading
+from .reader import LABELS, RESULTS, ParsedInput, Reading
 from .recognise import opened, recognise
 from .ultralytics import label_path
 
@@ -52,7 +52,7 @@ def mend(
     check_new_folder(out, labels, corrections)
     source, fixes = opened(labels, flags.encoding), opened(corrections, flags.encoding)
     label_format, holds = recognise(source)
-    kind = check_editable(label_format.edited_as if holds != 'results' else None, labels)
+    kind = check_editable(label_format.edited_as if holds != RESULTS else None, labels)
     if recognise(fixes)[0] is not labelme.FORMAT:
         raise InputError(f'{corrections}: expected the folder that --labelme wrote')
     others = list(source.passed_over)
@@ -207,9 +207,7 @@ def _partners(
 
 def _grown(quads: np.ndarray) -> np.ndarray:
     """The horizontal boxes around them, with a margin, so that points and lines overlap too."""
-    return np.hstack(
-        [quads.reshape(-1, 4, 2).min(axis=1) - 1, quads.reshape(-1, 4, 2).max(axis=1) + 1]
-    )
+    return enclosing(quads) + np.array([-1, -1, 1, 1])
 
 
 def _places(source: Source, truth: ParsedInput, others: list[File]) -> dict[Any, str]:

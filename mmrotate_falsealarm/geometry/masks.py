@@ -15,7 +15,7 @@ from ..messages import InputError
 # `size` is [height, width], and `counts` the compressed runs down the columns.
 Rle = Dict[str, Any]
 MAX_PIXELS = 2**29  # Of an image. Longer runs overflow a buffer in pycocotools.
-_TOGETHER = 16
+_TOGETHER = 16  # The most objects in one call of pycocotools.
 
 
 def _coco() -> Any:

@@ -56,7 +56,7 @@ def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.
     """
     order, edges = grouped(groups, int(groups.max(initial=0)) + 1)
     places = np.empty(len(groups), np.int32)
-    if labels is None:
+    if labels is None:  # Then a first run need not compile the kernel.
         places[order] = np.arange(len(order), dtype=np.int32)
         return places - edges.astype(np.int32).take(groups)
     seen = np.zeros(labels.max(initial=0) + 1, np.int32)

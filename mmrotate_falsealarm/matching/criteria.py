@@ -61,7 +61,7 @@ class Neighbours:
         if options.use_legacy_coordinate:
             one_pixel = np.array([0, 0, 1, 1])
             self._boxes, objects = self._boxes + one_pixel, objects + one_pixel
-        starts = self.objects.image.searchsorted(np.arange(len(data.images) + 1))
+        starts = self.objects.starts(len(data.images))
 
         def ranked() -> list[np.ndarray]:
             order, columns = rank(detections.scores), (detections.scores, detections.label)

@@ -142,7 +142,7 @@ class PairedEvaluation:
     def shared_alarms(self) -> Listing:
         """B's kept `background` alarms where A has one too. These are likely missing labels."""
         (_, a), (ranks, b) = _background_alarms(self.a), _background_alarms(self.b)
-        starts = a.image.searchsorted(np.arange(len(self.a.data.images) + 1))
+        starts = a.starts(len(self.a.data.images))
         # Points have no IoU, so two of them are in one place when they are a few pixels apart.
         tree = build_tree(a.coords, starts, a.flags('point') * 3.0)
         least = np.full(len(a), _SAME_PLACE / 2)

@@ -173,7 +173,7 @@ def _best_f1(curve: Curve) -> int:
     """The earliest point with the highest F1."""
     if curve.objects == 0:  # F1 is undefined until the first false alarm, and then 0.
         return int((curve.fp > 0).argmax())
-    if 2 * curve.tp[-1] > len(curve):
+    if 2 * curve.tp[-1] > len(curve):  # As in a resample: picking the hits would save nothing.
         return int(curve.f1.argmax())
     hits = np.append(0, np.flatnonzero(curve.tp[1:] > curve.tp[:-1]) + 1)  # Only a hit raises it.
     return int(hits[curve[hits].f1.argmax()])
