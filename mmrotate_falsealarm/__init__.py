@@ -10,10 +10,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import Comparison, Result, box_iou, compare, evaluate
+    from .api import box_iou, compare, evaluate
     from .evaluator import Evaluator
     from .messages import InputError
     from .metric import FalseAlarmMetric as FalseAlarmMetric
+    from .results import Comparison, Result
     from .tpfp import tpfp_default, tpfpfn
 
 __version__ = '0.3.0'
@@ -31,7 +32,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(['Comparison', 'Result', 'box_iou', 'compare', 'evaluate'], 'api'),
+    **dict.fromkeys(['Comparison', 'Result'], 'results'),
+    **dict.fromkeys(['box_iou', 'compare', 'evaluate'], 'api'),
     **dict.fromkeys(['tpfp_default', 'tpfpfn'], 'tpfp'),
     'FalseAlarmMetric': 'metric',
     'Evaluator': 'evaluator',

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .crosscheck import Doubts, other_reading
-from .data.columns import Dataset
-from .data.entries import ClassList, as_records, side_by_side, with_needed_masks
-from .data.pairing import pair
-from .data.records import Record, checked_boxes
-from .data.selection import relabelling
-from .formats.data_frames import frame_records, is_frame
+from . import pipeline
+from .data.arrays import Record, checked_boxes
+from .data.entries import Entries, side_by_side
+from .data.masks import with_needed_masks
+from .data.sides import Records, Side
+from .formats.dataframes import frame_records, is_frame
 from .geometry.pairs import pairs_in_one_image
-from .messages import InputError, Note, note, some
-from .options import Options, parse_options
-from .report.results import Comparison, Result
-from .stats.evaluation import Evaluation
-from .stats.paired import PairedEvaluation, pair_with_first
-from .tpfp import TP
+from .options import model_names, parse_options
+from .results import Comparison, Result
 
 
 def evaluate(
@@ -47,9 +43,9 @@ def evaluate(
     >>> metrics['miss_rate'], metrics['false_alarm_rate']
     (0.5, 0.0)
     """
-    checked = parse_options(options)
-    (data,) = datasets_of([predictions], ground_truths, classes, checked)
-    return Result(Evaluation(data, checked))
+    entries = Entries(classes, parse_options(options))
+    (sides,) = _sides([predictions], ground_truths, entries)
+    return Result(pipeline.evaluate(*sides, entries.options))
 
 
 def compare(
@@ -63,18 +59,10 @@ def compare(
 
     The arguments are those of :func:`evaluate`. ``docs/compare.md`` explains the result.
     """
-    checked = parse_options(options, compares=True)
-    datasets = datasets_of([predictions_a, predictions_b], ground_truths, classes, checked)
-    return Comparison(compared(datasets, model_names(checked, ['A', 'B']), checked))
-
-
-def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
-    """The option ``name`` is a list, or has commas between the names."""
-    given = options.name or defaults
-    names = list(given) if len(given) > 1 else [name.strip() for name in given[0].split(',')]
-    if not len(set(names)) == len(names) == len(defaults):
-        raise InputError(f'expected {len(defaults)} different names of models, found {some(names)}')
-    return names
+    entries = Entries(classes, parse_options(options, compares=True))
+    names = model_names(entries.options, ['A', 'B'])
+    models = dict(zip(names, _sides([predictions_a, predictions_b], ground_truths, entries)))
+    return Comparison(pipeline.compare(models, entries.options))
 
 
 def box_iou(a: Any, b: Any) -> np.ndarray:
@@ -97,79 +85,25 @@ def box_iou(a: Any, b: Any) -> np.ndarray:
     return matrix
 
 
-def datasets_of(
-    models: list[Iterable[Record]], ground_truths: Iterable[Record], classes: Any, options: Options
-) -> list[Dataset]:
-    known = ClassList(classes)
-    relabelling(known.names, options)  # A wrong name fails before the data is looked at.
-    truths, datasets = _records(ground_truths, 'ground_truths', known), []
-    for entries in models:
-        found = _records(entries, 'predictions', known)
+def _sides(models: list[Any], ground_truths: Any, entries: Entries) -> Iterator[tuple[Side, Side]]:
+    """For each model, the ground truth and its predictions."""
+    labelled = _records(ground_truths, 'ground_truths', entries)
+    for predictions in models:
+        found, truths = _records(predictions, 'predictions', entries), labelled
         if (found or truths) and all(record.get('img_id') is None for record in found or truths):
             found, truths = side_by_side(found, truths)
-        found, labelled, has_masks = with_needed_masks(found, truths, options.iou_type)
-        data = pair(known.truth(labelled), known.predictions(found), known.names, options)
-        data.notes.extend([note('masks_unscored')] * has_masks)
-        if doubt := doubt_about(data, options):
-            raise InputError(f'{doubt} If the input is right as it is, set trust_inputs=True.')
-        datasets.append(data)
-    return datasets
+        found, truths = with_needed_masks(found, truths, entries.options.iou_type)
+        truth, model = entries.sides(truths, found)
+        yield _as_read(truth, ground_truths), _as_read(model, predictions)
 
 
-def _records(entries: Any, side: str, classes: ClassList) -> list[Record]:
-    return as_records(frame_records(entries, side) if is_frame(entries) else entries, side, classes)
+def _records(given: Any, side: str, entries: Entries) -> list[Record]:
+    return entries.records(frame_records(given, side) if is_frame(given) else given, side)
 
 
-def doubt_about(data: Dataset, options: Options, box_format: str = 'xyxy') -> Note | None:
-    """The cross-check of data that a program has put together."""
-    sides = 'detections', 'objects'
-    angles, box_formats = dict.fromkeys(sides, 'radians'), dict.fromkeys(sides, box_format)
-    doubts = Doubts(numbered_classes=True, angles=angles, box_formats=box_formats, in_code=True)
-    return None if options.trust_inputs else other_reading(data, options, doubts)
-
-
-def compared(
-    datasets: Sequence[Dataset], names: list[str], options: Options
-) -> list[PairedEvaluation]:
-    """Each later model against the first, if they were tested on the same images."""
-    if len({data.has_masks for data in datasets}) > 1:
-        raise InputError('some models would be scored by masks and others by boxes: set iou_type')
-    pairs = pair_with_first(dict(zip(names, datasets)), options)
-    for paired in () if options.trust_inputs else pairs:
-        _check_ran_on(paired.a, paired.b, paired.names['a'], paired.names['b'])
-        _check_ran_on(paired.b, paired.a, paired.names['b'], paired.names['a'])
-    return pairs
-
-
-def _never_ran(is_silent: np.ndarray, data: Dataset) -> bool:
-    """Whether a model's silence, on the images where another finds objects, is beyond chance."""
-    if is_silent.sum() <= max(len(is_silent) / 4, 2):
-        return False
-    edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False))
-    is_one_stretch = len(is_silent) * is_silent.mean() ** np.diff(edges)[::2].max() < 1e-3
-    counts = np.bincount(data.detections.image)
-    is_talkative = np.quantile(counts[counts > 0], 0.1) >= 10  # It is hardly ever near silence.
-    return bool(is_one_stretch or is_talkative)
-
-
-def _check_ran_on(one: Evaluation, other: Evaluation, name: str, other_name: str) -> None:
-    """Refuse if ``other`` was not run on images that ``one`` was run on."""
-    data, rows = other.data, one.all_scores.rows
-    lacking = one.data.tested & ~data.tested
-    has_boxes = np.bincount(data.detections.image, minlength=len(lacking)) > 0
-    if not (data.tested & ~has_boxes).any() or other.left_out:
-        # These predictions may name only the images where something was detected, and a model
-        # that is worse, or cut at a higher score, is silent on many.
-        with_hits = np.bincount(rows.image[rows.outcome == TP], minlength=len(lacking)) > 0
-        lacking &= with_hits
-        is_apart = not (one.data.tested & data.tested).any()
-        if not (data.tested.any() and (is_apart or _never_ran(lacking[with_hits], data))):
-            return
-    if lacking.any():
-        ids = [data.images.ids[k] for k in np.flatnonzero(lacking)]
-        raise InputError(
-            f'the models were tested on different images: {name} has predictions for {len(ids)} '
-            f'that {other_name} never names ({some(ids, 3)}). Compare them on the images that they '
-            f'share, with only_images. If {other_name} did run there and found nothing, list those '
-            'images with empty boxes, or set trust_inputs (--trust-inputs).'
-        )
+def _as_read(side: Side, given: Any) -> Side:
+    """With what ``formats.load`` knows about the lists that it has made."""
+    if not (isinstance(given, Records) and given.side.is_from_files):
+        return side
+    known = ('notes', 'doubts', 'is_from_files', 'has_voc_pixel')
+    return replace(side, **{name: getattr(given.side, name) for name in known})

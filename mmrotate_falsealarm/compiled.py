@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, Callable, Iterator, Sequence, TypeVar
 
 import numba
@@ -36,14 +37,11 @@ def kernel(function: F) -> F:
 @contextmanager
 def on_first_compile(tell: Callable[[], Any]) -> Iterator[None]:
     """Call ``tell`` if a kernel is not in the cache, before the wait begins."""
+    tell_once = lru_cache(tell)
 
     class Once(event.Listener):
-        has_told = False
-
         def on_start(self, _: Any) -> None:
-            if not self.has_told:
-                self.has_told = True
-                tell()
+            tell_once()
 
         def on_end(self, _: Any) -> None:
             pass

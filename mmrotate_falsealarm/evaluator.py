@@ -4,31 +4,19 @@ from __future__ import annotations
 
 import logging
 import sys
-from typing import Any, Dict, Iterable
+from typing import Any, Dict, Iterable, Mapping
 
 import numpy as np
 
-from .api import doubt_about
-from .data.entries import (
-    BOX_FIELDS,
-    IMAGE_FIELDS,
-    MASK_FIELDS,
-    ClassList,
-    as_records,
-    side_by_side,
-    with_needed_masks,
-)
-from .data.masks import compact
-from .data.pairing import pair
-from .data.records import Record
-from .data.samples import copied
-from .data.selection import relabelling
-from .geometry.shapes import BOX_FORMATS
-from .messages import InputError, note, warning
-from .option_types import one_of
+from . import pipeline
+from .data.arrays import Record, copied
+from .data.entries import BOX_FIELDS, IMAGE_FIELDS, Entries, side_by_side
+from .data.masks import MASK_FIELDS, compact, with_needed_masks
+from .data.packing import plain_value
+from .messages import InputError
 from .options import parse_options
-from .report.results import Doubted, Result
-from .stats.evaluation import Evaluation
+from .results import Doubted, Result
+from .text.wording import notes_of
 
 Collected = Dict[Any, 'tuple[Record, Record]']  # Each image's predictions and ground truth, by id.
 
@@ -43,36 +31,33 @@ class Evaluator:
     """
 
     def __init__(self, classes: Any, box_format: str = 'xyxy', **options: Any) -> None:
-        self._classes, self._options = ClassList(classes), parse_options(options)
-        self._box_format = one_of(*BOX_FORMATS).check('box_format', box_format)
-        relabelling(self._classes.names, self._options)
+        self._entries = Entries(classes, parse_options(options), box_format)
         self.reset()
 
     def reset(self) -> None:
         """Forget all images, as before the next epoch."""
         self._images: Collected = {}
         self._has_ids: bool | None = None
-        self._drops_masks = False
 
     def update(self, predictions: Iterable[Any], targets: Iterable[Any]) -> None:
         """Add one batch: two lists with an entry for each image."""
-        found = as_records(predictions, 'predictions', self._classes)
-        truths = as_records(targets, 'targets', self._classes)
+        entries = self._entries
+        found = entries.records(predictions, 'predictions')
+        truths = entries.records(targets, 'targets')
         with_ids = {
             any(record.get('img_id') is not None for record in two) for two in zip(found, truths)
         }
-        *sides, drops_masks = with_needed_masks(
-            *side_by_side(found, truths, len(self._images)), self._options.iou_type
-        )
-        self._drops_masks |= drops_masks
-        found, truths = (list(map(self._kept, records)) for records in sides)
+        found, truths = side_by_side(found, truths, len(self._images))
+        found, truths = with_needed_masks(found, truths, entries.options.iou_type)
+        found, truths = list(map(_kept, found)), list(map(_kept, truths))
         if truths and not self._images:  # A fault in every image shows now, and not in an hour.
-            self._classes.predictions(found[:1]), self._classes.truth(truths[:1])
+            entries.sides(truths[:1], found[:1])
         self._add(list(zip(found, truths)), with_ids)
 
     def merge(self, other: Evaluator) -> None:
         """Add the images of another evaluator, as if they had come after these."""
-        if (other._classes.by_label, other._options) != (self._classes.by_label, self._options):
+        ours, theirs = self._entries, other._entries
+        if (ours.classes, ours.options) != (theirs.classes, theirs.options):
             raise InputError(
                 'only evaluators with the same classes, labels and options can be merged'
             )
@@ -89,28 +74,12 @@ class Evaluator:
         if not images:
             raise InputError('there is nothing to compute: call update first')
         found, truths = zip(*images.values())
-        classes, options = self._classes, self._options
-        data = pair(classes.truth(truths), classes.predictions(found), classes.names, options)
-        data.notes.extend([note('masks_unscored')] * self._drops_masks)
-        evaluation = Evaluation(data, options)
-        if doubt := doubt_about(data, options, self._box_format):
-            # A guess must not end a training, and figures that are in doubt must not be logged.
-            logging.getLogger(__package__).warning(told := warning('doubt_in_run', doubt=doubt))
-            return Doubted(evaluation, told)
-        if evaluation.left_out:  # A loop may read nothing but the figures.
-            logging.getLogger(__package__).warning(warning('left_out', count=evaluation.left_out))
-        return Result(evaluation)
-
-    def _kept(self, record: Record) -> Record:
-        """A copy of only what is scored, with horizontal boxes as corners."""
-        kept = {key: copied(record[key]) for key in record.keys() & _BOX_FIELDS}
-        kept.update({key: compact(record[key]) for key in MASK_FIELDS if key in record})
-        for key in record.keys() & _IMAGE_FIELDS:
-            kept[key] = record[key].item() if hasattr(record[key], 'item') else record[key]
-        for key in ('bboxes', 'bboxes_ignore') if self._box_format != 'xyxy' else ():
-            if np.shape(kept.get(key, ()))[1:] == (4,) and '_is_xyxy' not in record:
-                kept[key] = BOX_FORMATS[self._box_format](np.asarray(kept[key], float))
-        return kept
+        sides = self._entries.sides(truths, found)
+        evaluation = pipeline.evaluate(*sides, self._entries.options, withhold=True)
+        for sentence in notes_of(evaluation):
+            if sentence.is_warning:  # A loop may read nothing but the figures.
+                logging.getLogger(__package__).warning(sentence)
+        return Doubted(evaluation) if evaluation.data.doubt else Result(evaluation)
 
     def _add(self, images: list[tuple[Record, Record]], with_ids: set[Any]) -> None:
         """An image that comes again counts once, with its later predictions."""
@@ -119,9 +88,8 @@ class Evaluator:
         added: Collected = {}
         for found, truth in images:
             img_id = truth['img_id']
-            if (earlier := added.get(img_id) or self._images.get(img_id)) and not _are_alike(
-                earlier[1], truth
-            ):
+            earlier = added.get(img_id) or self._images.get(img_id)
+            if earlier and not _are_alike(earlier[1], truth):
                 raise InputError(
                     f'image {img_id!r} came again with other ground truth. Give each image an id '
                     'of its own, and call reset between epochs.'
@@ -151,6 +119,19 @@ class Evaluator:
 _BOX_FIELDS, _IMAGE_FIELDS = frozenset(BOX_FIELDS), frozenset(IMAGE_FIELDS)
 
 
-def _are_alike(one: Record, other: Record) -> bool:
-    fields = ('bboxes', 'labels', 'bboxes_ignore', 'iscrowd')
-    return all(np.array_equal(one.get(key, ()), other.get(key, ())) for key in fields)
+def _kept(record: Record) -> Record:
+    """A copy of only what is scored."""
+    kept = {key: copied(record[key]) for key in record.keys() & _BOX_FIELDS}
+    kept.update({key: compact(record[key]) for key in MASK_FIELDS if key in record})
+    kept.update({key: plain_value(record[key]) for key in record.keys() & _IMAGE_FIELDS})
+    return kept
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    """Of two records, or of their parts."""
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        keys = (one.keys() | other.keys()) - _IMAGE_FIELDS
+        return all(_are_alike(one.get(key, ()), other.get(key, ())) for key in keys)
+    if all(isinstance(part, (list, tuple)) or np.ndim(part) for part in (one, other)):
+        return len(one) == len(other) and all(map(_are_alike, one, other))
+    return bool(np.all(one == other)) or (one != one and other != other)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import difflib
 import re
 import string
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from .catalogue import CATALOGUE, LANGUAGES
+from .catalogue import words
 
 
 class InputError(ValueError):
@@ -45,15 +46,17 @@ class _Formatter(string.Formatter):
     """``{count:#image}`` gives '1 image' or '2 images'."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
-        if format_spec.startswith('#'):
-            return counted(value, format_spec[1:])
-        return format(value, format_spec)
+        if not format_spec.startswith('#'):
+            return format(value, format_spec)
+        ending = 'es' if format_spec.endswith(('s', 'x', 'ch')) else 's'
+        return f'{value} {format_spec[1:]}{"" if value == 1 else ending}'
 
 
 def say(code: str, lang: str = 'en', /, **values: Any) -> str:
     """An entry of the catalogue, filled in. A value may itself be a note."""
     worded = {key: v.text(lang) if isinstance(v, Note) else v for key, v in values.items()}
-    return _Formatter().format(CATALOGUE[code][LANGUAGES.index(lang)], **worded)
+    key = f'{code}.{values["of"]}' if 'of' in values else code
+    return _Formatter().format(words(lang)[key], **worded)
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:
@@ -68,12 +71,6 @@ def some(items: Sequence[Any], most: int = 5) -> str:
     return ', '.join(str(item) for item in items[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
-    """'1 image' or '2 images'."""
-    ending = 'es' if noun.endswith(('s', 'x', 'ch')) else 's'
-    return f'{count} {noun}{"" if count == 1 else ending}'
-
-
 def decimal(number: float) -> str:
     """A number in full, without an exponent or trailing zeros."""
     return np.format_float_positional(number, trim='-')
@@ -82,3 +79,19 @@ def decimal(number: float) -> str:
 def printable(text: str) -> str:
     """One line for a terminal, on which no character from a file can act as a command."""
     return re.sub('[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]', ' ', text)
+
+
+@contextmanager
+def at(place: str) -> Iterator[str]:
+    """Name the place in any fault that reading an entry causes."""
+    try:
+        yield place
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f'{place}: {error} is missing') from None
+    except (TypeError, ValueError, OverflowError) as error:
+        problem = str(error).replace(
+            'could not convert string to float:', 'expected a number, found'
+        )
+        raise InputError(f'{place}: {problem}') from None

@@ -12,25 +12,24 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import METRICS
 
-from .crosscheck import Doubts
-from .data.columns import Dataset, Images
+from .data.columns import Images
 from .data.masks import compact
-from .data.records import pack_ground_truths, pack_predictions
-from .data.samples import Sample, ensure_ids, images_of, scale_factors_of
+from .data.pairing import pair
+from .data.samples import Sample, ensure_ids, scale_factors_of, sides_of
+from .data.sides import Doubts, Side
 from .geometry.shapes import BOX_WIDTHS
-from .hosts.callers import ancestry, find_in_callers
-from .hosts.pipeline import Pipeline, pipeline_of
+from .hosts.callers import find_in_callers
 from .hosts.run import Occasion, Run, log_notes
-from .hosts.settings import Settings
+from .hosts.settings import Settings, ancestry
+from .hosts.transforms import Pipeline, pipeline_of
 from .messages import InputError
 from .option_types import one_of
 
 _AVERAGED_BY_THE_LOG = re.compile('loss|time|grad_norm')
 
 
-@METRICS.register_module(
-    force=True
-)  # The root registry serves the mmrotate and mmdet scopes alike.
+# The root registry serves the mmrotate and mmdet scopes alike.
+@METRICS.register_module(force=True)
 class FalseAlarmMetric(BaseMetric):
     """Miss rate and false alarm rate beside mAP, in place of DOTAMetric, CocoMetric or VOCMetric.
 
@@ -59,7 +58,6 @@ class FalseAlarmMetric(BaseMetric):
         others = 'predict_box_type', 'collect_device', 'collect_dir', 'prefix'
         self.settings = settings = Settings(options, others)
         log_notes(MMLogger.get_current_instance(), settings.notes)  # Before the wait, and after it.
-        self._needs_truth = settings.scores and not settings.label_file
         self._run: Run | None = None
         self._pipeline: Pipeline | None = None  # Where the loop that calls us is not found.
         self._sees_others = False  # Whether it is given the images of other metrics' data sets too.
@@ -83,9 +81,8 @@ class FalseAlarmMetric(BaseMetric):
         elif self in getattr(evaluator, 'metrics', ()):
             # mmengine refuses a key that two metrics give, and only after the inference.
             earlier = [other.prefix for other in evaluator.metrics[: evaluator.metrics.index(self)]]
-            self.prefix = (
-                self.prefix if self.prefix not in earlier else f'{self.prefix}_{len(earlier) + 1}'
-            )
+            if self.prefix in earlier:
+                self.prefix = f'{self.prefix}_{len(earlier) + 1}'
         elif loop is None:
             self._sees_others = isinstance(meta, list) or 'cumulative_sizes' in (meta or {})
         if isinstance(meta, list):  # Joined data sets whose metainfo differs.
@@ -99,7 +96,7 @@ class FalseAlarmMetric(BaseMetric):
             self._set_up(meta, _leaves(dataset, meta))
 
     def _set_up(self, meta: dict[str, Any], datasets: list[Any]) -> None:
-        pipelines = {pipeline_of(dataset, self._needs_truth) for dataset in datasets}
+        pipelines = {pipeline_of(dataset, self.settings.needs_truth) for dataset in datasets}
         if len(pipelines) > 1:
             raise InputError(
                 'the joined data sets resize or flip in different orders: give them one pipeline'
@@ -111,24 +108,27 @@ class FalseAlarmMetric(BaseMetric):
         self._run = Run(self.settings, meta['classes'], first)
         if datasets:
             self._run.check_images(lambda: _images_in(datasets))
-        if self._needs_truth and self.settings.options.protocol == 'dota':
-            for dataset in datasets:
-                _check_keeps_difficult(dataset)
+        for dataset in datasets:
+            self._run.check_keeps_difficult(dataset)
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         """Keep one entry for each image, because mmengine cuts the gathered list by count."""
         samples = [self._sample(data) for data in data_samples]
         if samples and not (self.results or self._sees_others):
             # A fault in every image shows now, and not in an hour.
-            self._dataset([self._sample(data) for data in data_samples])
+            run, truth, predictions = self._sides([self._sample(data) for data in data_samples])
+            for iou_type in self.settings.iou_types:
+                pair(truth, predictions, replace(run.options, iou_type=iou_type))
         self.results.extend(samples)
 
     def _sample(self, data: dict[str, Any]) -> Sample:
         has_masks = 'segm' in self.settings.iou_types
-        sample = Sample(data, compact if has_masks else None, true_masks=self._needs_truth)
-        if has_masks and self._needs_truth and self._pipeline and self._pipeline.steps:
+        sample = Sample(data, compact if has_masks else None, true_masks=self.settings.needs_truth)
+        if not self.settings.needs_truth:
+            sample.truth = {}
+        if has_masks and self.settings.needs_truth and self._pipeline and self._pipeline.steps:
             raise InputError('the pipeline changes the true masks: set ann_file in the evaluator')
-        if self._needs_truth and not sample.truth:
+        if self.settings.needs_truth and not sample.truth:
             raise InputError(
                 f'image {sample.prediction["img_id"]!r} has no annotations. Add LoadAnnotations to '
                 'the test pipeline; or, for a test set without labels, set format_only=True and '
@@ -138,26 +138,33 @@ class FalseAlarmMetric(BaseMetric):
             self._pipeline.restore(sample, data)
         return sample
 
-    def _dataset(self, samples: list[Sample]) -> tuple[Run, list[Dataset]]:
-        run = self._run or Run(self.settings, classes=None)  # That is refused.
-        if not (run.options.merge_patches or self.settings.label_file):
+    def _sides(self, samples: list[Sample]) -> tuple[Run, Side, Side]:
+        settings = self.settings
+        run = self._run or Run(settings, classes=None)  # That is refused.
+        if not (run.options.merge_patches or settings.label_file):
             ensure_ids(samples)
-        images, truth = images_of(samples), None
-        predictions = replace(pack_predictions([s.prediction for s in samples]), images=images)
-        if self._needs_truth:
-            truth = pack_ground_truths([s.truth for s in samples], len(run.classes.of_labels))
-            crowd = truth.boxes.ignored if run.is_coco_set else None
-            truth = replace(truth, images=images, boxes=replace(truth.boxes, crowd=crowd))
+        own, predictions = sides_of(samples, run.classes)
+        if own and run.is_coco_set:
+            own = replace(own, boxes=own.boxes.with_columns(crowd=own.boxes.get('ignored')))
         width = np.shape(samples[0].prediction['bboxes'])[-1]  # It shows even without a box.
-        data = run.datasets(predictions, truth, width == 4 or predictions.boxes.is_horizontal)
-        run.options = self.settings.options
-        if predictions.boxes.is_horizontal:
-            run.options = self.settings.for_horizontal_boxes(self._is_voc_set)
-        return run, data
+        truth = run.truth_for(predictions, own, width == 4 or predictions.boxes.is_horizontal)
+        had_voc_metric = settings.metrics == ['mAP'] and not settings.replaces_coco
+        is_unknown = self._pipeline is None
+        may_be_resized = self.settings.needs_truth and not (self._pipeline and self._pipeline.steps)
+        doubts = Doubts(
+            numbered_classes=True,
+            angles={'detections': 'radians'},
+            scale_factors=scale_factors_of(samples) if may_be_resized else {},
+            pipeline_unknown=is_unknown,
+            flipped=is_unknown and any(sample.is_flipped for sample in samples),
+        )
+        truth = replace(truth, has_voc_pixel=self._is_voc_set or had_voc_metric)
+        return run, truth, replace(predictions, doubts=doubts)
 
     def compute_metrics(self, results: list[Sample]) -> dict[str, float]:
         """Write the files asked for, log the table and return the figures."""
-        (run, data), logger = self._dataset(results), MMLogger.get_current_instance()
+        run, truth, predictions = self._sides(results)
+        logger = MMLogger.get_current_instance()
         info = MessageHub.get_current_instance().runtime_info
         is_validation = info.get('loop_stage') != 'test' and 'epoch' in info
         occasion = Occasion(
@@ -169,17 +176,7 @@ class FalseAlarmMetric(BaseMetric):
             re.sub(r'_?\d{8}_\d{6}$', '', info.get('experiment_name') or '') or None,
             bool(logger.log_file) and 'experiment_name' in info,
         )
-        is_unknown = self._pipeline is None
-        may_be_resized = self._needs_truth and not (self._pipeline and self._pipeline.steps)
-        doubts = Doubts(
-            numbered_classes=True,
-            angles={'detections': 'radians'},
-            scale_factors=scale_factors_of(results) if may_be_resized else {},
-            pipeline_unknown=is_unknown,
-            flipped=is_unknown and any(sample.is_flipped for sample in results),
-            in_code=True,
-        )
-        return run.finish(data, doubts, occasion)
+        return run.finish(truth, predictions, occasion)
 
     def evaluate(self, size: int) -> dict[str, float]:
         """As mmengine's, and make the log show each value of this validation alone."""
@@ -207,14 +204,3 @@ def _images_in(datasets: list[Any]) -> Images:
     ids = [info.get('img_id', k) for k, info in enumerate(infos)]
     sizes = [(info.get('width'), info.get('height')) for info in infos]
     return Images.of(ids, [info.get('img_path') for info in infos], sizes)
-
-
-def _check_keeps_difficult(dataset: Any) -> None:
-    if getattr(dataset, 'diff_thr', None) != 0 and 'XMLDataset' not in ancestry(dataset):
-        remedy = (
-            'Set diff_thr=0 on the data set, or give' if hasattr(dataset, 'diff_thr') else 'Give'
-        )
-        raise InputError(
-            f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} does "
-            f'not mark them. {remedy} the metric the folder of the label files as ann_file.'
-        )

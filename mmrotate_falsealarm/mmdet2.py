@@ -22,14 +22,14 @@ from mmdet.datasets import (
 )
 from mmdet.utils import get_root_logger
 
-from .crosscheck import Doubts
-from .data.columns import Images, Side
+from .data.columns import Images
 from .data.names import stem_of
-from .data.records import pack_ground_truths, pack_predictions
+from .data.packing import pack_ground_truths, pack_predictions
 from .data.samples import from_class_arrays
-from .hosts.callers import ancestry, find_in_callers
+from .data.sides import Doubts, Side
+from .hosts.callers import find_in_callers
 from .hosts.run import Occasion, Run
-from .hosts.settings import Settings
+from .hosts.settings import Settings, ancestry
 from .hosts.stock_keys import SIZE_ITEMS
 from .messages import InputError, Note, note, some
 from .stats.evaluation import Evaluation
@@ -110,21 +110,24 @@ class FalseAlarmDataset:
         if len(results) != len(self):
             counts = f'{len(results)} images, and the data set has {len(self)}'
             raise InputError(f'there are results for {counts}')
-        records = [
-            from_class_arrays(entry, k, 'segm' in run.settings.iou_types)
-            for k, entry in enumerate(results)
-        ]
+        with_masks = 'segm' in run.settings.iou_types
+        records = [from_class_arrays(entry, k, with_masks) for k, entry in enumerate(results)]
         _check_class_count(min(record['classes'] for record in records), run)
-        packed = pack_predictions(
-            {**record, 'img_id': key} for record, key in zip(records, images.ids)
+        found = ({**record, 'img_id': key} for record, key in zip(records, images.ids))
+        doubts = Doubts(
+            numbered_classes=True, numbered_images=True, angles={'detections': 'radians'}
         )
-        predictions, settings = replace(packed, images=images.in_order()), run.settings
-        truth = self._truth(images, run) if settings.scores and not settings.label_file else None
-        data = run.datasets(predictions, truth, records[0]['bboxes'].shape[1] == 4)
-        angles = {'detections': 'radians'}
-        doubts = Doubts(numbered_classes=True, numbered_images=True, angles=angles, in_code=True)
-        metrics: dict[str, Any] = run.finish(data, doubts, _occasion(logger), self._about_empty)
-        for kind in (kind for kind in settings.iou_types if f'{kind}_mAP' in metrics):
+        predictions = replace(
+            pack_predictions(found, run.classes), images=images.in_order(), doubts=doubts
+        )
+        settings = run.settings
+        own = self._truth(images, run) if settings.needs_truth else None
+        truth = run.truth_for(predictions, own, records[0]['bboxes'].shape[1] == 4)
+        replaces_voc = isinstance(self.wrapped, VOCDataset) and not settings.replaces_coco
+        occasion = _occasion(logger)._replace(remarks=self._about_empty)
+        truth = replace(truth, has_voc_pixel=replaces_voc)
+        metrics: dict[str, Any] = run.finish(truth, predictions, occasion)
+        for kind in (kind for kind in ('bbox', 'segm') if f'{kind}_mAP' in metrics):
             figures = (f'{metrics[f"{kind}_{item}"]:.4f}' for item in SIZE_ITEMS)
             metrics[f'{kind}_mAP_copypaste'] = ' '.join(figures)
         return metrics
@@ -135,12 +138,10 @@ class FalseAlarmDataset:
         code = 'empty_filtered' if getattr(self, 'filter_empty_gt', False) else 'empty_counted'
         notes = [note(code, count=int((~has_objects).sum()), images=len(data.images))]
         if self._adds_empty and has_objects.any() and not evaluation.options.merge_patches:
-            stock = evaluation.mean_ap_of(has_objects)
-            if f'{stock:.4f}' != f'{evaluation.mean_ap:.4f}':
+            ours, stock = evaluation.mean_ap, evaluation.mean_ap_of(has_objects)
+            if f'{stock:.4f}' != f'{ours:.4f}':
                 name = type(self.wrapped).__name__
-                notes.append(
-                    note('empty_change_map', ours=evaluation.mean_ap, stock=stock, name=name)
-                )
+                notes.append(note('empty_change_map', ours=ours, stock=stock, name=name))
         return notes
 
     def _run(self, given: Mapping[str, Any]) -> Run:
@@ -162,16 +163,10 @@ class FalseAlarmDataset:
         if not (len(self) or os.path.exists(self.ann_file)):
             raise InputError(f'ann_file: {self.ann_file} does not exist')
         has_labels = not os.path.isdir(str(self.ann_file)) or any(Path(self.ann_file).glob('*.txt'))
-        if settings.scores and not settings.label_file:
-            if not (has_labels and len(self)):
-                remedy = 'To test without them, use --format-only.'
-                raise InputError(f'{self.ann_file} holds no labels. {remedy}')
-            if settings.options.protocol == 'dota' and not isinstance(self.wrapped, VOCDataset):
-                raise InputError(
-                    "protocol='dota' ignores difficult objects, and this "
-                    f'{type(self.wrapped).__name__} does not mark them. Set ann_file in evaluation '
-                    'to the folder of the label files.'
-                )
+        if settings.needs_truth and not (has_labels and len(self)):
+            remedy = 'To test without them, use --format-only.'
+            raise InputError(f'{self.ann_file} holds no labels. {remedy}')
+        run.check_keeps_difficult(self.wrapped)
         return run
 
     def _defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,8 +177,7 @@ class FalseAlarmDataset:
         if options.get('protocol') or 'bbox' in options.get('metric', ()):
             return {}
         if isinstance(wrapped, VOCDataset):
-            eval_mode = '11points' if wrapped.year == 2007 else 'area'
-            return {'use_legacy_coordinate': True, 'eval_mode': eval_mode}
+            return {'eval_mode': '11points' if wrapped.year == 2007 else 'area'}
         if type(wrapped).evaluate is CustomDataset.evaluate:
             return {'eval_mode': 'area'}
         iou_thr = inspect.signature(wrapped.evaluate).parameters.get('iou_thr')  # HRSC's has ten.
@@ -201,17 +195,17 @@ class FalseAlarmDataset:
         sizes = [(info.get('width'), info.get('height')) for info in infos]
         folder = os.path.join(prefix, getattr(self, 'img_subdir', ''))
         tried = ((os.path.join(prefix, name), os.path.join(folder, name)) for name in names)
-        return Images.of(
-            ids, [path if os.path.exists(path) else other for path, other in tried], sizes
-        )
+        paths = [path if os.path.exists(path) else other for path, other in tried]
+        return Images.of(ids, paths, sizes)
 
     def _truth(self, images: Images, run: Run) -> Side:
         records = []
         for number, img_id in enumerate(images.ids):
             given, keys = self.get_ann_info(number), ['bboxes', 'labels']
-            keys += ['bboxes_ignore', 'labels_ignore'] if 'labels_ignore' in given else []
+            if 'labels_ignore' in given:
+                keys += ['bboxes_ignore', 'labels_ignore']
             records.append({'img_id': img_id, **{key: given.get(key) for key in keys}})
-        truth = pack_ground_truths(records, len(run.classes.of_labels))
+        truth = pack_ground_truths(records, run.classes)
         return replace(truth, images=images.in_order())
 
 
@@ -221,12 +215,13 @@ def _class_counts(settings: Any) -> Iterator[int]:
         if isinstance(settings.get('num_classes'), int):
             yield settings['num_classes']
         settings = list(settings.values())
-    for part in settings if isinstance(settings, list) else ():
-        yield from _class_counts(part)
+    if isinstance(settings, list):
+        for part in settings:
+            yield from _class_counts(part)
 
 
 def _check_class_count(count: int, run: Run) -> None:
-    names = list(run.classes.category_ids or run.classes.names)
+    names = list(run.category_ids or run.names)
     if count < len(names):
         raise InputError(
             f'the model has {count} class(es), and the data set has {len(names)} ({some(names)}). '
@@ -239,15 +234,19 @@ def _options_to_come(config: Config | None) -> dict[str, Any] | None:
     if config is None:
         return None
     options = dict(config.get('evaluation') or {})
-    if arguments := find_in_callers('args', lambda value: hasattr(value, 'eval_options')):
+    if hasattr(arguments := _script_arguments(), 'eval_options'):
         metric = getattr(arguments, 'eval', None)
         return {**options, 'metric': metric, **(arguments.eval_options or {})} if metric else None
     return options if find_in_callers('validate', lambda value: value is True) else None
 
 
+def _script_arguments() -> Any:
+    return find_in_callers('args', lambda value: hasattr(value, 'work_dir'))
+
+
 def _occasion(logger: Any) -> Occasion:
     runner = find_in_callers('runner', lambda value: isinstance(value, BaseRunner))
-    arguments = find_in_callers('args', lambda value: hasattr(value, 'work_dir'))
+    arguments = _script_arguments()
     folder = getattr(runner or arguments, 'work_dir', None)
     if not folder and os.path.isfile(checkpoint := getattr(arguments, 'checkpoint', None) or ''):
         folder = Path(checkpoint).parent

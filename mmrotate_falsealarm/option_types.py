@@ -12,8 +12,6 @@ from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 
-from .files.attributes import attributes_from_dict, read_attributes
-from .files.source import read_lines
 from .messages import InputError, decimal
 
 Check = Callable[[str, Any], Any]  # Takes the option's name and a value, and returns it checked.
@@ -26,7 +24,6 @@ class OptionType(NamedTuple):
     from_words: Callable[[list[str]], Any] | None = None  # None for a flag without a value.
     example: str = ''  # Of the words.
     many: bool = False  # Whether the flag takes several words.
-    load: Callable[[Any, Any], Any] | None = None  # Reads a value that is a path, in an encoding.
 
 
 def percent_name(iou_thr: float) -> str:
@@ -216,7 +213,6 @@ NAMES = OptionType(_check_names, _names_from_words, 'a,b', many=True)
 NAMES_OR_FILE = NAMES._replace(
     check=_check_names_or_file,
     example='a,b or list.txt',
-    load=lambda path, encoding: tuple(read_lines(path, encoding)),
 )
 
 
@@ -268,36 +264,37 @@ PATTERN = OptionType(_check_pattern, lambda words: words[0], "'(.+)_cam'")
 
 
 def _check_attributes(name: str, value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return attributes_from_dict(value)
-    if not isinstance(value, (str, os.PathLike)):
+    if not isinstance(value, (Mapping, str, os.PathLike)):
         raise InputError(
             f'{name} must be a CSV file or {{img_id: {{column: value}}}}, found {value!r}'
         )
-    return os.fspath(value)
+    return value if isinstance(value, Mapping) else os.fspath(value)
 
 
-ATTRIBUTES = OptionType(_check_attributes, lambda words: words[0], 'FILE.csv', load=read_attributes)
+ATTRIBUTES = OptionType(_check_attributes, lambda words: words[0], 'FILE.csv')
 
 
-def _by_input(check: Callable[[Any], Any], example: str) -> OptionType:
+def by_input(check: Callable[[Any], Any], example: str) -> OptionType:
     """``{input: value}``, with ``'*'`` for the other inputs, or one value for all."""
 
     def checked(name: str, value: Any) -> dict[str, Any]:
-        by_input = value if isinstance(value, Mapping) else {'*': value}
-        return {os.fspath(key): check(by_input[key]) for key in by_input}
+        values = value if isinstance(value, Mapping) else {'*': value}
+        return {os.fspath(key): check(values[key]) for key in values}
 
     def from_words(words: list[str]) -> dict[str, str]:
-        by_input = {key or '*': text for key, _, text in (word.rpartition('=') for word in words)}
-        if len(by_input) < len(words):
+        values = {key or '*': text for key, _, text in (word.rpartition('=') for word in words)}
+        if len(values) < len(words):
             raise ValueError
-        return by_input
+        return values
 
     return OptionType(checked, from_words, example, many=True)
 
 
-ENCODINGS = _by_input(str, 'gbk or gt.csv=gbk')
-ROLES = _by_input(
+ENCODINGS = by_input(str, 'gbk or gt.csv=gbk')
+ROLES = by_input(
     lambda roles: re.split('[,，]', roles) if isinstance(roles, str) else list(roles),
     'gt.csv=image,xmin,ymin,xmax,ymax,class',
 )
+
+
+FORMAT_NAMES = by_input(lambda name: str(name).lower(), 'coco or gt=png')

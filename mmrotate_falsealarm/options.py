@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Dict, Mapping, NamedTuple, Union
+from functools import partial
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence, Union
 
 from . import option_types as t
 from .catalogue import LANGUAGES
-from .files.attributes import Attributes
+from .files.attributes import Attributes, attributes_from_dict, read_attributes
 from .files.sheets import column_key
-from .files.source import Encodings
-from .messages import InputError, suggestion
+from .files.source import Encodings, read_lines
+from .messages import InputError, some, suggestion
 
 Limit = Union[float, Dict[str, float], None]
 BOX_PROPERTIES = ('size', 'aspect', 'angle')
@@ -24,16 +25,21 @@ class Declaration(NamedTuple):
     help: str
 
 
-def option(default: Any, option_type: t.OptionType, group: str, help: str) -> Any:
+def option(group: str, default: Any, option_type: t.OptionType, help: str) -> Any:
     return field(default=default, metadata={'declaration': Declaration(option_type, group, help)})
 
 
 def _limit(option_type: t.OptionType, help: str) -> Any:
     example = f'{option_type.example} or ship={option_type.example}'
-    return option(None, t.per_class(option_type, example, option_type), _LIMITS, help)
+    return _gate(None, t.per_class(option_type, example, option_type), help)
 
 
-_SCORING, _PARTS, _LIMITS = 'scoring', 'what to score, and breakdowns', 'limits'
+_scoring, _part = partial(option, 'scoring'), partial(option, 'what to score, and breakdowns')
+_gate, _writing = partial(option, 'limits'), partial(option, 'writing')
+_GSD = t.number(
+    "metres per pixel, or 'labels'", lambda x: 0 < x < math.inf, '10 or labels', 'labels'
+)
+_CONFIDENCE = t.number('above 0.5 and below 1, such as 0.95', lambda x: 0.5 < x < 1, '0.95')
 _ONE_SCORE_THR = t.number(
     "a number, 'best_f1', 'lowest_cost', 'target' or a dict (in --cfg-options, key by key: "
     'score_thr.ship=0.4)',
@@ -49,91 +55,74 @@ _ONE_SCORE_THR = t.number(
 class Options:
     """Checked options, made by :func:`parse_options`. ``docs/options.md`` explains each."""
 
-    iou_thrs: tuple[float, ...] = option(
-        (0.5,), t.IOU_THRS, _SCORING, 'the IoU a match needs (0.5)'
-    )
-    score_thr: float | str | dict[str, float] | None = option(
+    iou_thrs: tuple[float, ...] = _scoring((0.5,), t.IOU_THRS, 'the IoU a match needs (0.5)')
+    score_thr: float | str | dict[str, float] | None = _scoring(
         None,
         t.per_class(t.SCORE, '0.3, ship=0.4, best_f1, lowest_cost or target', _ONE_SCORE_THR),
-        _SCORING,
         'the lowest score that is kept (keep all)',
     )
-    miss_cost: Limit = option(
-        None,
-        t.per_class(t.COST, '10 or ship=10', t.COST),
-        _SCORING,
-        'how many false alarms a miss is worth',
+    miss_cost: Limit = _scoring(
+        None, t.per_class(t.COST, '10 or ship=10', t.COST), 'how many false alarms a miss is worth'
     )
-    class_iou_thrs: dict[str, float] | None = option(
-        None, t.per_class(t.IOU, 'vehicle=0.35'), _SCORING, 'the IoU that some classes need'
+    class_iou_thrs: dict[str, float] | None = _scoring(
+        None, t.per_class(t.IOU, 'vehicle=0.35'), 'the IoU that some classes need'
     )
-    protocol: str | None = option(
-        None, t.one_of('coco', 'dota'), _SCORING, "score by a benchmark's own rules"
+    protocol: str | None = _scoring(
+        None, t.one_of('coco', 'dota'), "score by a benchmark's own rules"
     )
-    iou_type: str | None = option(
-        None, t.one_of('bbox', 'segm'), _SCORING, 'score boxes, or masks (boxes, if there are any)'
+    iou_type: str | None = _scoring(
+        None, t.one_of('bbox', 'segm'), 'score boxes, or masks (boxes, if there are any)'
     )
-    max_dets: int = option(
-        100, t.WHOLE_NUMBER, _SCORING, "COCO's cap on the detections of an image and class (100)"
+    max_dets: int = _scoring(
+        100, t.WHOLE_NUMBER, "COCO's cap on the detections of an image and class (100)"
     )
-    eval_mode: str = option(
-        '11points', t.one_of('11points', 'area'), _SCORING, 'how AP is computed (11points)'
+    eval_mode: str = _scoring(
+        '11points', t.one_of('11points', 'area'), 'how AP is computed (11points)'
     )
-    matching: str = option(
-        'voc', t.one_of('voc', 'coco'), _SCORING, 'the matching rule (voc, as in MMRotate)'
+    matching: str = _scoring(
+        'voc', t.one_of('voc', 'coco'), 'the matching rule (voc, as in MMRotate)'
     )
-    criterion: str | dict[str, str] = option(
+    criterion: str | dict[str, str] = _scoring(
         'iou',
         t.per_class(t.CRITERION, 'centre, distance:5 or scratch=cover:0.5', t.CRITERION),
-        _SCORING,
         'when a detection fits an object (iou)',
     )
-    ignore_duplicates: bool = option(
-        False, t.FLAG, _SCORING, 'a further detection on a found object is no false alarm'
+    ignore_duplicates: bool = _scoring(
+        False, t.FLAG, 'a further detection on a found object is no false alarm'
     )
-    use_legacy_coordinate: bool = option(False, t.FLAG, _SCORING, "VOC's +1 pixel")
-    merge_patches: bool = option(False, t.FLAG, _SCORING, 'join patches into whole scenes')
-    iou_thr: float = option(
-        0.1, t.SHARE._replace(example='0.1'), _SCORING, 'the NMS threshold of merging (0.1)'
+    use_legacy_coordinate: bool = _scoring(False, t.FLAG, "VOC's +1 pixel")
+    merge_patches: bool = _scoring(False, t.FLAG, 'join patches into whole scenes')
+    iou_thr: float = _scoring(
+        0.1, t.SHARE._replace(example='0.1'), 'the NMS threshold of merging (0.1)'
     )
-    level: str | None = option(
-        None, t.one_of('image', 'scene'), _SCORING, 'also judge each image or scene as a whole'
+    level: str | None = _scoring(
+        None, t.one_of('image', 'scene'), 'also judge each image or scene as a whole'
     )
-    gsd: float | str | None = option(
-        None,
-        t.number(
-            "metres per pixel, or 'labels'", lambda x: 0 < x < math.inf, '10 or labels', 'labels'
-        ),
-        _SCORING,
-        'metres per pixel, for false alarms per square kilometre',
+    gsd: float | str | None = _scoring(
+        None, _GSD, 'metres per pixel, for false alarms per square kilometre'
     )
 
-    only_images: tuple[str, ...] | None = option(
-        None, t.NAMES_OR_FILE, _PARTS, 'score these images alone'
+    only_images: tuple[str, ...] | None = _part(None, t.NAMES_OR_FILE, 'score these images alone')
+    only_classes: tuple[str, ...] | None = _part(None, t.NAMES_OR_FILE, 'score these classes alone')
+    ignore_classes: tuple[str, ...] = _part(
+        (), t.NAMES, 'classes whose objects are regions to ignore'
     )
-    only_classes: tuple[str, ...] | None = option(
-        None, t.NAMES_OR_FILE, _PARTS, 'score these classes alone'
+    class_groups: dict[str, tuple[str, ...]] | None = _part(
+        None, t.GROUPS, 'score several classes as one'
     )
-    ignore_classes: tuple[str, ...] = option(
-        (), t.NAMES, _PARTS, 'classes whose objects are regions to ignore'
+    scene_pattern: str | None = _part(
+        None, t.PATTERN, "a regular expression whose group names an image's scene"
     )
-    class_groups: dict[str, tuple[str, ...]] | None = option(
-        None, t.GROUPS, _PARTS, 'score several classes as one'
-    )
-    scene_pattern: str | None = option(
-        None, t.PATTERN, _PARTS, "a regular expression whose group names an image's scene"
-    )
-    attributes: Attributes | None = option(None, t.ATTRIBUTES, _PARTS, 'columns about each image')
-    by: tuple[str, ...] = option(
+    attributes: Attributes | None = _part(None, t.ATTRIBUTES, 'columns about each image')
+    by: tuple[str, ...] = _part(
         (),
         t.NAMES._replace(example='size,shore'),
-        _PARTS,
         'break the figures down by size, aspect, angle, density or an attribute',
     )
-    scale_ranges: tuple[tuple[float, float], ...] = option(
-        (), t.RANGES, _PARTS, 'figures for ranges of size'
+    scale_ranges: tuple[tuple[float, float], ...] = _part(
+        (), t.RANGES, 'figures for ranges of size'
     )
-    classwise: bool = option(False, t.FLAG, _PARTS, 'keys for each class too')
+    classwise: bool = _part(False, t.FLAG, 'keys for each class too')
 
     max_miss_rate: Limit = _limit(t.SHARE, 'the highest miss rate allowed')
     max_false_alarm_rate: Limit = _limit(t.SHARE, 'the highest false alarm rate allowed')
@@ -141,29 +130,25 @@ class Options:
     max_fp_per_km2: Limit = _limit(t.AMOUNT, 'the most false alarms per square kilometre')
     max_escape_rate: Limit = _limit(t.SHARE, 'the highest share of bad parts that may pass')
     max_overkill_rate: Limit = _limit(t.SHARE, 'the highest share of good parts that may fail')
-    min_map: float | None = option(
-        None, t.SHARE._replace(example='0.7'), _LIMITS, 'the lowest mAP allowed'
+    min_map: float | None = _gate(None, t.SHARE._replace(example='0.7'), 'the lowest mAP allowed')
+    tolerance: float | None = _gate(
+        None, t.SHARE._replace(example='0.02'), 'in compare, how much worse B may be'
     )
-    tolerance: float | None = option(
-        None, t.SHARE._replace(example='0.02'), _LIMITS, 'in compare, how much worse B may be'
-    )
-    confidence: float | None = option(
-        None,
-        t.number('above 0.5 and below 1, such as 0.95', lambda x: 0.5 < x < 1, '0.95'),
-        _LIMITS,
-        'the upper bounds at this confidence must meet the limits',
+    confidence: float | None = _gate(
+        None, _CONFIDENCE, 'the upper bounds at this confidence must meet the limits'
     )
 
-    trust_inputs: bool = option(False, t.FLAG, 'reading', 'score even what looks like a misread')
-    name: tuple[str, ...] | None = option(
-        None, t.MODEL_NAMES, 'writing', 'of the model, in tables, figures and the JSON'
+    trust_inputs: bool = option('reading', False, t.FLAG, 'score even what looks like a misread')
+    name: tuple[str, ...] | None = _writing(
+        None, t.MODEL_NAMES, 'of the model, in tables, figures and the JSON'
     )
-    dataset: str | None = option(None, t.TITLE, 'writing', 'the name of the data set, likewise')
-    lang: str = option('en', t.one_of(*LANGUAGES), 'writing', 'of the report and tables (en)')
+    dataset: str | None = _writing(None, t.TITLE, 'the name of the data set, likewise')
+    lang: str = _writing('en', t.one_of(*LANGUAGES), 'of the report and tables (en)')
 
     # What a host's proposal_nums says beside max_dets: further caps for recall, and that of mAP.
     recall_caps: tuple[int, ...] = ()
     map_cap: int | None = None
+    given: frozenset[str] = field(default=frozenset(), compare=False)  # Those that the user set.
 
     @property
     def limits(self) -> dict[str, float | dict[str, float]]:
@@ -195,6 +180,12 @@ def declarations(declaring: type) -> dict[str, Declaration]:
 
 
 DECLARATIONS = declarations(Options)
+# Those that may name a file, and its reader.
+FILE_OPTIONS: dict[str, Callable[[str, Encodings], Any]] = {
+    'only_images': read_lines,
+    'only_classes': read_lines,
+    'attributes': read_attributes,
+}
 
 _PLAIN_IOU = {'criterion': 'iou', 'ignore_duplicates': False}
 _PROTOCOLS: dict[str, dict[str, Any]] = {  # The options that each one settles.
@@ -227,11 +218,13 @@ def parse_options(
         raise InputError('tolerance is for compare. For one model, set limits such as min_map.')
     if len(checked.get('name', ())) > 1 and not compares:
         raise InputError(f'name must be one name, found {given["name"]!r}')
-    for name, value in checked.items():
-        if (load := DECLARATIONS[name].option_type.load) and isinstance(value, str):
-            checked[name] = load(value, encoding)
-    options = Options(**_under_protocol(checked))
-    _check_together(options, checked)
+    for name in FILE_OPTIONS:
+        if isinstance(value := checked.get(name), str):
+            checked[name] = FILE_OPTIONS[name](value, encoding)
+    if isinstance(checked.get('attributes'), Mapping):
+        checked['attributes'] = attributes_from_dict(checked['attributes'])
+    options = Options(**_under_protocol(checked), given=frozenset(checked))
+    _check_together(options)
     return replace(options, by=tuple(dict.fromkeys(_breakdown(k, options) for k in options.by)))
 
 
@@ -252,9 +245,9 @@ def settled_by(protocol: str | None) -> Mapping[str, Any]:
 def _under_protocol(given: dict[str, Any]) -> dict[str, Any]:
     if (protocol := given.get('protocol')) is None:
         return given
-    for name in contradictions(given, protocol):
+    if names := contradictions(given, protocol):
         raise InputError(
-            f'{name}={given[name]!r} contradicts protocol={protocol!r}, which settles it. '
+            f'{names[0]}={given[names[0]]!r} contradicts protocol={protocol!r}, which settles it. '
             'Remove the option, or set protocol to None.'
         )
     return {**given, **_PROTOCOLS[protocol]}
@@ -267,12 +260,12 @@ def check_fit_for_masks(options: Options) -> None:
         "protocol='dota'": options.protocol == 'dota',
         "by='aspect' or 'angle'": {'aspect', 'angle'} & set(options.by) - set(options.columns),
     }
-    for name in filter(unfit.get, unfit):
+    if name := next(filter(unfit.get, unfit), None):
         raise InputError(f"{name} is for boxes, not masks: remove it, or set iou_type to 'bbox'")
 
 
-def _check_together(options: Options, given: Mapping[str, Any]) -> None:
-    limits = options.limits
+def _check_together(options: Options) -> None:
+    limits, given = options.limits, options.given
     if options.iou_type == 'segm':
         check_fit_for_masks(options)
     if 'iou_thr' in given and not options.merge_patches:
@@ -313,3 +306,22 @@ def _breakdown(name: str, options: Options) -> str:
         if column_key(column) == column_key(name):
             return column
     raise InputError(f'by: {name!r} is not a column of attributes{suggestion(name, known)}')
+
+
+def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
+    """The option ``name`` is a list, or has commas between the names."""
+    given = options.name or defaults
+    names = list(given) if len(given) > 1 else [name.strip() for name in given[0].split(',')]
+    if not len(set(names)) == len(names) == len(defaults):
+        raise InputError(f'expected {len(defaults)} different names of models, found {some(names)}')
+    return names
+
+
+def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
+    if has_masks or options.iou_type == 'segm':
+        raise InputError("labels are written for boxes: set iou_type to 'bbox' for them")
+    if options.only_classes or options.class_groups or options.ignore_classes:
+        raise InputError(
+            'the files would lack the objects that only_classes, class_groups or '
+            'ignore_classes change. Write them in a run without these options.'
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Mapping, Sequence
 
 from . import option_types as t
@@ -15,8 +16,7 @@ from .options import Declaration, checked_values, declarations, option
 ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
 
 
-def _flag(default: Any, option_type: t.OptionType, help: str) -> Any:
-    return option(default, option_type, 'reading', help)
+_flag = partial(option, 'reading')
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,26 @@ class ReadingFlags:
         None, t.one_of('skip', 'background'), 'what to do about images without labels'
     )
     ignore_difficult: bool = _flag(False, t.FLAG, 'as the DOTA v1.0 benchmark does')
+    format: Any = _flag(None, t.FORMAT_NAMES, 'what an input is, where that is not recognised')
     columns: Any = _flag(None, t.ROLES, 'the role of each column of a table, with - to skip one')
     encoding: Any = _flag(None, t.ENCODINGS, 'of the text files, or of one input (utf-8)')
     as_in_training: bool = _flag(False, t.FLAG, "read the labels as the hosts' data loaders do")
 
 
+BY_INPUT = ('format', 'columns', 'encoding')  # These take INPUT=VALUE.
 READING_FLAGS: dict[str, Declaration] = declarations(ReadingFlags)
 
 
 def parse_flags(given: Mapping[str, Any], inputs: Sequence[Any]) -> ReadingFlags:
     """``inputs`` are the paths that ``INPUT=`` may name, beside those among the flags."""
-    flags = ReadingFlags(**{'columns': {}, 'encoding': {}, **checked_values(given, READING_FLAGS)})
+    unset: dict[str, Any] = {name: {} for name in BY_INPUT}
+    flags = ReadingFlags(**{**unset, **checked_values(given, READING_FLAGS)})
     listed = [
         entry if isinstance(entry, list) else [entry]
         for entry in (*inputs, flags.classes, flags.image_list)
     ]
     paths = [path for entry in listed for path in entry if isinstance(path, (str, os.PathLike))]
-    for name in ('columns', 'encoding'):
+    for name in BY_INPUT:
         for key in getattr(flags, name).keys() - {'*'}:
             if not any(for_input({key: True}, path) for path in paths):
                 raise InputError(f'--{name}: {key} is not one of the inputs')

@@ -31,24 +31,18 @@ Where this differs from MMRotate's function:
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .compiled import helper, kernel
-from .data.records import as_array, checked_boxes, pack_scores
-from .geometry.pairs import Pairs, pairs_in_one_image, rank
-from .geometry.shapes import BOX_WIDTHS, areas, join
-from .messages import InputError
-from .option_types import IOU, RANGES, one_of
+from .compiled import kernel
+from .data.arrays import checked_boxes, checked_detections
+from .geometry.pairs import NOBODY, best_overlaps, pairs_in_one_image, rank
+from .geometry.shapes import areas, join
+from .option_types import IOU, RANGES
 
 FP, TP, NEITHER = 0, 1, 2
-NOBODY = -1
 TOLERANCE = 1e-6  # "At or above the threshold" allows this much, as most boxes arrive as float32.
-_TIE = 1e-12  # IoUs this close differ only by rounding.
-
-
-# ---- MMRotate's rule, which is PASCAL VOC's
 
 
 @kernel
@@ -137,13 +131,15 @@ def tpfpfn(
     >>> tp.tolist(), fp.tolist(), fn.tolist()
     ([[0.0, 1.0]], [[1.0, 0.0]], [1])
     """
-    dets, scores, ordinary, ignored, iou_thr, ranges = _checked(
-        det_bboxes, gt_bboxes, gt_bboxes_ignore, iou_thr, box_type, area_ranges
-    )
+    iou_thr, box_type, ranges = _checked_options(iou_thr, box_type, area_ranges)
+    ordinary = checked_boxes(gt_bboxes, 'gt_bboxes')
+    ignored = checked_boxes(gt_bboxes_ignore, 'gt_bboxes_ignore')
+    dets, scores = checked_detections(det_bboxes, box_type, ordinary.shape[1])
     # 1. Ignored objects are matched like any other, so they are stacked below the rest.
     gts = join([ordinary, ignored])
     gt_ignored = np.arange(len(gts)) >= len(ordinary)
-    # 2. Sort the detections by score, and find the best object of each.
+    # 2. Sort the detections by score, and find the best object of each. On a tie, the object
+    #    that is listed first wins.
     sort_inds = rank(scores)
     best = best_overlaps(pairs_in_one_image(dets, sort_inds, gts), len(dets))
     # 3. Let each detection in turn try to take its object.
@@ -174,22 +170,6 @@ def tpfp_default(
     return tpfpfn(det_bboxes, gt_bboxes, gt_bboxes_ignore, iou_thr, box_type, area_ranges)[:2]
 
 
-def best_overlaps(pairs: Pairs, num_dets: int) -> tuple[np.ndarray, np.ndarray]:
-    """``ious.max(axis=1)`` and ``ious.argmax(axis=1)``, from only the cells that are not 0."""
-    ious_max, ious_argmax = np.full(num_dets, -np.inf), np.full(num_dets, NOBODY, np.int32)
-    _keep_best(pairs, ious_max, ious_argmax)
-    return ious_max, ious_argmax
-
-
-@kernel
-def _keep_best(pairs: Pairs, ious_max: np.ndarray, ious_argmax: np.ndarray) -> None:
-    for cell in range(len(pairs.det)):
-        i, gt, iou = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
-        # On a tie the object listed first wins, and ordinary ones are listed before ignored ones.
-        if iou > ious_max[i] + _TIE or (iou >= ious_max[i] - _TIE and gt < ious_argmax[i]):
-            ious_max[i], ious_argmax[i] = iou, gt
-
-
 def counted_as(matched_gt: np.ndarray, det_values: np.ndarray, gt_values: np.ndarray) -> np.ndarray:
     """The area, or other property, that decides in which range each detection counts.
 
@@ -207,124 +187,8 @@ def is_within(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return (values >= low * (1 - 1e-9)) & (values < high * (1 - 1e-9))
 
 
-# ---- Beyond MMRotate: COCO's rule, and crowds
-
-
-class Overlaps(NamedTuple):
-    """Some detections in score order, and how well each fits the objects of its class.
-
-    Under a criterion other than IoU, an "IoU" is that criterion's measure. A crowd's is the share
-    of the detection that it covers, since their IoU would be tiny. Higher is always better.
-    """
-
-    pairs: Pairs
-    ious_max: np.ndarray  # A crowd is no single object, so it is nobody's best one.
-    ious_argmax: np.ndarray
-    iou_thr: np.ndarray  # What each detection needs.
-    looks_further: np.ndarray  # Whether each detection follows COCO's rule.
-
-
-class Match(NamedTuple):
-    """For each detection in score order, what :func:`tpfp_loop` returns."""
-
-    outcome: np.ndarray
-    matched_gt: np.ndarray
-
-
-def match(overlaps: Overlaps, gt_ignored: np.ndarray, gt_crowd: np.ndarray) -> Match:
-    """MMRotate's loop, with COCO's choice of objects before it and the crowds after it."""
-    best = overlaps.ious_max, overlaps.ious_argmax
-    if overlaps.looks_further.any():
-        best = best[0].copy(), best[1].copy()
-        _look_further(overlaps, gt_ignored, gt_crowd, np.zeros_like(gt_ignored), *best)
-    outcome, matched_gt = tpfp_loop(*best, overlaps.iou_thr, gt_ignored)
-    if gt_crowd.any():
-        _absorb_in_crowds(overlaps, gt_crowd, outcome, matched_gt)
-    return Match(outcome, matched_gt)
-
-
-@kernel
-def _look_further(
-    overlaps: Overlaps,
-    gt_ignored: np.ndarray,
-    gt_crowd: np.ndarray,
-    gt_taken: np.ndarray,
-    ious_max: np.ndarray,
-    ious_argmax: np.ndarray,
-) -> None:
-    """The rule of COCO and Caltech: a detection's best object is the best one that is still free.
-
-    An ordinary object comes before an ignored one. Under this rule ``criteria.py`` has made a crowd
-    of every object that the labels ignore, and a crowd stays free. The other ignored objects are
-    those outside one of COCO's size ranges, and each of them excuses only one detection.
-    """
-    pairs, cell = overlaps.pairs, 0
-    for i in range(len(ious_max)):
-        best, best_iou = NOBODY, -np.inf
-        while cell < len(pairs.det) and pairs.det[cell] == i:
-            gt, iou = pairs.obj[cell], pairs.fit[cell]
-            cell += 1
-            if gt_taken[gt] or iou < overlaps.iou_thr[i] or not overlaps.looks_further[i]:
-                continue
-            if best == NOBODY:
-                is_better = True
-            elif gt_ignored[gt] != gt_ignored[best]:
-                is_better = gt_ignored[best]
-            else:
-                is_better = _beats(gt, iou, best, best_iou)
-            if is_better:
-                best, best_iou = gt, iou
-        if best != NOBODY:
-            ious_max[i], ious_argmax[i], gt_taken[best] = best_iou, best, not gt_crowd[best]
-        elif ious_argmax[i] != NOBODY and gt_taken[ious_argmax[i]] and gt_ignored[ious_argmax[i]]:
-            ious_max[i] = -np.inf  # That excuse is used up. On an ordinary one it is a duplicate.
-
-
-@kernel
-def _absorb_in_crowds(
-    overlaps: Overlaps, gt_crowd: np.ndarray, outcome: np.ndarray, matched_gt: np.ndarray
-) -> None:
-    """Under either rule, a false alarm that lies on a crowd is neither TP nor FP."""
-    pairs, absorbed, best_share = overlaps.pairs, NOBODY, -np.inf
-    for cell in range(len(pairs.det)):
-        i, gt, share = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
-        if not gt_crowd[gt] or share < overlaps.iou_thr[i]:
-            continue
-        if outcome[i] == FP or (i == absorbed and _beats(gt, share, matched_gt[i], best_share)):
-            outcome[i], matched_gt[i], absorbed, best_share = NEITHER, gt, i, share
-
-
-@helper
-def _beats(gt: int, iou: float, other_gt: int, other_iou: float) -> bool:
-    """On a tie the object listed last wins, as in pycocotools."""
-    return iou > other_iou + _TIE or (iou >= other_iou - _TIE and gt > other_gt)
-
-
-# ---- Checks of the arguments
-
-
-def _checked(
-    det_bboxes: Any, gt_bboxes: Any, ignore: Any, iou_thr: Any, box_type: Any, area_ranges: Any
-) -> tuple[Any, ...]:
-    """The detections, their scores, the ordinary and ignored objects, the IoU and the ranges."""
+def _checked_options(iou_thr: Any, box_type: Any, area_ranges: Any) -> tuple[float, str, Any]:
     if not isinstance(box_type, str) and area_ranges is None:
         box_type, area_ranges = 'rbox', box_type
     ranges = RANGES.check('area_ranges', [(None, None)] if area_ranges is None else area_ranges)
-    iou_thr = IOU.check('iou_thr', iou_thr)
-    ordinary = checked_boxes(gt_bboxes, 'gt_bboxes')
-    ignored = checked_boxes([] if ignore is None else ignore, 'gt_bboxes_ignore')
-    widths = [BOX_WIDTHS[one_of(*BOX_WIDTHS).check('box_type', box_type)]]
-    if box_type == 'rbox':  # The default, so it may just not have been given.
-        widths += [8, ordinary.shape[1]]
-    rows = as_array(det_bboxes)
-    if rows.size == 0:
-        rows = np.empty((0, widths[0] + 1))
-    if rows.ndim != 2 or rows.shape[1] - 1 not in widths:
-        raise InputError(
-            f'det_bboxes: expected shape (m, {widths[0] + 1}) for box_type {box_type!r}, '
-            f'with the score last, found {rows.shape}'
-        )
-    dets, scores = checked_boxes(rows[:, :-1], 'det_bboxes'), pack_scores([rows[:, -1]])
-    if not np.isfinite(scores).all():
-        raise InputError('det_bboxes: a score is not a finite number')
-    return dets, scores, ordinary, ignored, iou_thr, ranges
+    return IOU.check('iou_thr', iou_thr), box_type, ranges

@@ -16,12 +16,16 @@ from hypothesis import strategies as st
 from support import (
     CLASSES,
     ROOT,
+    counts,
+    found,
     free_port,
     needs,
     quad,
     random_set,
     seeds,
+    ship,
     spread_set,
+    truth,
     write,
     write_dota,
 )
@@ -285,3 +289,30 @@ def test_real_results_and_detections_give_the_commands_figures(command, here, mo
             expected
         )
         assert evaluate(entries, targets, CLASSES, score_thr=0.3).metrics == pytest.approx(expected)
+
+
+def test_an_id_that_comes_again_has_its_later_predictions():
+    evaluator, ships = Evaluator(['ship']), [truth([ship(50)])]
+    evaluator.update([found([ship(200)], [0.9])], ships)
+    evaluator.update([found([ship(50)], [0.9])], ships)
+    assert counts(evaluator.compute().metrics) == (1, 0, 0)
+
+
+@pytest.mark.parametrize('other', [dict(masks=[np.eye(9, dtype=bool)[::-1]]), dict(difficult=[1])])
+def test_an_id_that_comes_again_with_other_masks_or_flags_is_refused(other):
+    needs('pycocotools')
+    evaluator = Evaluator(['crack'], iou_type='segm')
+    crack = dict(
+        img_id='a', masks=[np.eye(9, dtype=bool)], labels=[0], difficult=[0], areas=[np.nan]
+    )
+    for _ in range(2):
+        evaluator.update([dict(crack, scores=[1])], [crack])
+    with pytest.raises(InputError, match='came again with other ground truth'):
+        evaluator.update([dict(crack, scores=[1])], [{**crack, **other}])
+
+
+def test_the_box_format_applies_to_ignored_boxes_too():
+    evaluator = Evaluator(['ship'], box_format='xywh')
+    ignored = dict(bboxes_ignore=[[10, 10, 20, 20]], labels_ignore=[0])
+    evaluator.update([found([[10, 10, 20, 20]], [0.9])], [truth([], **ignored)])
+    assert counts(evaluator.compute().metrics) == (0, 0, 0)

@@ -6,15 +6,16 @@ import string
 from collections import Counter
 
 import pytest
-from support import ROOT
+from support import ROOT, run_script
 
 from mmrotate_falsealarm import catalogue
 
 PACKAGE = ROOT / 'mmrotate_falsealarm'
 LAYERS = [
     *('catalogue', 'messages', 'progress', 'compiled', 'files', 'option_types', 'options'),
-    *('reading_flags', 'geometry', 'data', 'tpfp', 'matching', 'stats', 'report', 'crosscheck'),
-    *('caveats', 'formats', 'api', 'evaluator', 'hosts', 'metric', 'mmdet2', 'cli', '__main__'),
+    *('reading_flags', 'geometry', 'data', 'tpfp', 'matching', 'checks', 'stats', 'pipeline'),
+    *('formats', 'writers', 'text', 'provenance', 'results', 'runs', 'report', 'api', 'evaluator'),
+    *('hosts', 'metric', 'mmdet2', 'cli', '__main__'),
 ]
 MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
 
@@ -72,24 +73,40 @@ def test_the_catalogue_is_complete(lang):
     def fields(text):
         return {name for _, name, _, _ in string.Formatter().parse(text) if name}
 
-    for code, texts in catalogue.CATALOGUE.items():
-        english, own = texts[0], texts[catalogue.LANGUAGES.index(lang)]
-        if not code.startswith(
-            'criterion_'
-        ):  # English quotes the option, and Chinese spells it out.
+    assert catalogue.words(lang).keys() == catalogue.words('en').keys()
+    for code, english in catalogue.words('en').items():
+        own = catalogue.words(lang)[code]
+        if not code.startswith('criterion.'):  # English quotes the option, and Chinese spells it.
             assert fields(own) == fields(english), code
         words = set(re.findall('[a-z]{3,}', re.sub(r'\{.*?\}', '', english)))
         assert not words or own != english, code
         assert '#' not in own, code
 
 
-def test_every_code_is_in_the_catalogue_once():
-    groups = catalogue.GROUPS
-    assert Counter(code for group in groups for code in group).most_common(1)[0][1] == 1
+def test_every_key_is_written_out_and_is_in_the_catalogue_once():
+    keys = re.findall(r'^(\S+) =', (PACKAGE / 'catalogue/en.ini').read_text('utf-8'), re.M)
+    assert Counter(keys).most_common(1)[0][1] == 1
     source = ''.join(path.read_text('utf-8') for path in (*MODULES, *PACKAGE.rglob('*.html')))
     used = set(re.findall(r"\b(?:note|warning|say|t)\(\s*'([\w-]+)'\s*[,)]", source))
+    codes = {key.partition('.')[0] for key in keys}
     assert len(used) > 100
-    assert used - set(catalogue.CATALOGUE) == set()
+    assert used - codes == set()
+    assert not re.findall(r"(?<![\w.])(?:note|warning|say|t)\(\s*(?:f'|'\w*' ~)", source)
+    assert [code for code in codes if f"'{code}'" not in source] == []
+
+
+def test_the_annotated_rule_loads_little_of_the_package():
+    code = 'import sys, mmrotate_falsealarm.tpfp; print(*sys.modules)'
+    loaded = re.findall(r'mmrotate_falsealarm\.(\w+)', run_script(ROOT, '-c', code))
+    assert set(loaded) == {
+        'catalogue',
+        'compiled',
+        'data',
+        'geometry',
+        'messages',
+        'option_types',
+        'tpfp',
+    }
 
 
 def test_no_function_needs_more_than_a_screen():

@@ -284,3 +284,32 @@ evaluate([record], [record], ['x'], iou_type='segm')
 """
     done = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
     assert done.stdout == '1.0\n' and 'mmrotate_falsealarm[masks]' in done.stderr
+
+
+def square(left, side, top=0):
+    pixels = np.zeros((60, 100), bool)
+    pixels[top : top + side, left : left + side] = True
+    return pixels
+
+
+def test_masks_are_kept_by_their_own_scores():
+    labels = [dict(img_id='a', masks=[square(0, 20)], labels=[0])]
+    scores = dict(scores=[0.9, 0.2], mask_scores=[0.3, 0.8])
+    found = [dict(img_id='a', masks=[square(50, 20), square(0, 20)], labels=[0, 0], **scores)]
+    assert_figures(evaluate(found, labels, ['x'], score_thr=0.5).metrics, dict(tp=1, fp=0, mAP=1))
+
+
+def test_false_pixels_are_those_of_kept_masks():
+    labels = [dict(img_id='a', masks=[square(0, 20)], labels=[0])]
+    found = [
+        dict(img_id='a', masks=[square(30, 10), square(50, 20)], labels=[0, 0], scores=[0.9, 0.2])
+    ]
+    assert evaluate(found, labels, ['x'], score_thr=0.5).metrics['false_pixel_rate'] == 100 / 6000
+
+
+def test_a_speck_inside_a_large_mask_is_aimed_at_it():
+    labels = [dict(img_id='a', masks=[square(0, 50)], labels=[0])]
+    found = [dict(img_id='a', masks=[square(20, 2, 20)], labels=[0], scores=[0.9])]
+    assert [error['cause'] for error in evaluate(found, labels, ['x']).errors] == [
+        'poor_overlap'
+    ] * 2

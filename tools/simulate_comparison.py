@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from simulate_confidence import Scenes, Synthetic, records
 
-from mmrotate_falsealarm import compare
-from mmrotate_falsealarm.api import compared, datasets_of
+from mmrotate_falsealarm import compare, pipeline
+from mmrotate_falsealarm.data.entries import Entries
 from mmrotate_falsealarm.options import Options
 
 FIGURES = ('miss_rate', 'false_alarm_rate', 'fppi', 'mAP')
@@ -65,8 +65,9 @@ def any_false_verdict(scenes: int, models: int, repeats: int) -> float:
     for _ in range(repeats):
         shared = Synthetic(1.0, 0).draw(rng, scenes)
         drawn = [records(model(rng, shared, 0, False)) for _ in range(models)]
-        datasets = datasets_of([found for found, _ in drawn], drawn[0][1], ['ship'], options)
-        pairs = compared(datasets, list(map(str, range(models))), options)
+        entries = Entries(['ship'], options)
+        sides = {str(k): entries.sides(drawn[0][1], found) for k, (found, _) in enumerate(drawn)}
+        pairs = pipeline.compare(sides, options)
         wrong += any(paired.differences['miss_rate']['verdict'] != 'unclear' for paired in pairs)
     return wrong / repeats
 

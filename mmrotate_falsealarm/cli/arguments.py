@@ -14,6 +14,7 @@ from ..option_types import NAMES
 from ..options import DECLARATIONS, Declaration
 from ..reading_flags import READING_FLAGS
 from .names import default_names, split_name
+from .outputs import OUTPUTS
 
 _FILES = """\
   GT    labels: DOTA labelTxt, a YOLO data.yaml or labels folder, COCO JSON, XML (VOC,
@@ -39,19 +40,8 @@ examples:
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
 _DECLARED = {**DECLARATIONS, **READING_FLAGS}
+_FORCE = 'replace output files that someone has changed'
 _MOST_USED = ('score_thr', 'protocol', 'max_miss_rate', 'classes', 'images', 'json', 'report')
-_OUTPUTS = {  # The metavar and the help. In a comparison, the last four are about B.
-    'json': ('FILE.json', 'all figures; - is standard output'),
-    'table': ('FILE.md|.tex|.csv', 'the tables, for a paper or a spreadsheet'),
-    'errors': ('FILE.csv|.geojson', 'each error with its cause, or each object that changed'),
-    'report': ('FILE.html', 'one page with plots and pictures'),
-    'title': ('TEXT', 'of the report'),
-    'plots': ('DIR', 'the plots as PNG and PDF'),
-    'matches': ('FILE.csv', 'the outcome of every object and detection{}'),
-    'draw': ('DIR', 'a picture of every image with an error{}'),
-    'labelme': ('DIR', 'a LabelMe file for every image with an error{}'),
-    'hard_negatives': ('DIR', 'training patches around the false alarms on background{}'),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -81,12 +71,13 @@ def _add_command(
         groups['most used' if option in _MOST_USED else declared.group].add_argument(
             _flag(option), **_as_argument(declared)
         )
-    for option, (metavar, text) in _OUTPUTS.items():
-        text = text.format(" (B's)" if name == 'compare' else '')
+    for option, output in OUTPUTS.items():
         groups['most used' if option in _MOST_USED else 'writing'].add_argument(
-            _flag(option), metavar=metavar, help=text
+            _flag(option), metavar=output.metavar, help=output.help
         )
     add = groups['writing'].add_argument
+    add('--force', action='store_true', help=_FORCE)
+    add('--title', metavar='TEXT', help='of the report')
     add('--patch-size', type=int, default=1024, metavar='N', help='of those patches (1024)')
     add('--rotation-shapes', action='store_true', help="in --labelme, X-AnyLabeling's own shapes")
     return parser
@@ -114,18 +105,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument('--version', action='version', version=f'falsealarm {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
     _add_command(commands, 'eval', 'PRED', 'score one model', _EVAL_EXAMPLES)
-    compare = _add_command(
-        commands,
-        'compare',
-        'A B',
-        'say whether model B, and each after it, is better than A',
-        _COMPARE_EXAMPLES,
-    )
-    compare.add_argument(
-        '--fail-if-worse',
-        action='store_true',
-        help='exit with 1 if B is worse, or if nothing can tell',
-    )
+    summary = 'say whether model B, and each after it, is better than A'
+    compare = _add_command(commands, 'compare', 'A B', summary, _COMPARE_EXAMPLES)
+    text = 'exit with 1 if B is worse, or if nothing can tell'
+    compare.add_argument('--fail-if-worse', action='store_true', help=text)
 
     _add_many_runs(commands)
     _add_mend(commands)
@@ -173,7 +156,7 @@ def _add_mend(commands: Any) -> None:
     parser.add_argument('labels', metavar='GT', help='DOTA, YOLO, COCO, VOC or LabelMe labels')
     parser.add_argument('corrections', metavar='CORRECTIONS', help='the folder of --labelme')
     parser.add_argument('out', metavar='OUT', help='a new folder')
-    for name in ('classes', 'encoding', 'split', 'angles'):
+    for name in ('classes', 'format', 'encoding', 'split', 'angles'):
         parser.add_argument(_flag(name), **_as_argument(READING_FLAGS[name]))
     parser.set_defaults(error=parser.error)
 
@@ -186,7 +169,8 @@ def _add_many_runs(commands: Any) -> None:
     for name, (summary, paths) in runs.items():
         parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         parser.add_argument('paths', nargs='+', metavar='[NAME=]RUN', help=paths)
-        parser.add_argument('--table', metavar=_OUTPUTS['table'][0], help='write the table')
+        parser.add_argument('--table', metavar=OUTPUTS['table'].metavar, help='write the table')
+        parser.add_argument('--force', action='store_true', help=_FORCE)
         parser.add_argument('--lang', choices=LANGUAGES, default='en', help='of the files (en)')
         parser.set_defaults(error=parser.error)
         if name == 'table':

@@ -1,10 +1,11 @@
-"""What the models on a command line are called."""
+"""What the models and files on a command line are called."""
 
 from __future__ import annotations
 
 import os
+from itertools import count
 from pathlib import PurePath
-from typing import Sequence
+from typing import Any, Sequence
 
 
 def split_name(word: str) -> tuple[str | None, str]:
@@ -27,9 +28,23 @@ def default_names(paths: Sequence[str]) -> list[str]:
     distinct = len(set(map(tuple, parts)))
     while distinct > 1 and min(map(len, parts)) > 1 and len({p[-1] for p in parts}) == 1:
         parts = [pieces[:-1] for pieces in parts]
-    count = 1
-    while len({tuple(pieces[-count:]) for pieces in parts}) < distinct:
-        count += 1
-    names = ['/'.join(pieces[-count:]) for pieces in parts]
+    length = max(_needed(pieces, parts) for pieces in parts)
+    names = ['/'.join(pieces[-length:]) for pieces in parts]
     repeats = [names[:k].count(name) for k, name in enumerate(names)]
     return [f'{name} ({seen + 1})' if seen else name for name, seen in zip(names, repeats)]
+
+
+def short_names(paths: Sequence[Any]) -> dict[Any, str]:
+    """Each path's last name, with only as many folders as tell it from the others.
+
+    >>> list(short_names(['/a/run1/results', '/a/run2/results', '/a/gt.json']).values())
+    ['run1/results', 'run2/results', 'gt.json']
+    """
+    parts = [PurePath(os.path.abspath(path)).parts for path in paths]
+    return {path: PurePath(*p[-_needed(p, parts) :]).as_posix() for path, p in zip(paths, parts)}
+
+
+def _needed(mine: Sequence[str], every: Sequence[Sequence[str]]) -> int:
+    """How many of a path's last names tell it from the others."""
+    others = [other for other in every if other != mine]
+    return next(k for k in count(1) if all(other[-k:] != mine[-k:] for other in others))

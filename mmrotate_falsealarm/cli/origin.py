@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..files.source import Source, for_input
-from ..options import DECLARATIONS
-from ..reading_flags import READING_FLAGS, ReadingFlags
-from ..report.record import Origin, short_names
-from .names import default_names
+from ..formats.loading import Inputs
+from ..options import DECLARATIONS, FILE_OPTIONS
+from ..provenance import Origin
+from ..reading_flags import BY_INPUT, READING_FLAGS, ReadingFlags
+from .names import default_names, short_names
 
 
-def origin_of(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
+def origin_of(args: Namespace, flags: ReadingFlags, models: list[Inputs]) -> Origin:
+    labels = models[0].sources[0]
+    own = labels.files if models[0].truth.edited_as == 'labelme' else ()
+    texts = {file.stem: partial(labels.text, file) for file in own}
+    sources = [source for inputs in models for source in inputs.sources]
+    origin = _repeatable(args, flags, sources) if args.json or args.report else Origin()
+    return replace(origin, images=flags.images, labelme=texts)
+
+
+def _repeatable(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
     """The command and its files, by their names alone."""
     inputs = [path for path in (args.ground_truth, *args.predictions) if path]
     typed = {name: v for name, v in {**args.options, **args.reading}.items() if v is not None}
@@ -22,7 +34,7 @@ def origin_of(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Or
     names = short_names([*inputs, *files.values()])
     stated = {name: typed[name] for name in READING_FLAGS if name in typed}
     stated.update({name: names[path] for name, path in files.items()})
-    for name in {'columns', 'encoding'} & stated.keys():
+    for name in stated.keys() & BY_INPUT:
         by_input = {short: for_input(stated[name], path) for path, short in names.items()}
         stated[name] = {key: v for key, v in {'*': stated[name].get('*'), **by_input}.items() if v}
     if getattr(args, 'fail_if_worse', False):
@@ -43,9 +55,7 @@ def _file_in(name: str, value: Any) -> str | None:
     """The file or folder that a flag names, if it does."""
     path = value[0] if isinstance(value, list) and len(value) == 1 else value
     if name in DECLARATIONS:
-        option_type = DECLARATIONS[name].option_type
-        return (
-            path if option_type.load and isinstance(option_type.check(name, value), str) else None
-        )
+        is_file = isinstance(DECLARATIONS[name].option_type.check(name, value), str)
+        return path if name in FILE_OPTIONS and is_file else None
     is_path = name in ('images', 'image_list') or (name == 'classes' and os.path.isfile(str(path)))
     return path if is_path else None

@@ -10,17 +10,16 @@ import pickle
 import sys
 import traceback
 from argparse import Namespace
-from importlib import import_module
 from typing import Any, Sequence, TextIO
 
+from ..files.outputs import forcing
 from ..messages import InputError, printable, say
-from ..options import parse_options
+from ..options import FILE_OPTIONS, parse_options
 from ..reading_flags import parse_flags
 from .arguments import parse_arguments
 from .outputs import check_outputs, uses_stdout, write_outputs
 
 DONE, NOT_MET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
-_OTHER_COMMANDS = {'table': '.many_runs', 'history': '.many_runs', 'mend': '.remedies'}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,16 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a class name's characters.
         sys.stdout.reconfigure(errors='backslashreplace')
     try:
-        return _run(parse_arguments(argv))
+        args = parse_arguments(argv)
+        with forcing(getattr(args, 'force', False)):
+            return _run(args)
     except (InputError, OSError) as error:
         status, message = BAD_INPUT, f'error: {error}'
     except KeyboardInterrupt:
         status, message = INTERRUPTED, 'interrupted'
     except MemoryError:
-        status, message = (
-            FAILED,
-            'error: out of memory. Leave out the lowest scores, or score a part.',
-        )
+        message = 'error: out of memory. Leave out the lowest scores, or score a part.'
+        status = FAILED
     except (pickle.UnpicklingError, EOFError):  # Our readers raise InputError, so this is Numba.
         folder = os.environ.get('NUMBA_CACHE_DIR') or os.path.dirname(os.path.dirname(__file__))
         message = f"error: Numba's cache is damaged. Delete the .nbi and .nbc files under {folder}"
@@ -63,11 +62,13 @@ def _print(text: Any, stream: TextIO) -> None:
 
 
 def _run(args: Namespace) -> int:
-    if module := _OTHER_COMMANDS.get(args.command):
-        for text in getattr(import_module(module, __package__), args.command)(args):
+    if args.command not in ('eval', 'compare'):
+        from . import other_commands
+
+        for text in getattr(other_commands, args.command)(args):
             _print(text, sys.stdout)
         return DONE
-    named = [args.options[name] for name in ('attributes', 'only_images', 'only_classes')]
+    named = [args.options[name] for name in FILE_OPTIONS]
     flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
     options = parse_options(args.options, flags.encoding, args.command == 'compare')
     check_outputs(args, options)
@@ -79,9 +80,8 @@ def _run(args: Namespace) -> int:
     with on_first_compile(lambda: _print(say('compiling'), sys.stderr)):
         scored = score(args, options, flags)
     console = sys.stderr if uses_stdout(args) else sys.stdout
-    _print(scored.text, console)
+    for text in write_outputs(args, scored):
+        _print(text, console)
     if args.json == '-':
-        _print(to_json(scored.result, scored.notes), sys.stdout)
-    for line in write_outputs(args, scored):
-        _print(printable(str(line)), console)
+        _print(to_json(scored.result), sys.stdout)
     return DONE if scored.passes else NOT_MET

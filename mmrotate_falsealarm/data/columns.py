@@ -1,36 +1,53 @@
-"""The flat columns that every stage works on."""
+"""Images and boxes as tables of named columns, which every step works on."""
 
 from __future__ import annotations
 
-import math
+import os
 from dataclasses import dataclass, field, replace
-from typing import Any, Sequence, TypeVar
+from typing import Any, Dict, Sequence, TypeVar
 
 import numpy as np
 
-from ..messages import Note
-from .names import class_finder, split_file_name
+from ..geometry.shapes import join
+from .names import split_file_name
 
 EVERY_CLASS = -1  # The label of a region that is ignored for all classes.
-# The columns that an object or a detection may have, with their names in a record.
-OPTIONAL_FIELDS = {
-    'crowd': 'iscrowd',
-    'difficult': 'difficult',
-    'point': 'is_point',
-    'region': 'is_region',
-    'area': 'areas',
-}
-S = TypeVar('S', bound='Side')
+NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
+Columns = Dict[str, np.ndarray]
+T = TypeVar('T', bound='_Table')
+
+
+class _Table:
+    """Any column may be added. It stays with its rows through every selection."""
+
+    columns: Columns
+
+    def get(self, name: str) -> Any:
+        return self.columns.get(name)
+
+    def has(self, name: str) -> bool:
+        return name in self.columns
+
+    def with_columns(self: T, **columns: np.ndarray | None) -> T:
+        """With these columns added or replaced, and without those that are None."""
+        merged = {**self.columns, **columns}
+        kept = {name: column for name, column in merged.items() if column is not None}
+        return replace(self, columns=kept)  # type: ignore[type-var]
+
+    def _columns_at(self, rows: np.ndarray) -> Columns:
+        return {name: column.take(rows, axis=0) for name, column in self.columns.items()}
 
 
 @dataclass(frozen=True)
-class Images:
-    """One row for each image. What is not known is None, or NaN in an array."""
+class Images(_Table):
+    """One row for each image. What is not known is None or NaN.
+
+    It always has the columns ``path`` (the file, or only its name), ``size`` (width and height)
+    and ``gsd`` (metres per pixel, as the labels state them).
+    """
 
     ids: list[Any]
-    paths: list[Any]  # Its file, or only the file's name.
-    sizes: np.ndarray  # (n, 2) width and height
-    gsd: np.ndarray  # Metres per pixel, as the labels state them.
+    columns: Columns
     complete: bool = True  # False where further images, without any box, are known to exist.
 
     @classmethod
@@ -38,15 +55,25 @@ class Images:
         cls, ids: Sequence[Any], paths: Any = None, sizes: Any = None, gsd: Any = None
     ) -> Images:
         n = len(ids)
-        return cls(
-            list(ids),
-            [None] * n if paths is None else list(paths),
-            np.full((n, 2), np.nan) if sizes is None else np.array(sizes, float).reshape(n, 2),
-            np.full(n, np.nan) if gsd is None else np.array(gsd, float),
-        )
+        columns = {
+            'path': np.full(n, None) if paths is None else as_objects(list(paths)),
+            'size': np.full((n, 2), np.nan)
+            if sizes is None
+            else np.array(sizes, float).reshape(n, 2),
+            'gsd': np.full(n, np.nan) if gsd is None else np.array(gsd, float),
+        }
+        return cls(list(ids), columns)
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def paths(self) -> np.ndarray:
+        return self.columns['path']
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.columns['size']
 
     def name(self, row: int) -> str:
         """What a person knows an image by: its file's name, since an id may be only a number."""
@@ -54,10 +81,14 @@ class Images:
             return str(self.ids[row])
         return ''.join(split_file_name(str(self.paths[row]))[1:])
 
+    def file(self, row: int) -> Any:
+        """Its path, if that file is at hand."""
+        path = self.paths[row]
+        return path if path and os.path.isfile(path) else None
+
     def take(self, rows: Sequence[int]) -> Images:
-        ids, paths = ([column[row] for row in rows] for column in (self.ids, self.paths))
-        at = np.array(rows, np.int64)
-        return replace(self, ids=ids, paths=paths, sizes=self.sizes[at], gsd=self.gsd[at])
+        ids = [self.ids[row] for row in rows]
+        return replace(self, ids=ids, columns=self._columns_at(np.array(rows, np.int64)))
 
     @property
     def order(self) -> list[int]:
@@ -69,41 +100,37 @@ class Images:
 
     def extended(self, more: Images) -> Images:
         ids = [*self.ids, *more.ids]
-        return replace(
-            self,
-            ids=ids if len(set(map(type, ids))) == 1 else list(map(str, ids)),
-            paths=[*self.paths, *more.paths],
-            sizes=np.vstack([self.sizes, more.sizes]),
-            gsd=np.append(self.gsd, more.gsd),
-        )
+        if len(set(map(type, ids))) > 1:
+            ids = list(map(str, ids))
+        return replace(self, ids=ids, columns=_stacked(self, more))
 
 
 @dataclass(frozen=True)
-class Boxes:
-    """One row for each object, or for each detection. A column that is None is false or unknown."""
+class Boxes(_Table):
+    """One row for each object, or for each detection.
+
+    The steps know these columns. One that is absent is false or unknown.
+
+    * ``ignored``; ``crowd``, which is ignored too; ``region``, a crowd for every class, whose label
+      0 means nothing; and ``difficult``.
+    * ``point``: given as a point, and stored as a box without size.
+    * ``area``: COCO's own figure, which may be that of a mask.
+    * ``index``: its place among its image's boxes, as they were given.
+    * ``mask``: as given at first, and a checked RLE once paired; ``bare``, if it came without a
+      box; ``mask_score``; and ``moments``, the area and centroid of a mask that is scored.
+    """
 
     image: np.ndarray  # int32, the row in Images
     coords: np.ndarray  # (n, 4 | 5 | 8) float64
     label: np.ndarray  # int32
     score: np.ndarray | None = None  # In its own precision.
-    ignored: np.ndarray | None = None
-    crowd: np.ndarray | None = None  # A crowd is ignored too.
-    region: np.ndarray | None = None  # A crowd for every class. Its label, 0, means nothing.
-    difficult: np.ndarray | None = None  # None where the labels cannot say.
-    point: np.ndarray | None = None  # Given as a point, and stored as a box without size.
-    area: np.ndarray | None = None  # COCO's own figure, which may be that of a mask.
-    index: np.ndarray | None = None  # Its place among its image's boxes, as they were given.
-    mask: np.ndarray | None = None  # Objects: as given at first, and checked RLEs once paired.
-    bare: np.ndarray | None = None  # Given as a mask alone. Its box is to be that around it.
-    mask_score: np.ndarray | None = None  # Where a model scores its masks apart from its boxes.
-    moments: np.ndarray | None = None  # (n, 3), where masks are scored: the area and the centroid.
+    columns: Columns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.image)
 
     def flags(self, name: str) -> np.ndarray:
-        column = getattr(self, name)
-        return np.zeros(len(self), bool) if column is None else column
+        return self.columns[name] if self.has(name) else np.zeros(len(self), bool)
 
     @property
     def scores(self) -> np.ndarray:
@@ -111,17 +138,32 @@ class Boxes:
 
     @property
     def masks(self) -> np.ndarray:
-        return np.full(len(self), None) if self.mask is None else self.mask
+        return self.columns['mask'] if self.has('mask') else np.full(len(self), None)
 
     @property
     def is_horizontal(self) -> bool:
         return len(self) > 0 and self.coords.shape[1] == 4 and not self.flags('point').all()
 
+    @property
+    def are_small(self) -> bool:
+        """Whether the coordinates could be shares of the image."""
+        sample = self.coords[:: len(self) // 10_000 + 1, :4]
+        return len(self) > 0 and bool(np.median(abs(sample)) < NORMALISED)
+
     def take(self, rows: np.ndarray) -> Boxes:
         """Some rows, by their numbers or by a mask."""
         if rows.dtype == bool:
             return self if rows.all() else self.take(np.flatnonzero(rows))
-        return Boxes(**{k: v.take(rows, axis=0) for k, v in vars(self).items() if v is not None})
+        image, coords, label = (a.take(rows, axis=0) for a in (self.image, self.coords, self.label))
+        score = None if self.score is None else self.score.take(rows)
+        return Boxes(image, coords, label, score, self._columns_at(rows))
+
+    def extended(self, more: Boxes) -> Boxes:
+        """Of objects."""
+        if len(more) == 0:
+            return self
+        image, label = np.append(self.image, more.image), np.append(self.label, more.label)
+        return Boxes(image, join([self.coords, more.coords]), label, None, _stacked(self, more))
 
     def starts(self, images: int) -> np.ndarray:
         """Of boxes that are in order: where those of each image begin, and where the last end."""
@@ -141,92 +183,25 @@ class Boxes:
         known = (self.label >= 0) & (self.label < len(labels))
         new = np.append(np.asarray(labels, np.int32), np.int32(-1))
         label = new.take(np.where(known, self.label, -1))
-        return replace(self, label=label if self.region is None else label * ~self.region)
+        return replace(self, label=label * ~self.flags('region') if self.has('region') else label)
 
     def in_order(self) -> Boxes:
         """Image after image, with ordinary boxes before ignored ones, and otherwise as given."""
-        key = self.image if self.ignored is None else 2 * self.image + self.ignored
+        key = 2 * self.image + self.flags('ignored') if self.has('ignored') else self.image
         return self if (key[1:] >= key[:-1]).all() else self.take(np.argsort(key, kind='stable'))
 
 
-@dataclass(frozen=True)
-class Side:
-    """The labels, or the predictions, with every image that they name."""
-
-    images: Images
-    boxes: Boxes
-    classes: Sequence[str] | None = None  # What the labels stand for, where that is known.
-
-    def labelled_as(self: S, classes: Sequence[str]) -> S:
-        """With labels that follow another class list; -1 for a class that it lacks."""
-        if self.classes is None or self.classes == classes:
-            return replace(self, classes=classes)
-        labels = np.maximum(list(map(class_finder(classes), self.classes)), -1)
-        return replace(self, boxes=self.boxes.relabelled(labels), classes=classes)
-
-    def only(self: S, rows: Sequence[int]) -> S:
-        """These images alone, in this order."""
-        numbers = np.full(len(self.images), -1)
-        numbers[list(rows)] = np.arange(len(rows))
-        return replace(self, images=self.images.take(rows), boxes=self.boxes.moved(numbers))
-
-    def in_order(self: S) -> S:
-        rows = self.images.order
-        ordered = self if rows == list(range(len(rows))) else self.only(rows)
-        return replace(ordered, boxes=ordered.boxes.in_order())
-
-    def records(self) -> list[dict[str, Any]]:
-        """One dict for each image, as ``evaluate`` takes them."""
-        images, records = self.images, []
-        for row, (img_id, path) in enumerate(zip(images.ids, images.paths)):
-            measures = zip(('width', 'height', 'gsd'), (*images.sizes[row], images.gsd[row]))
-            known = {key: float(value) for key, value in measures if not math.isnan(value)}
-            records.append({'img_id': img_id, **known, 'img_path': path})
-            if not images.complete:
-                records[-1]['images_complete'] = False
-        fields = {'coords': 'bboxes', 'label': 'labels', 'score': 'scores', **OPTIONAL_FIELDS}
-        fields.update(mask='masks', mask_score='mask_scores')
-        if self.boxes.bare is not None and self.boxes.bare.all():
-            del fields['coords']
-        ignored = self.boxes.flags('ignored')
-        by_suffix = {'': ~ignored, '_ignore': ignored} if ignored.any() else {'': ~ignored}
-        for suffix, chosen in by_suffix.items():
-            boxes = self.boxes.take(chosen).in_order()
-            edges = boxes.starts(len(records)).tolist()
-            for name, key in fields.items():
-                if (column := getattr(boxes, name)) is not None:
-                    for record, start, stop in zip(records, edges, edges[1:]):
-                        record[key + suffix] = column[start:stop]
-        return records
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Both sides on the same images and classes. Images and boxes are in order."""
-
-    classes: tuple[str, ...]
-    images: Images
-    objects: Boxes
-    detections: Boxes  # Their labels may lie outside the class list.
-    tested: np.ndarray  # For each image, whether the predictions name it.
-    in_pixels: bool = True  # Otherwise coordinates are shares of the image's width and height.
-    notes: list[Note] = field(default_factory=list)
-
-    @property
-    def has_masks(self) -> bool:
-        """Whether masks are scored, and not boxes."""
-        return self.detections.moments is not None
-
-    def only(self, chosen: np.ndarray) -> Dataset:
-        """The images of a mask alone."""
-        numbers = np.where(chosen, np.cumsum(chosen) - 1, -1)
-        return replace(
-            self,
-            images=self.images.take(np.flatnonzero(chosen).tolist()),
-            objects=self.objects.of_images(chosen).moved(numbers),
-            detections=self.detections.of_images(chosen).moved(numbers),
-            tested=self.tested[chosen],
-        )
+def _stacked(*tables: Images | Boxes) -> Columns:
+    """A table that lacks a column gets False, NaN or None there."""
+    stacked = {}
+    for name, known in {k: v for table in tables for k, v in table.columns.items()}.items():
+        blank = {'b': False, 'O': None}.get(known.dtype.kind, np.nan)
+        parts = [
+            table.get(name) if table.has(name) else np.full((len(table), *known.shape[1:]), blank)
+            for table in tables
+        ]
+        stacked[name] = np.concatenate(parts)
+    return stacked
 
 
 def as_objects(items: Sequence[Any]) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -60,9 +59,9 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
             )
     row_of.pop(-1, None)
     strays = {str(table.ids[row]): row for row, number in enumerate(numbers) if number < 0}
-    for number, scene in enumerate(scenes_of(images) if strays else ()):
-        if str(scene) in strays:
-            row_of.setdefault(number, strays[str(scene)])
+    if strays:
+        scenes = enumerate(map(str, scenes_of(images)))
+        row_of = {**{k: strays[scene] for k, scene in scenes if scene in strays}, **row_of}
     if not row_of:
         raise InputError(
             f'attributes: {table.origin} matches no image. Its first column has '
@@ -112,7 +111,7 @@ def _areas(
         column = np.array(columns.get(name, [None] * len(images)), float)
         return np.where(np.isnan(column), otherwise, column)
 
-    gsd = stated('gsd', images.gsd if given == 'labels' else np.nan)
+    gsd = stated('gsd', images.get('gsd') if given == 'labels' else np.nan)
     gsd[(gsd < _LIKELY_GSD[0]) | (gsd > _LIKELY_GSD[1])] = np.nan
     if isinstance(given, float):
         gsd[np.isnan(stated('gsd', np.nan))] = given
@@ -123,7 +122,7 @@ def _areas(
         )
     pixels = stated('width', images.sizes[:, 0]) * stated('height', images.sizes[:, 1])
     for number in np.flatnonzero(~(pixels > 0) & ~np.isnan(gsd)).tolist():
-        if (path := images.paths[number]) and os.path.isfile(path):
+        if path := images.file(number):
             pixels[number] = np.prod(image_size(path), dtype=float)
     if not (pixels * gsd > 0).any():
         raise InputError(

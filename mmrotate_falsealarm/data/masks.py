@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -17,38 +16,68 @@ from ..geometry import masks
 from ..geometry.shapes import corners
 from ..messages import InputError, note
 from ..options import Options, check_fit_for_masks
-from .columns import Boxes, Dataset, Images
-from .records import as_array
+from .arrays import Record, as_array
+from .columns import Boxes, Images
+from .sides import Dataset, are_bare
 
+MASK_FIELDS = ('masks', 'masks_ignore')
 _FAULTS = (ValueError, TypeError, KeyError, IndexError, OverflowError)
 _AT_ONCE = 2000  # Masks. So few are still in the processor's cache when they are measured.
 
 
-def are_masks_alone(objects: Boxes, detections: Boxes) -> bool:
-    """Then masks are scored without ``iou_type``."""
-    is_bare = detections.bare is not None and detections.bare.all()
-    return bool(is_bare and (objects.mask is not None or not len(objects)))
+def scores_masks(iou_type: str | None, are_bare: bool, truth_has_masks: bool = True) -> bool:
+    """Without ``iou_type``, masks are scored only where the predictions have no boxes."""
+    return iou_type == 'segm' or (iou_type is None and are_bare and truth_has_masks)
+
+
+def with_needed_masks(
+    found: list[Record], truths: list[Record], iou_type: str | None
+) -> tuple[list[Record], list[Record]]:
+    """Masks that will not be scored are not even looked at. Each predicted one leaves a blank."""
+    if not any('masks' in record for record in (*found, *truths)):
+        return found, truths
+    boxes: list[Any] = [record.get('bboxes') for record in found]
+    may_be_bare = any(given is None for given in boxes) or not any(map(len, boxes))
+    if scores_masks(iou_type, may_be_bare):
+        return found, list(map(_with_size, truths))
+
+    def without_masks(record: Record, blank: bool) -> Record:
+        if record.get('masks') is None or record.get('bboxes') is None:
+            return record
+        kept = {key: value for key, value in record.items() if key not in MASK_FIELDS}
+        return {**kept, 'masks': [None] * len(record['bboxes'])} if blank else kept
+
+    return [without_masks(r, True) for r in found], [without_masks(r, False) for r in truths]
+
+
+def _with_size(record: Record) -> Record:
+    """A stack of masks shows the size of its image, even an empty one."""
+    shape: Any = getattr(record.get('masks'), 'shape', ())
+    if len(shape) > 2 and min(shape[-2:]):
+        return {'height': shape[-2], 'width': shape[-1], **record}
+    return record
 
 
 def settled(data: Dataset, options: Options) -> Dataset:
     """With checked masks on both sides if they are scored, and otherwise with boxes alone."""
-    objects, detections, iou_type = data.objects, data.detections, options.iou_type
-    if iou_type is None and are_masks_alone(objects, detections):
+    objects, detections = data.objects, data.detections
+    truth_has_masks = objects.has('mask') or not len(objects)
+    if are_scored := scores_masks(options.iou_type, are_bare(detections), truth_has_masks):
         check_fit_for_masks(options)
-        iou_type = 'segm'
-    if iou_type != 'segm' and objects.mask is None and detections.mask is None:
+    elif not (objects.has('mask') or detections.has('mask')):
         return data
-    images = replace(data.images, sizes=data.images.sizes.copy())
-    sides, notes = {'ground truth': objects, 'predictions': detections}, list(data.notes)
-    needed = {name: boxes.flags('bare') | (iou_type == 'segm') for name, boxes in sides.items()}
-    for name, boxes in sides.items():
-        _learn_sizes(boxes.take(needed[name]), images, name)
-    checked = [_checked(boxes.take(needed[name]), images, name) for name, boxes in sides.items()]
-    if iou_type != 'segm':
+    elif options.iou_type is None and detections.has('mask'):
+        code = 'masks_as_boxes' if detections.flags('bare').any() else 'masks_unscored'
+        data = data.noting(note(code))
+    images = data.images.with_columns(size=data.images.sizes.copy())
+    sides = {'ground truth': objects, 'predictions': detections}
+    needed = {name: boxes.take(boxes.flags('bare') | are_scored) for name, boxes in sides.items()}
+    for name, boxes in needed.items():
+        _learn_sizes(boxes, images, name)
+    checked = [_checked(boxes, images, name) for name, boxes in needed.items()]
+    if not are_scored:
         checked = list(map(_with_boxes_around, sides.values(), checked))
-    if iou_type is None and detections.mask is not None:
-        notes.append(note('masks_as_boxes' if detections.flags('bare').any() else 'masks_unscored'))
-    return replace(data, images=images, objects=checked[0], detections=checked[1], notes=notes)
+    return replace(data, images=images, objects=checked[0], detections=checked[1])
 
 
 def _with_boxes_around(boxes: Boxes, bare: Boxes) -> Boxes:
@@ -57,18 +86,18 @@ def _with_boxes_around(boxes: Boxes, bare: Boxes) -> Boxes:
     if len(bare):
         coords = coords.copy() if coords.shape[1] == 4 else corners(coords)
         coords[boxes.flags('bare')] = bare.coords if coords.shape[1] == 4 else corners(bare.coords)
-    return replace(boxes, coords=coords, mask=None, bare=None)
+    return replace(boxes, coords=coords).with_columns(mask=None, bare=None)
 
 
 def _fault(boxes: Boxes, row: int, images: Images, side: str, problem: Any) -> InputError:
-    place = '' if boxes.index is None else f'[{boxes.index[row]}]'
     problem = f'expected {problem} in the RLE' if isinstance(problem, KeyError) else problem
-    return InputError(f'image {images.ids[boxes.image[row]]!r}, {side} masks{place}: {problem}')
+    img_id, place = images.ids[boxes.image[row]], boxes.get('index')[row]
+    return InputError(f'image {img_id!r}, {side} masks[{place}]: {problem}')
 
 
 def _learn_sizes(boxes: Boxes, images: Images, side: str) -> None:
     """An image whose size is not known has that of its first mask."""
-    if len(boxes) and boxes.mask is None:
+    if len(boxes) and not boxes.has('mask'):
         raise InputError(
             f"iou_type is 'segm', and there are no masks in the {side}. docs/masks.md lists the "
             'forms that are read.'
@@ -86,9 +115,10 @@ def _learn_sizes(boxes: Boxes, images: Images, side: str) -> None:
 
 def _checked(boxes: Boxes, images: Images, side: str) -> Boxes:
     """With each mask as a sound RLE, and with its measures in place of the box."""
-    for number in np.flatnonzero(np.isnan(images.sizes[:, 0])).tolist() if len(boxes) else ():
-        if (path := images.paths[number]) and os.path.isfile(path):
-            images.sizes[number] = image_size(path)
+    if len(boxes):
+        for number in np.flatnonzero(np.isnan(images.sizes[:, 0])).tolist():
+            if path := images.file(number):
+                images.sizes[number] = image_size(path)
     sizes: list[Any] = [
         (int(h), int(w)) if h == h and w == w else None for w, h in images.sizes.tolist()
     ]
@@ -111,11 +141,12 @@ def _checked(boxes: Boxes, images: Images, side: str) -> Boxes:
 
     jobs = [partial(measured, start) for start in range(0, len(boxes), _AT_ONCE)]
     table = np.vstack([np.empty((0, 7)), *run_all(jobs, thread_count(len(boxes)))])
-    for row in np.flatnonzero(np.isnan(table[:, 0]))[:1]:
-        raise _fault(boxes, row, images, side, 'the RLE is damaged: its runs do not fill its size')
-    score = boxes.score if boxes.mask_score is None else boxes.mask_score
-    columns = dict(coords=table[:, :4].copy(), moments=table[:, 4:].copy(), mask=rles)
-    return replace(boxes, score=score, point=None, bare=None, **columns)
+    if (is_damaged := np.isnan(table[:, 0])).any():
+        problem = 'the RLE is damaged: its runs do not fill its size'
+        raise _fault(boxes, int(is_damaged.argmax()), images, side, problem)
+    score = boxes.columns.get('mask_score', boxes.score)
+    boxes = replace(boxes, coords=table[:, :4].copy(), score=score)
+    return boxes.with_columns(moments=table[:, 4:].copy(), mask=rles, point=None, bare=None)
 
 
 def _need_no_change(given: list[Any], sizes: list[Any]) -> bool:

@@ -104,3 +104,19 @@ def by_class(option: str, value: Any, classes: Sequence[str], default: Any) -> l
     named = {name: value[name] for name in value if name != '*'}
     of_labels = dict(zip(labels_of(option, named, classes), named.values()))
     return [of_labels.get(label, value.get('*', default)) for label in range(len(classes))]
+
+
+def names_by_label(classes: Any) -> list[Any]:
+    """Of a list or ``{label: name}``, with None for a label that stands for no class."""
+    if not isinstance(classes, Mapping):
+        return list(checked_classes(classes))
+    if not all(str(key).isdecimal() and int(key) < MAX_CLASSES for key in classes):
+        raise InputError(f'classes must be a list or {{label: name}}, found {classes!r:.80}')
+    by_label = {int(key): str(name) for key, name in classes.items()}
+    checked_classes(class_list(by_label.values()))
+    return [by_label.get(label) for label in range(max(by_label) + 1)]
+
+
+def class_list(by_label: Iterable[Any]) -> tuple[str, ...]:
+    """Each name once."""
+    return tuple(name for name in dict.fromkeys(by_label) if name is not None)

@@ -11,15 +11,19 @@ from ..geometry.pairs import places_in_group
 from ..messages import InputError, some
 from ..option_types import split_criterion
 from ..options import Options
-from .columns import Dataset, Images, Side
+from .columns import Images
 from .masks import settled
-from .names import AMBIGUOUS, by_class, image_finder, split_file_name
+from .names import AMBIGUOUS, by_class, class_list, image_finder, split_file_name
 from .patches import Patch, merge, parse_patch, patch_of, scenes_of
+from .pixels import in_one_unit, needs_pixels
+from .sides import Dataset, Side
 
 
-def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Options) -> Dataset:
-    """Pair two sides whose labels follow ``classes``, and merge patches if asked to."""
-    truth, predictions = (_indexed(side).in_order() for side in (truth, predictions))
+def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
+    """Bring both sides onto one list of classes, one unit and one list of images."""
+    classes = class_list(truth.classes or ())
+    sides = in_one_unit([truth, predictions], needs_pixels(options))
+    truth, predictions = (_indexed(side.labelled_as(classes)).in_order() for side in sides)
     wanted, numbers = locate_predictions(truth.images, predictions.images, options.merge_patches)
     strays = list(dict.fromkeys(name for name, number in zip(wanted, numbers) if number < 0))
     if strays:
@@ -32,10 +36,7 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
         raise InputError('merge_patches is for boxes, and these predictions are masks alone')
     if options.merge_patches:
         criteria = by_class('criterion', options.criterion, classes, 'iou')
-        reach = [
-            amount if kind == 'distance' else None
-            for kind, amount in map(split_criterion, criteria)
-        ]
+        reach = [d if kind == 'distance' else None for kind, d in map(split_criterion, criteria)]
         patches = _patches_of(predictions.images)
         detections = merge(predictions.boxes, patches, numbers, options.iou_thr, reach)
     elif numbers == list(range(len(numbers))):
@@ -44,7 +45,9 @@ def pair(truth: Side, predictions: Side, classes: Sequence[str], options: Option
         detections = predictions.boxes.moved(numbers).in_order()
     tested = np.zeros(len(truth.images), bool)
     tested[numbers] = True
-    return settled(Dataset(tuple(classes), truth.images, truth.boxes, detections, tested), options)
+    in_pixels = not (truth.normalised or predictions.normalised)
+    data = Dataset(classes, truth.images, truth.boxes, detections, tested, in_pixels)
+    return settled(data.noting(*truth.notes, *predictions.notes), options)
 
 
 def _indexed(side: Side) -> Side:
@@ -54,7 +57,7 @@ def _indexed(side: Side) -> Side:
         index = np.arange(len(image), dtype=np.int32) - starts[:-1].repeat(np.diff(starts))
     else:
         index = places_in_group(image)
-    return replace(side, boxes=replace(side.boxes, index=index))
+    return replace(side, boxes=side.boxes.with_columns(index=index))
 
 
 def _patches_of(images: Images) -> list[Patch]:

@@ -106,11 +106,12 @@ def merge(
     order = order[np.argsort(group[order], kind='stable')]
     starts = np.append(np.unique(group[order], return_index=True)[1], len(order))
     survives = nms(boxes.take(order, axis=0), starts, iou_thr)
-    for start, stop in zip(starts, starts[1:]) if detections.point is not None else ():
-        places = start + np.flatnonzero(detections.flags('point')[order[start:stop]])
-        label, rows = detections.label[order[start]], order[places]
-        radius = (reach[label] if 0 <= label < len(reach) else None) or _SAME_POINT
-        survives[places] = _first_sightings(boxes[rows, :2], detections.image[rows], radius)
+    if detections.has('point'):
+        for start, stop in zip(starts, starts[1:]):
+            places = start + np.flatnonzero(detections.flags('point')[order[start:stop]])
+            label, rows = detections.label[order[start]], order[places]
+            radius = (reach[label] if 0 <= label < len(reach) else None) or _SAME_POINT
+            survives[places] = _first_sightings(boxes[rows, :2], detections.image[rows], radius)
     kept = np.sort(order[survives])
     kept = kept[np.argsort(scene[kept], kind='stable')]
     return replace(detections, image=scene, coords=boxes).take(kept)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
 from ..messages import InputError
+from .arrays import as_array, copied
 from .columns import Images, numbered
-from .records import as_array, plain_id
+from .packing import pack_ground_truths, pack_predictions, plain_value
+from .sides import Side
 
 
 class Sample:
@@ -26,7 +29,7 @@ class Sample:
         """``masks`` gives what is kept of an image's masks, if they are wanted."""
         img_id = data.get('img_id')
         if type(img_id) is not str:
-            img_id = plain_id(img_id)
+            img_id = plain_value(img_id)
         self.path, self.shape = data.get('img_path'), data.get('ori_shape')
         self.scale_factor, self.is_flipped = data.get('scale_factor'), bool(data.get('flip'))
         predicted = data.get('pred_instances')
@@ -50,26 +53,24 @@ class Sample:
                 'bboxes': copied(truth['bboxes']),
                 'labels': copied(truth.get('labels')),
             }
-            if ignored is not None and 'bboxes' in ignored and not _is_empty(ignored['bboxes']):
+            if ignored is not None and 'bboxes' in ignored and len(ignored['bboxes']):
                 self.truth['bboxes_ignore'] = copied(ignored['bboxes'])
                 self.truth['labels_ignore'] = copied(ignored.get('labels'))
-        for suffix, given in (('', truth), ('_ignore', ignored)) if masks and true_masks else ():
-            if masks and given is not None and f'bboxes{suffix}' in self.truth and 'masks' in given:
-                self.truth[f'masks{suffix}'] = masks(given['masks'])
+        if masks and true_masks:
+            for suffix, given in (('', truth), ('_ignore', ignored)):
+                if given is not None and f'bboxes{suffix}' in self.truth and 'masks' in given:
+                    self.truth[f'masks{suffix}'] = masks(given['masks'])
 
 
-def _is_empty(boxes: Any) -> bool:
-    return boxes.numel() == 0 if hasattr(boxes, 'numel') else np.size(boxes) == 0
-
-
-def copied(value: Any) -> Any:
-    """A copy in host memory, so that whatever later happens to the tensor changes no figure."""
-    try:
-        return (value.cpu() if value.is_cuda else value).numpy().copy()
-    except (AttributeError, RuntimeError, TypeError):  # Another device, bfloat16, a gradient…
-        if isinstance(value, (list, tuple)):
-            return [item if isinstance(item, (int, float)) else copied(item) for item in value]
-        return None if value is None else as_array(value).copy()
+def sides_of(samples: Sequence[Sample], classes: Any) -> tuple[Side | None, Side]:
+    """The ground truth, if every sample has it, and the predictions."""
+    paths = [s.path if isinstance(s.path, (str, os.PathLike)) else None for s in samples]
+    ids = [sample.prediction['img_id'] for sample in samples]
+    predictions, truth = pack_predictions([sample.prediction for sample in samples], classes), None
+    images = Images.of(ids, paths, _pairs([sample.shape for sample in samples])[:, ::-1]).in_order()
+    if all(sample.truth for sample in samples):
+        truth = replace(pack_ground_truths([s.truth for s in samples], classes), images=images)
+    return truth, replace(predictions, images=images)
 
 
 def ensure_ids(samples: Sequence[Sample]) -> None:
@@ -82,13 +83,6 @@ def ensure_ids(samples: Sequence[Sample]) -> None:
         sample.prediction['img_id'] = name
         if sample.truth:
             sample.truth['img_id'] = name
-
-
-def images_of(samples: Sequence[Sample]) -> Images:
-    """In the order of their ids, as packed records are."""
-    paths = [s.path if isinstance(s.path, (str, os.PathLike)) else None for s in samples]
-    ids = [sample.prediction['img_id'] for sample in samples]
-    return Images.of(ids, paths, _pairs([sample.shape for sample in samples])[:, ::-1]).in_order()
 
 
 def scale_factors_of(samples: Sequence[Sample]) -> dict[Any, Any]:
@@ -107,7 +101,7 @@ def _pairs(values: list[Any]) -> np.ndarray:
     return np.reshape(pairs, (-1, 2))[numbers]
 
 
-def from_class_arrays(entry: Any, number: int, with_masks: bool = False) -> dict[str, Any]:
+def from_class_arrays(entry: Any, number: int, with_masks: bool) -> dict[str, Any]:
     """One image's result in MMRotate 0.3.x or MMDetection 2.x, with its number of ``classes``."""
     if isinstance(entry, dict):
         entry = entry.get('ins_results')
@@ -115,8 +109,9 @@ def from_class_arrays(entry: Any, number: int, with_masks: bool = False) -> dict
     if isinstance(entry, tuple) and entry and isinstance(entry[0], list):
         entry, *rest = entry  # (boxes, masks), where the latter may be (masks, their scores).
         parts = rest[0] if rest and isinstance(rest[0], tuple) else rest[:1]
-        for key, by_class in zip(('masks', 'mask_scores'), parts if with_masks else ()):
-            of_masks[key] = [item for items in by_class for item in items]
+        if with_masks:
+            for key, by_class in zip(('masks', 'mask_scores'), parts):
+                of_masks[key] = [item for items in by_class for item in items]
     if not isinstance(entry, (list, tuple)) or not all(
         hasattr(array, '__array__') for array in entry
     ):

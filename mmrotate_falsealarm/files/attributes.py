@@ -7,7 +7,7 @@ import re
 from numbers import Real
 from typing import Any, Callable, Mapping, NamedTuple
 
-from ..messages import InputError
+from ..messages import InputError, at
 from .outputs import PathLike
 from .sheets import column_key, pixel_count, read_sheet
 from .source import Encodings, single_file
@@ -81,11 +81,10 @@ def _typed(
             raise InputError(
                 f'{places[words[0]]}: {name} must be a number, found {texts[words[0]]!r}'
             )
-        for place, text in zip(places, values if name in ('width', 'height') else ()):
-            try:
-                pixel_count(text or '0', number)
-            except ValueError as error:
-                raise InputError(f'{place}: {name}: {error}') from None
+        if name in ('width', 'height'):
+            for place, text in zip(places, values):
+                with at(f'{place}: {name}'):
+                    pixel_count(text or '0', number)
         columns[name] = values if words or name == 'scene' else numbers
     return columns
 

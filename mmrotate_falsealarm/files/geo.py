@@ -61,6 +61,5 @@ def read_window(
     with raster(path) as dataset:
         bands = list(dataset.indexes[:most_bands])
         window = (box[1], box[3]), (box[0], box[2])
-        return np.moveaxis(
-            dataset.read(bands, window=window, out_shape=(len(bands), *size[::-1])), 0, -1
-        )
+        planes = dataset.read(bands, window=window, out_shape=(len(bands), *size[::-1]))
+        return np.moveaxis(planes, 0, -1)

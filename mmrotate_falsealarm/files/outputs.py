@@ -7,16 +7,19 @@ import re
 import shutil
 import uuid
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from typing import IO, Iterator, NamedTuple, Union
 
 from ..messages import InputError
-from .seals import is_sealed, seal
+from . import checksums
 
 PathLike = Union[str, 'os.PathLike[str]']
 MARK = 'Made by mmrotate_falsealarm'  # Stands in our outputs whose content does not identify them.
 
+_REMEDY = 'Name another file, remove this one, or add --force.'
+_FORCE = ContextVar('force', default=False)
 _ENDS = 1 << 22  # Bytes searched for a signature, at each end of a file.
 _FORMATS = (
     *('.json', '.csv', '.tsv', '.html', '.htm', '.md', '.tex', '.xls', '.xlsx', '.pdf', '.png'),
@@ -30,7 +33,17 @@ class FileKind(NamedTuple):
 
     suffixes: tuple[str, ...]
     signature: bytes = MARK.encode()  # A regular expression that is found in every such file.
-    is_editable: bool = False  # People work in such a file, so it is sealed.
+    is_editable: bool = False  # People work in such a file, so it gets a checksum.
+
+
+@contextmanager
+def forcing(force: bool) -> Iterator[None]:
+    """In this block, ``force`` lets outputs replace files that someone has changed."""
+    token = _FORCE.set(force)
+    try:
+        yield
+    finally:
+        _FORCE.reset(token)
 
 
 def check_output(path: PathLike, kind: FileKind) -> None:
@@ -46,16 +59,15 @@ def check_output(path: PathLike, kind: FileKind) -> None:
     check_folder(Path(os.path.realpath(path)).parent)
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f'{path}: cannot be written, as it is read-only')
-    if path.exists() and path.stat().st_size and not _is_ours(path, kind):
+    if _is_protected(path) and not _is_ours(path, kind):
         raise InputError(
             f'{path}: exists, and is not an earlier output of this kind, so it is not replaced. '
-            'Name another file, or remove this one.'
+            f'{_REMEDY}'
         )
-    if path.exists() and path.stat().st_size and kind.is_editable and not is_sealed(path):
-        raise InputError(
-            f'{path}: was changed or copied since it was written, so it may hold your work and is '
-            'not replaced. Name another file, or remove this one.'
-        )
+
+
+def _is_protected(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0 and not _FORCE.get()
 
 
 def check_folder(folder: PathLike) -> None:
@@ -67,12 +79,19 @@ def check_folder(folder: PathLike) -> None:
 
 def check_new_folder(folder: PathLike, *inputs: PathLike) -> None:
     """Refuse one that holds anything, or that lies in an input, where it would be read too."""
-    path = Path(os.path.realpath(folder))
+    path = Path(folder)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f'{folder}: exists already, and is not replaced. Name a new folder.')
-    for other in (other for other in inputs if Path(os.path.realpath(other)) in path.parents):
-        raise InputError(f'{folder}: is inside {other}, and would be read with it. Name another.')
+    if around := [other for other in inputs if lies_in(folder, other)]:
+        raise InputError(
+            f'{folder}: is inside {around[0]}, and would be read with it. Name another.'
+        )
     check_folder(folder)
+
+
+def lies_in(path: PathLike, other: PathLike) -> bool:
+    """Whether it is the other, or below it."""
+    return Path(other).resolve() in (Path(path).resolve(), *Path(path).resolve().parents)
 
 
 def is_stream(path: PathLike) -> bool:
@@ -95,11 +114,22 @@ def output(path: PathLike, kind: FileKind) -> Iterator[IO[bytes]]:
     if is_stream(path):
         with suppress(BrokenPipeError), open(path, 'ab') as stream:
             yield stream
-    else:
-        with atomic(path) as draft, draft.open('wb') as stream:
+        return
+    target = Path(os.path.realpath(path))
+    with atomic(target) as draft:
+        with draft.open('wb') as stream:
             yield stream
         if kind.is_editable:
-            seal(Path(path))
+            checksum = checksums.of_content(draft)
+            if _is_protected(target) and checksums.of_content(target) not in (
+                checksum,
+                *checksums.stated(target),
+            ):
+                raise InputError(
+                    f'{path}: was changed since it was written, so it may hold your work and is '
+                    f'not replaced. {_REMEDY}'
+                )
+            checksums.state(checksum, draft, target)
 
 
 def write_text(path: PathLike, kind: FileKind, text: str) -> None:

@@ -136,12 +136,8 @@ def save_windows(path: PathLike, windows: dict[Path, Any]) -> list[Path]:
 
 def _is_read_by_window(source: Any, size: tuple[int, int], orientation: int) -> bool:
     is_large = hasattr(source, 'bitspersample') and size[0] * size[1] > _WHOLE_PIXELS
-    return (
-        is_large
-        and orientation == 1
-        and source.colormap is None
-        and find_spec('rasterio') is not None
-    )
+    is_plain = is_large and orientation == 1 and source.colormap is None
+    return is_plain and find_spec('rasterio') is not None
 
 
 def _no_data(source: Any) -> float:
@@ -217,14 +213,13 @@ def _limits(values: np.ndarray, no_data: float) -> list[tuple[float, float]]:
     for band in np.moveaxis(np.atleast_3d(values), -1, 0):
         sample = _real(band.ravel()[:: band.size // _STRETCH_SAMPLE + 1])
         sample = sample[(np.abs(sample) < 1e30) & (sample != no_data)]
-        for end in (sample.min(), sample.max()) if len(sample) else ():
+        sample = sample if len(sample) else np.arange(2)
+        for end in (sample.min(), sample.max()):
             rest = sample[sample != end]  # A blank or saturated border is a pile at either end.
-            is_border = (
-                100 < len(rest) < 0.995 * len(sample)
-                and len(np.unique(rest[:: len(rest) // 1000 + 1])) > 8
-            )
-            sample = rest if is_border else sample
-        low, high = np.percentile(sample, [0.5, 99.5]) if len(sample) else (0, 1)
+            is_varied = len(np.unique(rest[:: len(rest) // 1000 + 1])) > 8
+            if is_varied and 100 < len(rest) < 0.995 * len(sample):
+                sample = rest
+        low, high = np.percentile(sample, [0.5, 99.5])
         # Where they are equal, a few bright ships lie on an even sea.
         limits.append((low, high) if low < high else (sample.min(), sample.max()))
     return limits

@@ -92,9 +92,8 @@ class Rows:
         self._has_titled_rows = False
 
     def blocks(self, file: File) -> Iterator[Block]:
-        spaced = (
-            (first, _spaced(lines)) for first, lines in blocks_of(self._source, file, self._longest)
-        )
+        as_saved = blocks_of(self._source, file, self._longest)
+        spaced = ((first, _spaced(lines)) for first, lines in as_saved)
         above, blocks = split_titles(spaced, _is_row, best=1)
         for number, fields in fields_of(above):
             if not (header := _DOTA_HEADER.match(' '.join(fields))):

@@ -72,9 +72,8 @@ def read_sheet(source: Source, file: File, merit: Callable[[list[str]], int]) ->
     def line_merit(line: str) -> int:
         return max(merit(_cells(line, mark)) for mark in SEPARATORS)
 
-    top, above, lines = _from_top(
-        split_titles(blocks_of(source, file, LONGEST_LINE), line_merit)[1]
-    )
+    _, blocks = split_titles(blocks_of(source, file, LONGEST_LINE), line_merit)
+    top, above, lines = _from_top(blocks)
     if not line_merit(top):
         return None
     separator = max(SEPARATORS, key=lambda mark: merit(_cells(top, mark)))

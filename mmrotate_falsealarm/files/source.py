@@ -49,7 +49,7 @@ class Source:
         files: Those to be read. At first, all but images and hidden files.
         passed_over: Those that :meth:`keep` has left out.
         images: The images that lie among the files of a folder.
-        columns: The roles that the user gave them, if it is a table.
+        format, columns: What the user says that it is, and the roles of a table's columns.
         on_read: Called with the number of bytes, each time some are read.
     """
 
@@ -58,6 +58,7 @@ class Source:
         by_input = {'*': encodings} if isinstance(encodings, str) else encodings
         self.named_encoding = for_input(by_input, path)  # For this input alone.
         self.encoding = encoding = self.named_encoding or by_input.get('*', 'utf-8')
+        self.format: str | None = None
         self.columns: list[str] | None = None
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
@@ -104,7 +105,9 @@ class Source:
     def limit_rows(self, mark: bytes = b'\n') -> None:
         """Refuse too many rows before any is parsed. ``mark`` occurs once in each."""
         rows = 0
-        for file in self.files if self.size > MAX_ROWS * _SHORTEST_ROW else ():
+        if self.size <= MAX_ROWS * _SHORTEST_ROW:
+            return
+        for file in self.files:
             for block in self._bytes(file):
                 rows += block.count(mark) or (block.count(b'\r') if mark == b'\n' else 0)
                 if rows > MAX_ROWS + len(self.files):

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 from dataclasses import replace
-from typing import Mapping, Sequence
+from typing import Sequence
 
 import numpy as np
 
-from ..data.names import MAX_CLASSES, checked_classes, class_finder, class_key
+from ..data.names import MAX_CLASSES, checked_classes, class_finder
 from ..files.outputs import PathLike
 from ..files.source import Encodings, Source, read_lines, single_file
 from ..messages import InputError, note, some
-from .reader import ParsedInput, Sides
+from ..reading_flags import ReadingFlags
+from .reader import ParsedInput
 from .ultralytics import read_names
 
 _DOTA = (
@@ -27,14 +27,13 @@ CLASS_LISTS = {  # In MMRotate's order.
     'dota-v1.5': (*_DOTA, 'container-crane'),
     'dota-v2.0': (*_DOTA, 'container-crane', 'airport', 'helipad'),
 }
-_COMPARISONS = 200_000  # The most pairs of names that are compared in search of a slip.
 
 
 def _words(classes: PathLike | Sequence[str]) -> list[str]:
     return [os.fspath(classes)] if isinstance(classes, (str, os.PathLike)) else list(classes)
 
 
-def read_classes(classes: PathLike | Sequence[str], encoding: Encodings) -> list[str]:
+def _read_classes(classes: PathLike | Sequence[str], encoding: Encodings) -> list[str]:
     """Class names from a list, ``'a,b'``, a name in CLASS_LISTS, a ``data.yaml`` or a text file."""
     words = _words(classes)
     only = words[0].lower() if len(words) == 1 else ''
@@ -48,13 +47,15 @@ def read_classes(classes: PathLike | Sequence[str], encoding: Encodings) -> list
     return [part.strip().strip(',') for part in parts if part.strip()]
 
 
-def classes_beside(source: Source) -> list[str] | None:
-    """The ``classes.txt`` that labelling tools keep among YOLO labels."""
-    beside = [file for file in source.passed_over if file.name == str(source.path / 'classes.txt')]
-    if not (beside and source.path.is_dir()):
-        return None
-    source.passed_over.remove(beside[0])
-    return read_lines(beside[0].name, source.encoding)
+def given_classes(flags: ReadingFlags, labels: Source | None) -> list[str] | None:
+    """Those of the flag, or else the ``classes.txt`` that labelling tools keep among the labels."""
+    classes, encoding = flags.classes, flags.encoding
+    if labels and labels.path.is_dir():
+        beside = str(labels.path / 'classes.txt')
+        if classes is None and any(file.name == beside for file in labels.passed_over):
+            classes, encoding = beside, labels.encoding
+        labels.passed_over = [file for file in labels.passed_over if file.name != beside]
+    return None if classes is None else _read_classes(classes, encoding)
 
 
 def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[ParsedInput]) -> None:
@@ -67,47 +68,43 @@ def refuse_mmrotates_order(classes: PathLike | Sequence[str], sides: Sequence[Pa
         )
 
 
-def class_list(
-    truth: ParsedInput, models: Sequence[ParsedInput], given: Sequence[str] | None
-) -> list[str]:
+def _class_list(sides: Sequence[ParsedInput], given: Sequence[str] | None) -> list[str]:
     """The class names in label order; an empty list where nobody names them."""
     if given is not None:
-        labels = truth.labelled_as(given).boxes.label
-        if len(unknown := np.unique(truth.boxes.label[(labels < 0) | (labels >= len(given))])):
-            names = [truth.classes[label] if truth.classes else label for label in unknown]
+        if names := sides[0].classes_outside(given):
             raise InputError(f'the labels have classes that --classes lacks: {some(names)}')
         return list(checked_classes(given))
-    names = list(truth.classes or [])
-    for model in models:
+    names = list(sides[0].classes or [])
+    for model in sides[1:]:
         find = class_finder(names)
         names += [name for name in model.classes or [] if find(name) < 0]
     return names
 
 
-def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | None) -> Sides:
-    """Both sides with labels that follow one list of names."""
-    truth, models, notes = sides.truth, [], list(sides.notes)
-    names = class_list(truth, sides.models, given)
-    if len(names) > 1 and any(side.is_one_class for side in sides.both):
+def on_classes(
+    sides: Sequence[ParsedInput], given: Sequence[str] | None, category_ids: str | None
+) -> list[ParsedInput]:
+    """The labels and each model's results, with numbers that follow one list of names."""
+    truth, models, names = sides[0], [], _class_list(sides, given)
+    if len(names) > 1 and any(side.is_one_class for side in sides):
         raise InputError(
             f'the PNG masks have one value, and the other side has the classes {some(names)}. If '
             'the value k is the k-th class, list them with --classes.'
         )
-    for model in sides.models:
+    for model in sides[1:]:
         if model.may_be_names and category_ids is None:
             _refuse_digits(truth)
         scheme = category_ids or _scheme(model, truth, given)
-        models.append(_as_labels(model, scheme, truth, names))
-        if models[-1].first_number != 0:
-            notes.append(note(f'ids_{scheme}'))
+        model = _as_labels(model, scheme, truth, names)
+        models.append(model if model.first_number == 0 else model.noting(note('ids', of=scheme)))
     numbered = [side for side in (truth, *models) if side.classes is None and len(side.boxes)]
     highest = max([int(side.boxes.label.max()) for side in numbered], default=0)
     if not names:
         names = [str(label) for label in range(min(highest + 1, MAX_CLASSES))]
-        notes.append(note('classes_numbered'))
+        truth = truth.noting(note('classes_numbered'))
     elif numbered and given is None and truth.in_label_order:
         if len(names) > 1 and truth.categories:
-            notes.append(note('classes_in_order', names=some(names)))
+            truth = truth.noting(note('classes_in_order', names=some(names)))
     elif numbered and given is None and (len(names) > 1 or highest > 0):
         raise InputError(
             f'the {"labels" if numbered[0] is truth else "predictions"} number their classes, and '
@@ -115,7 +112,7 @@ def on_classes(sides: Sides, given: Sequence[str] | None, category_ids: str | No
             "--classes: a list such as plane,ship, a data.yaml, or dota-v1.0 for MMRotate's order. "
             'If the numbers start at 1, add --category-ids from-1.'
         )
-    return Sides(truth, models, notes).mapped(lambda side: side.labelled_as(names))
+    return [side.labelled_as(names) for side in (truth, *models)]
 
 
 def _refuse_digits(truth: ParsedInput) -> None:
@@ -179,88 +176,3 @@ def _as_labels(
     new = [len(names) + k if label < 0 else label for k, label in enumerate(known)]
     labels = np.array(new, np.int32)[used.searchsorted(labels)]
     return replace(model, boxes=replace(model.boxes, label=labels), classes=names)
-
-
-def refuse_strangers(
-    truth: ParsedInput,
-    model: ParsedInput,
-    given: Sequence[str] | None,
-    groups: Mapping[str, Sequence[str]] | None,
-    sources: tuple[Source | None, Source],
-) -> None:
-    """Refuse sides that name no class alike, or that name one alike only in another encoding."""
-    labelled, predicted = list(given or truth.classes or []), list(model.classes or [])
-    if not (labelled and predicted and len(truth.boxes) and len(model.boxes) and sources[0]):
-        return
-    for source, names, others in (
-        (sources[1], predicted, labelled),
-        (sources[0], labelled, predicted),
-    ):
-        meant = {name.encode() for name in set(others) - set(names)}
-        if garbled := [name for name in names if name.encode(source.encoding, 'ignore') in meant]:
-            raise InputError(
-                f'{source.path}: is not {source.encoding} text, as the class {garbled[0]!r} shows. '
-                f'Add {source.encoding_flag("utf-8")}'
-            )
-    group_of = {
-        class_key(name): class_key(group)
-        for group, names in (groups or {}).items()
-        for name in names
-    }
-    of_labels, of_model = (
-        {group_of.get(key, key) for key in map(class_key, names)} for names in (labelled, predicted)
-    )
-    if not of_labels & of_model:
-        raise InputError(
-            f'{sources[0].path} has the classes {some(labelled)}, and {sources[1].path} has '
-            f'{some(predicted)}, so nothing could be found. Mend the names, or join them with '
-            '--class-groups. If they are right as they are, add --trust-inputs.'
-        )
-
-
-def refuse_near_misses(truth: ParsedInput, model: ParsedInput, given: Sequence[str] | None) -> None:
-    """Refuse a class that one side lacks and that looks like a slip in another's name.
-
-    A class that --classes or a file's own list declares is never a slip.
-    """
-    labelled = list(given or truth.classes or [])
-    everything = {class_key(name): name for name in (*(model.classes or []), *labelled)}
-    labels = truth.boxes.label
-    counts = np.bincount(labels[labels >= 0], minlength=len(truth.classes or []))
-    objects = dict(zip(truth.classes or [], counts.tolist()))
-    find_labelled, find_predicted = class_finder(labelled), class_finder(model.classes or [])
-    lone = [entry for entry in model.origins.items() if labelled and find_labelled(entry[0]) < 0]
-    if given is None and model.classes:
-        lone += [(name, place) for name, place in truth.origins.items() if find_predicted(name) < 0]
-    for name, place in lone[: _COMPARISONS // max(len(everything), 1) + 1]:
-        key = class_key(name)
-        for other in everything.keys() - {key}:
-            if _is_near_miss(key, other, objects.get(name)):
-                side = 'predictions' if name in objects else 'labels'
-                raise InputError(
-                    f'{place}: the class {name!r} is not in the {side}, and is nearly '
-                    f'{everything[other]!r}. Mend the name or remove the copy. If it is a class of '
-                    'its own, list all the classes with --classes.'
-                )
-
-
-def _is_near_miss(name: str, other: str, objects: int | None) -> bool:
-    """``objects`` is how many the class has in the labels, or None if they lack it."""
-    if objects is None and re.fullmatch(rf'{re.escape(other)}(\W.*|副本.*)', name):
-        return True  # Such as "ship (1)" and "ship - Copy".
-    if objects == 1 and (other.startswith(name) or name.startswith(f'{other} ')):
-        return True  # One row that was cut off, or that has a word too many.
-    if re.findall(r'\d+', name) != re.findall(r'\d+', other) and any(map(str.isdigit, other)):
-        return False  # A320 and A321 are different things.
-    if len(name) > 3 and sorted(name) == sorted(other):
-        return True
-    if name.replace(' ', '') == other.replace(' ', ''):
-        return True
-    if any(len(word) < 3 for word in set(name.split()) ^ set(other.split())):
-        return False  # So are type A and type B, and helmet and no helmet.
-    matcher = difflib.SequenceMatcher(None, name, other)
-    if matcher.quick_ratio() < 0.8 or matcher.ratio() < 0.8:
-        return False
-    # One letter is a slip, and so is a plural. More, as in ripe and unripe, make another word.
-    shared = sum(block.size for block in matcher.get_matching_blocks())
-    return max(len(name), len(other)) - shared == 1 or name + 'es' == other or other + 'es' == name

@@ -7,10 +7,10 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple, Union
 import msgspec
 
 from ..files.source import Source, single_file
-from ..messages import InputError, some
+from ..messages import InputError, at, some
 from .boxes import outline, rotated_by
 from .collector import Collector, is_set
-from .json_xml import at, decode_json, has_keys
+from .json_xml import decode_json, has_keys
 from .reader import LABELS, Format, ParsedInput, Reading
 
 Id = Union[int, str, float]
@@ -30,22 +30,28 @@ class _Category(msgspec.Struct):
     name: Union[str, int]
 
 
-class _Box(msgspec.Struct, gc=False):
+class Entry(msgspec.Struct, gc=False, kw_only=True):
+    """What annotations and results share. Its boxes are tuples, because Python's garbage collector
+    would go through a million lists again and again."""
+
     image_id: Id
+    bbox: Optional[Tuple[float, ...]] = None
+    poly: Optional[Tuple[float, ...]] = None
+    rbox: Optional[Tuple[float, ...]] = None
+    obb: Optional[Tuple[float, ...]] = None
+    angle: Any = 0
+    rotation: Any = 0
+    theta: Any = 0
+
+
+class _Box(Entry, gc=False):
     category_id: Id
-    bbox: Optional[List[float]] = None
-    poly: Optional[List[float]] = None
-    rbox: Optional[List[float]] = None
     attributes: Any = None
     area: Optional[float] = None
     iscrowd: Any = 0
     is_crowd: Any = 0
     ignore: Any = 0
     difficult: Any = None
-    obb: Optional[List[float]] = None
-    angle: Any = 0
-    rotation: Any = 0
-    theta: Any = 0
 
 
 class _Annotation(_Box, gc=False):
@@ -111,9 +117,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     try:
         for row, entry in enumerate(data.annotations):
             mask = getattr(entry, 'segmentation', None)
-            is_bare = type(mask) is dict and not (
-                entry.bbox or entry.poly or entry.rbox or entry.obb
-            )
+            is_bare = type(mask) is dict and not has_box(entry)
             if mask and (is_bare or reading.masks):
                 collector.add_mask(row, mask, is_bare)
             box = [0] * 4 if is_bare and mask else _box(entry, reading)
@@ -143,7 +147,11 @@ def _values(entry: _Box) -> Tuple[float, ...]:
     return area, crowd, is_set(_flag(entry, 'ignore')), is_set(_flag(entry, 'difficult'))
 
 
-def refuse_loose_angle(entry: Any) -> None:
+def has_box(entry: Entry) -> bool:
+    return bool(entry.bbox or entry.poly or entry.rbox or entry.obb)
+
+
+def refuse_loose_angle(entry: Entry) -> None:
     """For an entry whose shape is a bbox of four numbers."""
     for name in ('angle', 'rotation', 'theta'):
         if getattr(entry, name):
@@ -170,20 +178,18 @@ class _Numbers(Dict[Id, int]):
         return self.setdefault(value, self._by_text[wanted])
 
 
-def _box(entry: _Box, reading: Reading) -> List[float]:
+def _box(entry: _Box, reading: Reading) -> Sequence[float]:
     """The most exact shape that an annotation states."""
-    bbox = entry.bbox or []
+    bbox = box = entry.bbox or ()
     if entry.poly:
         return outline(entry.poly, reading)
     if entry.rbox or entry.obb or len(bbox) in (5, 8):
         box = entry.rbox or entry.obb or bbox
     elif len(bbox) == 4:
-        box = [bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]]
+        box = bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]
         attributes = entry.attributes if isinstance(entry.attributes, dict) else {}
         if degrees := float(attributes.get('rotation') or 0):
             return rotated_by(box, degrees)
-    else:
-        box = bbox
     polygons = getattr(entry, 'segmentation', None)
     if (not box or (len(box) == 4 and not reading.horizontal)) and isinstance(polygons, list):
         parts = polygons if all(isinstance(part, list) for part in polygons) else [polygons]
@@ -198,6 +204,8 @@ def _box(entry: _Box, reading: Reading) -> List[float]:
 
 FORMAT = Format(
     'COCO JSON',
+    ('coco',),
+    LABELS,
     ('.json',),
     _holds,
     _read,

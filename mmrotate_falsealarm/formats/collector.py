@@ -11,9 +11,8 @@ import numpy as np
 
 from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES, class_key
-from ..messages import InputError, Note, some, warning
+from ..messages import InputError, Note, at, some, warning
 from .boxes import around, assemble, mask_columns
-from .json_xml import at
 from .reader import ParsedInput, Reading
 
 REGION = '__ignore__'  # As LabelMe calls a region in which nothing counts.
@@ -54,7 +53,7 @@ class Collector:
     def __init__(
         self, reading: Reading, columns: Iterable[str] = (), classes: Sequence[str] = ()
     ) -> None:
-        self._reading = reading
+        self._reading, self._given = reading, set(reading.classes or ())  # Those stay apart.
         self._images: list[tuple[Any, ...]] = []
         self._classes: list[str] = []
         self._labels: dict[str, int] = {}  # By the name as written, and by its key.
@@ -65,7 +64,7 @@ class Collector:
         self._masks: dict[int, tuple[Any, bool]] = {}
         self._columns = {name: array('d') for name in columns}
         for name in classes:
-            self._label_of(name, '')
+            self.label_of(name, '')
         self._declared = len(self._classes)
 
     def image(
@@ -90,7 +89,7 @@ class Collector:
             return
         if name == REGION:
             self._regions.append(len(self._label))
-        self._label.append(0 if name == REGION else self._label_of(name, place))
+        self._label.append(0 if name == REGION else self.label_of(name, place))
         self._image.append(image)
         self._widths.append(len(box))
         self._numbers.extend(box)
@@ -101,7 +100,7 @@ class Collector:
         self, images: list[int], names: list[str], boxes: list[Any], **columns: Any
     ) -> None:
         """Add many objects at once. Their boxes are not checked until :meth:`parsed`."""
-        labels = {name: 0 if name == REGION else self._label_of(name, '') for name in set(names)}
+        labels = {name: 0 if name == REGION else self.label_of(name, '') for name in set(names)}
         self._regions.extend(k for k, name in enumerate(names, len(self._label)) if name == REGION)
         self._label.fromlist(list(map(labels.__getitem__, names)))
         self._image.fromlist(images)
@@ -118,21 +117,18 @@ class Collector:
         objects: dict[Any, list[Part]] = {}
         for number, part in enumerate(parts):
             is_alone = part.group is None or part.name == REGION
-            objects.setdefault(number if is_alone else (part.name, str(part.group)), []).append(
-                part
-            )
-        for first, *others in objects.values():
-            with at(first.place):
+            key = number if is_alone else (part.name, str(part.group))
+            objects.setdefault(key, []).append(part)
+        for group in objects.values():
+            with at((first := group[0]).place):
                 box = (
-                    around([p.box for p in (first, *others)], self._reading)
-                    if others
-                    else first.box
+                    around([part.box for part in group], self._reading) if group[1:] else first.box
                 )
-                values = {k: max(p.values[k] for p in (first, *others)) for k in first.values}
+                values = {key: max(part.values[key] for part in group) for key in first.values}
                 before = len(self._label)
                 self.add(image, first.name, box, first.place, **values)
                 if first.polygon and len(self._label) > before:
-                    polygons = [part.polygon for part in (first, *others) if part.polygon]
+                    polygons = [part.polygon for part in group if part.polygon]
                     self.add_mask(before, polygons, bare='score' in values)
 
     def pass_over_line(self, name: str, place: str) -> None:
@@ -153,16 +149,18 @@ class Collector:
                 )
         return [warning('lines', names=some(list(self._lines)))]
 
-    def _label_of(self, name: str, place: str) -> int:
+    def label_of(self, name: str, place: str) -> int:
         if name not in self._labels:
             if not name.strip():
                 raise ValueError('the name of the class is empty')
-            label = self._labels.setdefault(f'\0{class_key(name)}', len(self._classes))
+            key = name if name in self._given else class_key(name)
+            label = self._labels.setdefault(f'\0{key}', len(self._classes))
             if label == len(self._classes):
                 if label == MAX_CLASSES:
                     raise ValueError(f'there are more classes than the limit of {MAX_CLASSES:,}')
                 self._classes.append(name.strip())
-                self._origins.update({name.strip(): place} if place else {})
+                if place:
+                    self._origins[name.strip()] = place
             self._labels[name] = label
         return self._labels[name]
 
@@ -176,15 +174,14 @@ class Collector:
             name: np.asarray(values) if name in ('score', 'area') else np.asarray(values) != 0
             for name, values in self._columns.items()
         }
-        if 'score' in columns:
-            columns['score'] = narrowed(columns['score'])
+        score = narrowed(columns.pop('score')) if 'score' in columns else None
         if self._regions:
             columns['region'] = np.isin(np.arange(len(widths)), self._regions)
         if marks := [columns[name] for name in ('ignored', 'crowd', 'region') if name in columns]:
             columns['ignored'] = np.logical_or.reduce(marks)
         image, label = np.asarray(self._image), np.asarray(self._label)
         of_masks = mask_columns(self._masks, len(label))
-        boxes = Boxes(image, coords, label, point=point, **columns, **of_masks)
+        boxes = Boxes(image, coords, label, score).with_columns(point=point, **columns, **of_masks)
         images = Images.of(*zip(*self._images)) if self._images else Images.of([])
         facts.update(notes=[*notes, *self._line_notes()], angles=unit, origins=self._origins)
         parsed = ParsedInput(images, boxes, self._classes, **facts)

@@ -6,10 +6,10 @@ import re
 from xml.etree.ElementTree import Element
 
 from ..files.source import Source
-from ..messages import InputError
+from ..messages import InputError, at
 from .boxes import ellipse, ids_of_files, outline, rotated_by
 from .collector import REGION, Collector, Part, is_set
-from .json_xml import at, parse_xml, xml_root_name
+from .json_xml import parse_xml, xml_root_name
 from .reader import LABELS, Format, ParsedInput, Reading
 
 _FLAGS = {'difficult': 'difficult', 'iscrowd': 'crowd', 'ignore': 'ignored'}  # By attribute.
@@ -31,10 +31,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         collector = Collector(reading, _FLAGS.values(), [n for n in declared if n != REGION])
         ids = ids_of_files(names)
     for img_id, name, element in zip(ids, names, root.findall('image')):
-        image, parts = (
-            collector.image(img_id, name, (element.get('width'), element.get('height'))),
-            [],
-        )
+        image = collector.image(img_id, name, (element.get('width'), element.get('height')))
+        parts = []
         for shape in element:
             with at(f'{file.name}, image {name!r}, <{shape.tag}>') as place:
                 if shape.tag == 'tag' or is_set(shape.get('outside')):  # A tag has no place.
@@ -75,4 +73,4 @@ def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
     return [flat[k : k + 2] for k in range(0, len(flat), 2)]
 
 
-FORMAT = Format('CVAT XML', ('.xml',), _holds, _read)
+FORMAT = Format('CVAT XML', ('cvat',), LABELS, ('.xml',), _holds, _read)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from array import array
-
 import numpy as np
 
-from ..data.columns import Boxes, Images
-from ..data.names import MAX_CLASSES, Finder, class_finder, class_key
+from ..data.names import Finder, class_finder
 from ..files.rows import Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
-from ..messages import some
+from ..messages import at, some
+from .collector import Collector
 from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROW = '8 coordinates and a class name'
@@ -34,40 +32,27 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     files, rows, classes = one_for_each_image(source), Rows(source), reading.classes
     source.limit_rows()
     find = class_finder(reading.known_classes if classes is None else classes)
-    tails: dict[tuple[str, ...], tuple[int, bool]] = {}  # Rows end in few ways: parse each once.
-    names: dict[str, tuple[int, str, str]] = {}
-    image, boxes, kinds = array('i'), array('d'), array('i')
-    for number, file in enumerate(files):
+    collector = Collector(reading, ['difficult'], classes or ())
+    tails: dict[tuple[str, ...], tuple[str, bool]] = {}  # Rows end in few ways: parse each once.
+    for file in files:
+        boxes, kinds = [], []
         for line, fields in rows.of(file):
             box, tail = numbers(fields[:8], 8), tuple(fields[8:])
             if box is None or not tail:
                 raise malformed(file, line, _leading_numbers(fields), _ROW)
             if tail not in tails:
                 name, difficult = _name_and_difficulty(tail, find, file, line)
-                if classes is None:
-                    new = len(names), name, f'{file.name}, line {line}'
-                    if (label := names.setdefault(class_key(name), new)[0]) == MAX_CLASSES:
-                        raise file.error(line, f'more classes than the limit of {MAX_CLASSES:,}')
-                elif (label := find(name)) < 0:
-                    raise file.error(
-                        line, f'{name!r} is not among the classes: {some(classes, 20)}'
-                    )
-                tails[tail] = label, difficult
-            image.append(number)
-            boxes.fromlist(box)
-            kinds.extend(tails[tail])
-
-    labels, flags = np.asarray(kinds).reshape(-1, 2).T
-    gsd = [numbers(rows.gsd.get(file.name, '').split(), 1) or [np.nan] for file in files]
-    coords = np.asarray(boxes).reshape(-1, 8)
-    parsed = ParsedInput(
-        Images.of([file.stem for file in files], gsd=np.ravel(gsd)),
-        Boxes(np.asarray(image), coords, labels.copy(), difficult=flags > 0),
-        [name for _, name, _ in names.values()] if classes is None else list(classes),
-        origins={name: place for _, name, place in names.values()},
-        notes=rows.title_notes(),
-    )
-    return parsed.labelled_as([names[key][1] for key in sorted(names)]) if names else parsed
+                with at(f'{file.name}, line {line}') as place:
+                    if classes is not None and find(name) < 0:
+                        raise ValueError(f'{name!r} is not among the classes: {some(classes, 20)}')
+                    tails[tail] = (classes[find(name)] if classes else name), difficult
+                    collector.label_of(tails[tail][0], place)
+            boxes.append(box)
+            kinds.append(tails[tail])
+        image = collector.image(file.stem, gsd=rows.gsd.get(file.name))
+        names, flags = [name for name, _ in kinds], [flag for _, flag in kinds]
+        collector.add_all([image] * len(boxes), names, boxes, difficult=flags)
+    return collector.parsed(rows.title_notes())
 
 
 def _leading_numbers(fields: list[str]) -> list[str]:
@@ -98,4 +83,13 @@ def _name_and_difficulty(
 
 
 _HINT = "DOTA's results have one file for each class, named Task1_<class>.txt."
-FORMAT = Format('DOTA labelTxt', ('.txt', '.csv', '.tsv'), _holds, _read, _HINT, edited_as='dota')
+FORMAT = Format(
+    'DOTA labelTxt',
+    ('dota',),
+    LABELS,
+    ('.txt', '.csv', '.tsv'),
+    _holds,
+    _read,
+    _HINT,
+    edited_as='dota',
+)

@@ -12,10 +12,8 @@ import numpy as np
 from ..data.columns import Images, as_objects, numbered
 from ..data.names import AMBIGUOUS, id_key, image_finder, stem_of
 from ..data.pairing import locate, locate_predictions
-from ..files.pictures import image_size
-from ..geometry.shapes import scaled
 from ..messages import InputError, Note, note, some, warning
-from .reader import ParsedInput, Sides
+from .reader import ParsedInput
 
 Located = List[Tuple[List[Any], List[int]]]  # For each model, what `locate_predictions` says.
 
@@ -45,14 +43,17 @@ def with_files(images: Images, pictures: Sequence[Path], strict: bool) -> Images
         if strict and len(alike) > 1:
             raise InputError(f'{alike[0]} and {alike[1]} would fall under one id, {img_id!r}')
         paths.append(alike[0] if alike else stated)
-    return replace(images, paths=paths)
+    return images.with_columns(path=as_objects(paths))
 
 
 def settle_images(
-    sides: Sides, pictures: Sequence[Path], unlabelled: str | None, merge_patches: bool
-) -> Sides:
+    sides: Sequence[ParsedInput],
+    pictures: Sequence[Path],
+    unlabelled: str | None,
+    merge_patches: bool,
+) -> list[ParsedInput]:
     """Decide about the images that only one side names, so that the sides can be paired."""
-    truth, models, notes = sides.truth, sides.models, list(sides.notes)
+    truth, *models = sides
 
     def locate_models() -> Located:
         return [locate_predictions(truth.images, model.images, merge_patches) for model in models]
@@ -68,7 +69,7 @@ def settle_images(
             truth = _with_pictures(truth, more)
             located, is_background = locate_models(), unlabelled is not None
         elif more and unlabelled is None:
-            notes.append(warning('pictures_unlabelled', count=len(more)))
+            truth = truth.noting(warning('pictures_unlabelled', count=len(more)))
     if (strays := _strays(models, located)) and is_background:
         truth = _with_strays(truth, list(strays), pictures, all(m.lists_tested for m in models))
         located = locate_models()
@@ -80,33 +81,29 @@ def settle_images(
                 f'{some(truth.images.ids, 3)}. Add --unlabelled skip to leave those predictions '
                 'out, or --unlabelled background to count them as false alarms.'
             )
-        notes.append(note('skipped', count=len(with_boxes)))
-    if added := len(truth.images) - len(sides.truth.images):
-        notes.append(note('counted_as_background', count=added))
+        truth = truth.noting(note('skipped', count=len(with_boxes)))
+    if added := len(truth.images) - len(sides[0].images):
+        truth = truth.noting(note('counted_as_background', count=added))
     rows = [numbers for _, numbers in located]
-    for model, numbers in zip(models, () if merge_patches else rows):
-        truth = replace(
+    if merge_patches:  # A patch keeps its name, which says where it lies.
+        return [
             truth,
-            images=with_facts(
-                truth.images, replace(model.images, paths=[]), np.array(numbers, int)
-            ),
-        )
-    renamed = [_renamed(model, at, truth.images, merge_patches) for model, at in zip(models, rows)]
-    sides = Sides(truth, renamed, notes)
-    if any(model.lists_tested for model in models) and not merge_patches:
-        return sides.with_truth(*without_untested(truth, [k for at in rows for k in at if k >= 0]))
-    return sides
+            *(m.only([k for k, n in enumerate(at) if n >= 0]) for m, at in zip(models, rows)),
+        ]
+    for model, numbers in zip(models, rows):
+        truth = with_sizes(truth, model.images, np.array(numbers, int))
+    renamed = [_renamed(model, numbers, truth.images) for model, numbers in zip(models, rows)]
+    if any(model.lists_tested for model in models):
+        truth = without_untested(truth, [k for numbers in rows for k in numbers if k >= 0])
+    return [truth, *renamed]
 
 
-def with_facts(images: Images, seen: Images, rows: np.ndarray) -> Images:
-    """With the paths and the sizes that another side knows. ``rows`` are those it has seen."""
-    paths, sizes, known = list(images.paths), images.sizes.copy(), rows >= 0
-    for row, path in zip(rows.tolist(), seen.paths):
-        if row >= 0 and path:
-            paths[row] = path
+def with_sizes(truth: ParsedInput, seen: Images, rows: np.ndarray) -> ParsedInput:
+    """With the sizes that only another side knows. ``rows`` are those that it has seen."""
+    sizes, known = truth.images.sizes.copy(), rows >= 0
     stated = sizes[rows[known]]
     sizes[rows[known]] = np.where(np.isnan(stated), seen.sizes[known], stated)
-    return replace(images, paths=paths, sizes=sizes)
+    return replace(truth, images=truth.images.with_columns(size=sizes))
 
 
 def _strays(models: Sequence[ParsedInput], located: Located) -> dict[Any, bool]:
@@ -120,14 +117,14 @@ def _strays(models: Sequence[ParsedInput], located: Located) -> dict[Any, bool]:
     return strays
 
 
-def without_untested(truth: ParsedInput, tested: list[int]) -> tuple[ParsedInput, list[Note]]:
+def without_untested(truth: ParsedInput, tested: list[int]) -> ParsedInput:
     """Empty images that the model never saw would lower FPPI for nothing."""
     keep = np.bincount(truth.boxes.image, minlength=len(truth.images)) > 0
     keep[tested] = True
     if keep.all() or not keep.any():
-        return truth, []
-    notes = [note('untested_empty', count=int((~keep).sum()))]
-    return truth.only(np.flatnonzero(keep).tolist()), notes
+        return truth
+    told = note('untested_empty', count=int((~keep).sum()))
+    return truth.only(np.flatnonzero(keep).tolist()).noting(told)
 
 
 def _unlabelled(truth: ParsedInput, pictures: Sequence[Path], predicted: list[Any]) -> list[Path]:
@@ -171,44 +168,18 @@ def _with_strays(
     return replace(truth, images=replace(truth.images.extended(more), complete=complete))
 
 
-def _renamed(
-    model: ParsedInput, numbers: list[int], images: Images, merge_patches: bool
-) -> ParsedInput:
+def _renamed(model: ParsedInput, numbers: list[int], images: Images) -> ParsedInput:
     """With the ids of the labels, and without the images that have none."""
-    if merge_patches:  # A patch keeps its name, which says where it lies.
-        return model.only([k for k, number in enumerate(numbers) if number >= 0])
     rows: dict[int, int] = {-1: 0}
     new = numbered(numbers, rows) - 1
     return replace(model, images=images.take(list(rows)[1:]), boxes=model.boxes.moved(new))
-
-
-def in_pixels(side: ParsedInput, pictures: Sequence[Path]) -> ParsedInput:
-    """Scale normalised coordinates by the size of each image."""
-    images = with_files(side.images, pictures, strict=True)
-    sizes = images.sizes.copy()
-    for number in np.unique(side.boxes.image).tolist():
-        if (path := images.paths[number]) and os.path.isfile(path):
-            sizes[number] = image_size(path)
-        elif not (sizes[number] > 0).all():
-            raise InputError(
-                f'the coordinates are normalised, and the size of the image {images.ids[number]!r} '
-                'is needed: give the folder that holds it with --images'
-            )
-    boxes = replace(side.boxes, coords=scaled(side.boxes.coords, sizes[side.boxes.image]))
-    if boxes.mask is not None:
-        pairs = zip(boxes.mask, sizes[boxes.image])
-        polygons = [
-            m and [(np.reshape(part, (-1, 2)) * size).ravel() for part in m] for m, size in pairs
-        ]
-        boxes = replace(boxes, mask=as_objects(polygons))
-    return replace(side, images=replace(images, sizes=sizes), boxes=boxes, normalised=False)
 
 
 def wrong_folder(images: Images, pictures: Sequence[Path], folder: Any) -> list[Note]:
     """A warning where the folder that the user gave lacks labelled images."""
     known = set(pictures)
     lacking = [img_id for img_id, path in zip(images.ids, images.paths) if path not in known]
-    name, ids = Path(folder).resolve().name, some(lacking, 3)
-    return (
-        [warning('pictures_lacking', folder=name, count=len(lacking), ids=ids)] if lacking else []
-    )
+    if not lacking:
+        return []
+    name = Path(folder).resolve().name
+    return [warning('pictures_lacking', folder=name, count=len(lacking), ids=some(lacking, 3))]

@@ -7,10 +7,11 @@ from typing import List, Optional
 import msgspec
 
 from ..files.source import Source
+from ..messages import at
+from .box_rows import numbers_as_labels
 from .collector import Collector
-from .json_xml import at, decode_json, has_keys
+from .json_xml import decode_json, has_keys
 from .reader import RESULTS, Format, ParsedInput, Reading, one_for_each_image
-from .table import numbers_as_labels
 
 
 class _File(msgspec.Struct):
@@ -41,4 +42,4 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     return replace(parsed, first_number=0, may_be_names=False)
 
 
-FORMAT = Format('MMDetection DetInferencer', ('.json',), _holds, _read)
+FORMAT = Format('MMDetection DetInferencer', ('inferencer',), RESULTS, ('.json',), _holds, _read)

@@ -1,7 +1,6 @@
 """A JSON list of detections, as COCO's tools, MMRotate and Ultralytics write it."""
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
-import json
 import re
 from itertools import chain
 from operator import attrgetter
@@ -10,16 +9,14 @@ from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 import msgspec
 import numpy as np
 
-from ..data.columns import Boxes, Dataset, Images, numbered
+from ..data.columns import Boxes, Images, numbered
 from ..data.names import MAX_CLASSES
-from ..files.outputs import PathLike, atomic
 from ..files.source import Source
-from ..geometry.shapes import to_xywh
-from ..messages import InputError
+from ..messages import InputError, at
 from .boxes import assemble, mask_columns, rotated_by
-from .coco import Id, plain_id, refuse_loose_angle
+from .coco import Entry, has_box, plain_id, refuse_loose_angle
 from .collector import narrowed
-from .json_xml import at, decode_in_parts, first_text
+from .json_xml import decode_in_parts, first_text
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAMES = 'file_name', 'category_name'
@@ -29,22 +26,13 @@ class _Attributes(msgspec.Struct, gc=False):
     rotation: Optional[float] = None
 
 
-class _Detection(msgspec.Struct, gc=False):
-    image_id: Id
+class _Detection(Entry, gc=False):
     category_id: int
     score: float
-    # Tuples, because Python's garbage collector would go through a million lists again and again.
-    bbox: Optional[Tuple[float, ...]] = None
-    poly: Optional[Tuple[float, ...]] = None
-    rbox: Optional[Tuple[float, ...]] = None
     file_name: Optional[str] = None
     category_name: Optional[str] = None
     attributes: Optional[_Attributes] = None
     segmentation: Any = None
-    obb: Optional[Tuple[float, ...]] = None
-    angle: Any = 0
-    rotation: Any = 0
-    theta: Any = 0
 
 
 def _holds(source: Source) -> Optional[str]:
@@ -71,11 +59,11 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         images, image = _images(found.lists.get('file_name') or found.lists['image_id'])
     with at(f'{name}, category_id'):
         classes, labels = _classes(found.lists.get('category_name', []), found.lists['category_id'])
-    first = found.first or _Detection(0, 0, 0)
-    by_yolo = bool(first.file_name or first.poly)
+    first = found.first or _Detection(0, 0, image_id=0)
+    by_yolo, of_masks = bool(first.file_name or first.poly), found.masks(reading)
     return ParsedInput(
         images,
-        Boxes(image, coords, labels, narrowed(scores), point=point, **found.masks(reading)),
+        Boxes(image, coords, labels, narrowed(scores)).with_columns(point=point, **of_masks),
         classes or None,
         angles=unit,
         box_format='xywh',
@@ -116,7 +104,7 @@ class _Columns:
                 for row, e in enumerate(entries, before):
                     shapes.append(_shape(e))
                     if e.segmentation:
-                        self._masks[row] = e.segmentation, not (e.bbox or e.poly or e.rbox or e.obb)
+                        self._masks[row] = e.segmentation, not has_box(e)
             except (TypeError, ValueError, OverflowError):
                 with at(where(row)):
                     raise
@@ -143,12 +131,8 @@ def _plain_boxes(entries: List[_Detection]) -> List[Sequence[float]]:
 
 
 def _is_quad(mask: Any) -> bool:
-    return (
-        isinstance(mask, list)
-        and len(mask) == 1
-        and isinstance(mask[0], list)
-        and len(mask[0]) == 8
-    )
+    is_one_part = isinstance(mask, list) and len(mask) == 1
+    return is_one_part and isinstance(mask[0], list) and len(mask[0]) == 8
 
 
 def _images(named: List[Any]) -> Tuple[Images, np.ndarray]:
@@ -185,30 +169,4 @@ def _shape(entry: _Detection) -> Sequence[float]:
     return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
 
 
-def write_results(data: Dataset, path: PathLike, category_ids: Optional[Dict[str, Any]]) -> None:
-    """Write detections, with horizontal boxes as COCO's ``x y w h``, and with any masks.
-
-    Args:
-        category_ids: Of the classes in a COCO file. Without them, ``category_id`` is the label, as
-            DOTAMetric writes it, and horizontal boxes get a ``category_name`` too.
-    """
-    detections, entries = data.detections, []
-    boxes, horizontal = detections.coords, detections.coords.shape[1] == 4
-    if horizontal:
-        boxes = to_xywh(boxes)
-    ids = {name: k for k, name in enumerate(data.classes)} if category_ids is None else category_ids
-    columns = detections.image, boxes, detections.scores, detections.label, detections.masks
-    for image, box, score, label, mask in zip(*(column.tolist() for column in columns)):
-        if 0 <= label < len(data.classes) and (name := data.classes[label]) in ids:
-            entry = {'image_id': data.images.ids[image], 'bbox': box, 'score': score}
-            named = {'category_name': name} if horizontal and category_ids is None else {}
-            if mask:
-                counts = mask['counts']
-                text = counts.decode() if isinstance(counts, bytes) else counts
-                entry['segmentation'] = {'size': list(map(int, mask['size'])), 'counts': text}
-            entries.append({**entry, 'category_id': ids[name], **named})
-    with atomic(path) as draft:
-        draft.write_text(json.dumps(entries), 'utf-8')
-
-
-FORMAT = Format('JSON', ('.json',), _holds, _read)
+FORMAT = Format('JSON', ('coco', 'yolo'), RESULTS, ('.json',), _holds, _read)

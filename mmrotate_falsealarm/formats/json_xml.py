@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from contextlib import contextmanager
 from typing import Any, Iterator, List
 
 import msgspec
@@ -99,19 +98,3 @@ def parse_xml(source: Source, file: File, root_names: tuple[str, ...]) -> Any:
     if root.tag not in root_names:
         raise InputError(f'{file.name}: expected <{root_names[0]}> at the top, found <{root.tag}>')
     return root
-
-
-@contextmanager
-def at(place: str) -> Iterator[str]:
-    """Name the place in any fault that reading an entry causes."""
-    try:
-        yield place
-    except InputError:
-        raise
-    except KeyError as error:
-        raise InputError(f'{place}: {error} is missing') from None
-    except (TypeError, ValueError, OverflowError) as error:
-        problem = str(error).replace(
-            'could not convert string to float:', 'expected a number, found'
-        )
-        raise InputError(f'{place}: {problem}') from None

@@ -11,10 +11,10 @@ import msgspec
 
 from ..data.names import split_file_name
 from ..files.source import Source
-from ..messages import InputError, note
+from ..messages import InputError, at, note
 from .boxes import ellipse, ids_of_files, outline
 from .collector import Collector
-from .json_xml import at, decode_json, first_text
+from .json_xml import decode_json, first_text
 from .reader import LABELS, Format, ParsedInput, Reading
 
 # Answers about an image or a shape, which have no place of their own.
@@ -66,9 +66,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         size = (placed[0].original_width, placed[0].original_height) if placed else (0, 0)
         image = collector.image(img_id, name, size)
         # With a separate <Labels> tag, a shape and its class are two results with one id.
-        classes = {
-            region.id: region.value.get('labels') for region in placed if region.type == 'labels'
-        }
+        classes = {r.id: r.value.get('labels') for r in placed if r.type == 'labels'}
         shapes = [region for region in placed if region.type != 'labels']
         if classes.keys() - {region.id for region in shapes}:
             raise InputError(f'{file.name}, image {name!r}: some labels belong to no shape')
@@ -127,4 +125,4 @@ def _box(region: _Region, reading: Reading) -> List[float]:
     return [end for point in points for end in (point.real, point.imag)]
 
 
-FORMAT = Format('Label Studio', ('.json',), _holds, _read)
+FORMAT = Format('Label Studio', ('label-studio',), LABELS, ('.json',), _holds, _read)

@@ -11,10 +11,10 @@ import numpy as np
 from ..data.names import split_file_name
 from ..files.source import Source
 from ..geometry.shapes import corners
-from ..messages import note
+from ..messages import at, note
 from .boxes import outline, upright
 from .collector import Collector, Part, is_set
-from .json_xml import at, decode_json, has_keys
+from .json_xml import decode_json, has_keys
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 
@@ -57,15 +57,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                     collector.pass_over_line(str(shape.label), place)
                 elif shape.label != '_background_':  # LabelMe's name for what is no object.
                     box, values = _box(shape, reading), _values(shape, scored)
+                    polygon = _polygon(shape, box, reading)
                     parts.append(
-                        Part(
-                            str(shape.label),
-                            box,
-                            place,
-                            values,
-                            shape.group_id,
-                            _polygon(shape, box, reading),
-                        )
+                        Part(str(shape.label), box, place, values, shape.group_id, polygon)
                     )
         collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
@@ -74,10 +68,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
 
 def _polygon(shape: _Shape, box: List[float], reading: Reading) -> Optional[List[float]]:
     """Its mask. Among results, only a polygon that is no quad says that masks are meant."""
-    kind, flat = (
-        (shape.shape_type or 'polygon').lower(),
-        [v for point in shape.points for v in point],
-    )
+    kind = (shape.shape_type or 'polygon').lower()
+    flat = [value for point in shape.points for value in point]
     is_meant = reading.masks is None and kind == 'polygon' and len(flat) != 8
     if not (reading.masks or is_meant) or kind in ('point', 'mask'):
         return None
@@ -116,4 +108,4 @@ def _box(shape: _Shape, reading: Reading) -> List[float]:
     )
 
 
-FORMAT = Format('LabelMe', ('.json',), _holds, _read, edited_as='labelme')
+FORMAT = Format('LabelMe', ('labelme',), EITHER, ('.json',), _holds, _read, edited_as='labelme')

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from ..data.names import MAX_CLASSES, stem_of
-from ..data.records import pack_ground_truths, pack_predictions
-from ..data.samples import Sample, ensure_ids, from_class_arrays, images_of, scale_factors_of
+from ..data.names import stem_of
+from ..data.packing import pack_predictions
+from ..data.samples import Sample, ensure_ids, from_class_arrays, scale_factors_of, sides_of
 from ..files.source import Source
 from ..messages import InputError
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading
@@ -36,29 +36,18 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
 
 
 def _from_samples(entries: Sequence[dict[str, Any]], reading: Reading) -> ParsedInput:
-    classes, kept = reading.classes, None if reading.masks is False else _listed
+    kept = None if reading.masks is False else list
     samples = [Sample(entry, kept, true_masks=bool(reading.masks)) for entry in entries]
     ensure_ids(samples)
-    images, truth = images_of(samples), None
-    if all(sample.truth for sample in samples):
-        records = [sample.truth for sample in samples]
-        objects = pack_ground_truths(records, len(classes or ()) or MAX_CLASSES).boxes
-        truth = ParsedInput(images, objects, scale_factors=scale_factors_of(samples))
-    predictions = pack_predictions([sample.prediction for sample in samples])
-    return ParsedInput(images, predictions.boxes, lists_tested=True, truth=truth)
-
-
-def _listed(masks: Any) -> list[Any]:
-    return list(getattr(masks, 'masks', masks))
+    truth, predictions = sides_of(samples, reading.classes)
+    factors = scale_factors_of(samples)
+    labels = ParsedInput(truth.images, truth.boxes, scale_factors=factors) if truth else None
+    return ParsedInput(predictions.images, predictions.boxes, lists_tested=True, truth=labels)
 
 
 def _from_class_arrays(entries: Sequence[Any], reading: Reading) -> ParsedInput:
-    classes, image_list, with_masks = (
-        reading.classes,
-        reading.image_list,
-        reading.masks is not False,
-    )
-    records = [from_class_arrays(entry, k, with_masks) for k, entry in enumerate(entries)]
+    classes, image_list = reading.classes, reading.image_list
+    records = [from_class_arrays(e, k, reading.masks is not False) for k, e in enumerate(entries)]
     count = min(record['classes'] for record in records)
     if count < len(classes or ()):
         raise InputError(f'the results have {count} classes, but {len(classes or ())} are named')
@@ -79,5 +68,10 @@ def _from_class_arrays(entries: Sequence[Any], reading: Reading) -> ParsedInput:
 
 
 FORMAT = Format(
-    'pickle', ('.pkl', '.pickle'), lambda source: EITHER if len(source.files) == 1 else None, _read
+    'pickle',
+    ('pickle',),
+    EITHER,
+    ('.pkl', '.pickle'),
+    lambda source: EITHER if len(source.files) == 1 else None,
+    _read,
 )

@@ -39,9 +39,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     labels = np.array(values, np.int32) - 1 if classes > 1 else np.zeros(len(values), np.int32)
     scores = np.ones(len(regions)) if reading.holds == RESULTS else None
     coords, bare = masks.measures(regions)[:, :4].copy(), np.ones(len(regions), bool)
-    boxes = Boxes(
-        np.array(image, np.int32), coords, labels, scores, mask=as_objects(regions), bare=bare
-    )
+    boxes = Boxes(np.array(image, np.int32), coords, labels, scores)
+    boxes = boxes.with_columns(mask=as_objects(regions), bare=bare)
     images = Images.of([file.stem for file in files], sizes=sizes)
     return ParsedInput(
         images,
@@ -86,4 +85,6 @@ def _regions(is_set: np.ndarray) -> Iterator[masks.Rle]:
         )
 
 
-FORMAT = Format(note('format_masks'), ('.png',), lambda _: EITHER, _read, in_folders=False)
+FORMAT = Format(
+    note('format_masks'), ('png',), EITHER, ('.png',), lambda _: EITHER, _read, in_folders=False
+)

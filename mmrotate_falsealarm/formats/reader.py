@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Callable, NamedTuple, Sequence
 
-from ..data.columns import Side
+from ..data.sides import Side
 from ..files.source import File, Source
 from ..messages import InputError, Note
 
@@ -33,7 +33,6 @@ class Reading:
 class ParsedInput(Side):
     """One input. ``.labelled_as(classes).records()`` gives a list for ``evaluate``."""
 
-    normalised: bool = False  # Coordinates are shares of the image's width and height.
     angles: str | None = None  # The unit that was assumed, where the file does not say.
     box_format: str | None = None  # That was assumed for four numbers, where files often differ.
     is_voc: bool = False  # Every box is a <bndbox> of PASCAL VOC.
@@ -46,42 +45,22 @@ class ParsedInput(Side):
     scale_factors: dict[Any, Any] = field(default_factory=dict)
     # About the classes:
     first_number: int | None = 0  # Of the first class, without `classes`; None if not known.
-    may_be_names: bool = (
-        False  # The numbers of the classes stand in a column that also takes names.
-    )
+    may_be_names: bool = False  # The numbers stand in a column that also takes names.
     is_one_class: bool = False  # It tells no classes apart.
     from_ultralytics: bool = False
     in_label_order: bool = False  # `classes` is the list that a model would be trained with.
     categories: dict[Any, str] = field(default_factory=dict)  # COCO's, by id, in the file's order.
-    origins: dict[str, str] = field(default_factory=dict)  # Where undeclared classes first appear.
     truth: ParsedInput | None = None  # The labels that a file of predictions holds too.
-    notes: list[Note] = field(default_factory=list)
 
     @property
     def has_rotated_rows(self) -> bool:
         return len(self.boxes) > 0 and self.boxes.coords.shape[1] != 4
 
 
-class Sides(NamedTuple):
-    """The labels and each model's predictions, with what the user should be told about them."""
-
-    truth: ParsedInput
-    models: list[ParsedInput]
-    notes: list[Note]
-
-    @property
-    def both(self) -> list[ParsedInput]:
-        return [self.truth, *self.models]
-
-    def mapped(self, change: Callable[[ParsedInput], ParsedInput]) -> Sides:
-        return Sides(change(self.truth), list(map(change, self.models)), self.notes)
-
-    def with_truth(self, truth: ParsedInput, notes: Sequence[Note] = ()) -> Sides:
-        return Sides(truth, self.models, [*self.notes, *notes])
-
-
 class Format(NamedTuple):
-    name: str | Note  # For the user to read. Nothing else may depend on it.
+    title: str | Note  # For the user to read. Nothing else may depend on it.
+    names: tuple[str, ...]  # For --format. One name covers a tool's labels and its results.
+    side: str | None  # What --format may read it as; None if it must be recognised all the same.
     suffixes: tuple[str, ...]  # The usual one comes first.
     holds: Callable[[Source], str | None]  # LABELS, RESULTS or EITHER; None for another format.
     read: Callable[[Source, Reading], ParsedInput]

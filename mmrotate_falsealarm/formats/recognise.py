@@ -5,37 +5,38 @@ from __future__ import annotations
 import os
 import re
 from itertools import chain
+from typing import Mapping
 
 from ..files.outputs import PathLike
 from ..files.rows import first_rows, is_number
-from ..files.source import Encodings, File, Source
-from ..messages import InputError, some
+from ..files.source import Encodings, File, Source, for_input
+from ..messages import InputError, some, suggestion
 from . import (
+    box_rows,
     coco,
     cvat,
     dota,
+    fixed_columns,
     inferencer,
     json_results,
     label_studio,
     labelme,
     pickles,
     png_masks,
-    table,
     tasks,
-    text_tables,
     ultralytics,
     voc,
     yolo,
 )
 from .json_xml import first_text, xml_root_name
-from .reader import RESULTS, Format
+from .reader import EITHER, LABELS, RESULTS, Format
 from .roles import columns_flag
 
 FORMATS: list[Format] = [  # They are tried in this order.
-    *(table.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
+    *(box_rows.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
     *(label_studio.FORMAT, json_results.FORMAT, labelme.FORMAT, coco.FORMAT, inferencer.FORMAT),
-    *(table.FORMAT, text_tables.MOT, text_tables.VISDRONE, text_tables.KITTI, dota.FORMAT),
-    *(yolo.FORMAT, text_tables.NAMED, pickles.FORMAT, ultralytics.FORMAT, png_masks.FORMAT),
+    *(box_rows.FORMAT, fixed_columns.MOT, fixed_columns.VISDRONE, fixed_columns.KITTI, dota.FORMAT),
+    *(yolo.FORMAT, fixed_columns.NAMED, pickles.FORMAT, ultralytics.FORMAT, png_masks.FORMAT),
 ]
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 _OTHER_FILES = {
@@ -47,24 +48,42 @@ _OTHER_FILES = {
 }
 
 
-def opened(path: PathLike, encoding: Encodings) -> Source:
-    """An input with its files settled: of a folder, those of the kind that it has most of."""
+def opened(
+    path: PathLike,
+    encoding: Encodings = 'utf-8',
+    formats: Mapping[str, str] | None = None,
+    side: str = LABELS,
+) -> Source:
+    """An input with its files settled: of a folder, those of the kind that it has most of.
+
+    Args:
+        formats: Those that the user has named, by input. Such a one is read as this ``side``.
+    """
     source = Source(path, encoding)
-    files = source.files
+    source.format = for_input(formats or {}, path) or (formats or {}).get('*')
+    files, candidates = source.files, _candidates(source, side)
     if not source.is_single:
-        files = [
-            file for file in _of_a_run(source) if file.stem.lower().split('.')[0] not in _NOT_DATA
-        ]
+        files = [f for f in _of_a_run(source) if f.stem.lower().split('.')[0] not in _NOT_DATA]
         # On a tie, each format's usual suffix comes first, in the order of the formats.
-        listed = [
-            known.suffixes for known in FORMATS if known.in_folders and known is not table.STATED
-        ]
+        listed = [f.suffixes for f in candidates if f.in_folders and f is not box_rows.STATED]
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
-        files = max(([file for file in files if file.suffix == end] for end in suffixes), key=len)
-    if not files and source.images and all(path.suffix.lower() == '.png' for path in source.images):
-        files, source.images = list(map(File.on_disk, source.images)), []
+        by_suffix = ([file for file in files if file.suffix == end] for end in suffixes)
+        files = max(by_suffix, key=len, default=[])
+    masks = [path for path in source.images if path.suffix.lower() == '.png']
+    if source.format == 'png' or (not (files or source.format) and masks == source.images):
+        files, source.images = files or list(map(File.on_disk, masks)), []
     source.keep(files)
     return source
+
+
+def _candidates(source: Source, side: str) -> list[Format]:
+    names = sorted({name for known in FORMATS for name in known.names})
+    if source.format not in (None, *names):
+        raise InputError(
+            f'--format: {source.format!r} is not read{suggestion(source.format or "", names)}'
+        )
+    named = [f for f in FORMATS if source.format in f.names and f.side in (side, EITHER, None)]
+    return named if source.format else FORMATS
 
 
 def _of_a_run(source: Source) -> list[File]:
@@ -78,15 +97,27 @@ def _of_a_run(source: Source) -> list[File]:
     return saved or in_labels or source.files
 
 
-def recognise(source: Source) -> tuple[Format, str]:
+def recognise(source: Source, wanted: str) -> tuple[Format, str]:
     """The format, and whether the input holds labels, results or either."""
-    for known in FORMATS if source.files else ():
-        if source.files[0].suffix in known.suffixes and (holds := known.holds(source)):
-            return known, holds
-    for folder in () if source.files else (source.path, source.path / 'labels'):
-        if folder.is_dir() and not any(folder.glob('[!.]*')):
-            return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
-    raise InputError(f'{_description(source)}. docs/formats.md lists the formats that are read.')
+    suffix = source.files[0].suffix if source.files else None
+    fitting = [known for known in _candidates(source, wanted) if suffix in known.suffixes]
+    for known in fitting:
+        if holds := known.holds(source):
+            return known, wanted if source.format and known.side == EITHER else holds
+    if source.format and (forced := [known for known in fitting if known.side]):
+        return forced[0], wanted
+    folders = source.path, source.path / 'labels'
+    if not source.files and any(f.is_dir() and not any(f.glob('[!.]*')) for f in folders):
+        return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
+    if source.format:
+        raise InputError(
+            f'{source.path}: holds no {wanted} of the format {source.format}. To name the format '
+            f'of one input alone, write --format INPUT={source.format}'
+        )
+    raise InputError(
+        f'{_description(source)}. docs/formats.md lists the formats that are read, and --format '
+        'names one.'
+    )
 
 
 def _description(source: Source) -> str:

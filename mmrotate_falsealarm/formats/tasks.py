@@ -6,18 +6,15 @@ A row is ``image score`` and then 8 coordinates for Task1, or ``x1 y1 x2 y2`` fo
 from __future__ import annotations
 
 import re
-import zipfile
 from array import array
-from pathlib import Path
 
 import numpy as np
 
-from ..data.columns import Boxes, Dataset, Images, numbered
+from ..data.columns import Boxes, Images, numbered
 from ..data.names import Finder, class_key, image_finder
-from ..files.outputs import atomic
 from ..files.rows import Block, Rows, fields_of, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
-from ..geometry.shapes import corners, faults
+from ..geometry.shapes import faults
 from ..messages import InputError, note
 from .reader import RESULTS, Format, ParsedInput, Reading
 
@@ -119,24 +116,4 @@ def _any_block(file: File, block: Block, width: int, find: Finder) -> tuple[list
     return names, joined
 
 
-def write_submission(data: Dataset, folder: Path) -> Path:
-    """Write a new folder of ``Task1_<class>.txt`` files with their zip, and return the zip."""
-    detections = data.detections
-    # The shortest digits that give each score back: rounding would create ties, which change AP.
-    quads, digits = corners(detections.coords), detections.scores.astype(str)
-    row = '%s %s' + ' %.3f' * 8 + '\n'
-    with atomic(folder) as draft:
-        draft.mkdir()
-        with zipfile.ZipFile(draft / f'{folder.name}.zip', 'w', zipfile.ZIP_DEFLATED) as archive:
-            for label, name in enumerate(data.classes):
-                rows = np.flatnonzero(detections.label == label)
-                ids = [data.images.ids[k] for k in detections.image[rows].tolist()]
-                columns = zip(ids, digits[rows].tolist(), *quads[rows].T.tolist())
-                text = ''.join(row % cells for cells in columns)
-                path = draft / f'Task1_{name.replace("/", "_")}.txt'
-                path.write_bytes(text.encode())
-                archive.write(path, path.name)
-    return folder / f'{folder.name}.zip'
-
-
-FORMAT = Format(note('format_tasks'), _SUFFIXES, _holds, _read)
+FORMAT = Format(note('format_tasks'), ('dota', 'voc'), RESULTS, _SUFFIXES, _holds, _read)

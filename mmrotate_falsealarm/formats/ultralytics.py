@@ -135,6 +135,8 @@ def label_path(picture: Path) -> Path:
 
 FORMAT = Format(
     'YOLO data.yaml',
+    ('yolo',),
+    LABELS,
     ('.yaml', '.yml'),
     lambda _: LABELS,
     _read,

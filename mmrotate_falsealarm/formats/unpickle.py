@@ -17,7 +17,7 @@ from typing import IO, Any, Callable
 
 import numpy as np
 
-from ..data.records import from_bfloat16
+from ..data.arrays import from_bfloat16
 from ..messages import InputError
 
 _STORAGES = {
@@ -52,6 +52,9 @@ class Array:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self._values, dtype)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def item(self) -> Any:
         return self._values.item()

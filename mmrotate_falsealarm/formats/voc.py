@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..files.source import Source
-from ..messages import note
+from ..messages import at, note
 from .boxes import outline, rotated_by, turned
 from .collector import Collector, is_set
-from .json_xml import at, parse_xml, xml_root_name
+from .json_xml import parse_xml, xml_root_name
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROOTS = ('annotation', 'HRSC_Image')
@@ -43,10 +43,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             with at(f'{file.name}, object {number}') as place:
                 fields = _fields(entry)
                 if is_hrsc:  # Every Class_ID is a ship, as in MMRotate.
-                    numbers = (
-                        float(fields[f'mbox_{key}']) for key in ('cx', 'cy', 'w', 'h', 'ang')
-                    )
-                    name, box = 'ship', turned(*numbers)
+                    keys = 'mbox_cx', 'mbox_cy', 'mbox_w', 'mbox_h', 'mbox_ang'
+                    name, box = 'ship', turned(*(float(fields[key]) for key in keys))
                 elif 'possibleresult' in fields:
                     fields.update(_fields(entry.find('possibleresult')))
                     name, box = fields['name'], _fair1m_box(entry, fields, reading)
@@ -114,4 +112,4 @@ def _rotation(entry: Element) -> float:
     )
 
 
-FORMAT = Format(note('format_xml'), ('.xml',), _holds, _read, edited_as='voc')
+FORMAT = Format(note('format_xml'), ('voc',), EITHER, ('.xml',), _holds, _read, edited_as='voc')

@@ -13,15 +13,13 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..data.columns import Boxes, Images
+from ..data.columns import NORMALISED, Boxes, Images
 from ..data.names import MAX_CLASSES, split_file_name, stem_of
 from ..files.rows import LONGEST_LINE, Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
 from ..messages import InputError, Note, note, some
 from .boxes import assemble, mask_columns, upright
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
-
-_NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
 
 
 def _first_numbers(source: Source) -> list[list[float]] | None:
@@ -35,7 +33,7 @@ def _first_numbers(source: Source) -> list[list[float]] | None:
 
 
 def _ends_in_id(row: list[float]) -> bool:
-    return len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() and row[-2] <= _NORMALISED
+    return len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() and row[-2] <= NORMALISED
 
 
 def _holds(source: Source) -> str | None:
@@ -43,7 +41,7 @@ def _holds(source: Source) -> str | None:
     if not rows:
         return None if rows is None else EITHER
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    in_pixels = np.median([max(row[1:5]) for row in rows]) > _NORMALISED
+    in_pixels = np.median([max(row[1:5]) for row in rows]) > NORMALISED
     if in_pixels and width not in (9, 10):
         return None  # In pixels, four numbers could be a box in any of three layouts.
     if width > 7 and width not in (9, 10) and all(len(row) == width for row in rows):
@@ -84,12 +82,13 @@ def read(source: Source, reading: Reading) -> ParsedInput:
             flat.fromlist(shape)
     notes = rows.title_notes() + _about_repeats(source, repeats, len(image) if scored else None)
     coords, _, _ = assemble(np.asarray(flat), np.array(widths, np.int64), reading, str)
-    sample, score = coords[:: len(coords) // 10_000 + 1], np.asarray(scores) if scored else None
-    of_masks = mask_columns(polygons, len(image))
+    boxes = Boxes(
+        np.asarray(image), coords, np.asarray(labels), np.asarray(scores) if scored else None
+    )
     return ParsedInput(
         Images.of([file.stem for file in files]),
-        Boxes(np.asarray(image), coords, np.asarray(labels), score, **of_masks),
-        normalised=len(coords) > 0 and bool(np.median(sample) < _NORMALISED),
+        boxes.with_columns(**mask_columns(polygons, len(image))),
+        normalised=boxes.are_small,
         omits_empty=len(coords) > 0,  # Files that are all empty could be of any format.
         from_ultralytics=len(coords) > 0,
         notes=notes,
@@ -122,7 +121,7 @@ def _is_oriented(source: Source, reading: Reading) -> bool:
 
 def _are_poses(shapes: list[list[float]]) -> bool:
     """Whether the first four numbers are a box around the rest, and not two more corners."""
-    if len(set(map(len, shapes))) != 1 or len(shapes[0]) < 7 or max(shapes[0][:4]) > _NORMALISED:
+    if len(set(map(len, shapes))) != 1 or len(shapes[0]) < 7 or max(shapes[0][:4]) > NORMALISED:
         return False
     table = np.array(shapes)
     centres, sizes = table[:, None, :2], table[:, None, 2:4]
@@ -151,9 +150,7 @@ def _checked_rows(
         values = numbers(fields, len(fields)) or []
         length = len(values) - extra
         # Predicted key points have a confidence, whether or not the labels have a visibility.
-        pose_lengths = (
-            [4 + reading.keypoints * step for step in (2, 3)] if reading.keypoints else []
-        )
+        pose_lengths = [4 + reading.keypoints * step for step in (2, 3) if reading.keypoints]
         is_whole = length in pose_lengths or (length % 2 == 0 and length - 1 not in pose_lengths)
         if extra == 2 and not is_whole and values and _ends_in_id(values):
             values, length = values[:-1], length - 1
@@ -227,10 +224,19 @@ def on_images(truth: ParsedInput, images: Images, names: list[str]) -> ParsedInp
 
 
 FORMAT = Format(
-    'YOLO', ('.txt',), _holds, read, 'YOLO saves scores with save_conf=True.', edited_as='yolo'
+    'YOLO',
+    ('yolo',),
+    EITHER,
+    ('.txt',),
+    _holds,
+    read,
+    'YOLO saves scores with save_conf=True.',
+    edited_as='yolo',
 )
 DARKNET = Format(
     'CVAT YOLO 1.1',
+    ('yolo',),
+    None,
     ('.txt',),
     lambda source: LABELS if _names_file(source) else None,
     _read_darknet,

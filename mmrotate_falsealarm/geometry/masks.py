@@ -43,24 +43,17 @@ def encoded(mask: Any, size: tuple[int, int]) -> Rle:
             f'a mask may have 1 to {MAX_PIXELS:,} pixels, and this is {size[1]} x {size[0]}'
         )
     if isinstance(mask, Mapping):
-        is_compressed = isinstance(mask['counts'], (str, bytes))
-        return (
-            {'size': size, 'counts': mask['counts']}
-            if is_compressed
-            else of_runs(mask['counts'], size)
-        )
+        if isinstance(mask['counts'], (str, bytes)):
+            return {'size': size, 'counts': mask['counts']}
+        return of_runs(mask['counts'], size)
     return _of_array(mask, size) if size_of(mask) else _of_polygons(mask, size)
 
 
 def of_runs(runs: Any, size: tuple[int, int]) -> Rle:
     """Runs of background and of object, in turns."""
     runs = np.asarray(runs)
-    if (
-        runs.ndim != 1
-        or runs.dtype.kind not in 'iu'
-        or runs.min() < 0
-        or runs.sum() != size[0] * size[1]
-    ):
+    are_counts = runs.ndim == 1 and runs.dtype.kind in 'iu' and runs.min() >= 0
+    if not (are_counts and runs.sum() == size[0] * size[1]):
         raise ValueError('the runs of the RLE do not add up to its size')
     return _coco().frPyObjects({'size': list(size), 'counts': runs.tolist()}, *size)
 
@@ -133,12 +126,8 @@ def _measure(text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.n
                 rest = run
                 while rest:  # One column at a time. The sums are of twice the pixels' centres.
                     count = min(rest, height - y)
-                    left, top, right, bottom = (
-                        min(left, x),
-                        min(top, y),
-                        x + 1,
-                        max(bottom, y + count),
-                    )
+                    left, right = min(left, x), x + 1
+                    top, bottom = min(top, y), max(bottom, y + count)
                     sum_x, sum_y = sum_x + count * (2 * x + 1), sum_y + count * (2 * y + count)
                     rest, y = rest - count, y + count
                     if y == height:

@@ -11,6 +11,8 @@ from ..compiled import kernel, run_all, thread_count
 from ..messages import InputError
 from . import polygons
 
+NOBODY = -1  # In place of an object.
+TIE = 1e-12  # IoUs this close differ only by rounding.
 MAX_PAIRS = 100_000_000  # A set like DOTA's has 200,000.
 _LARGE_IMAGE = 4096  # Objects. With more, an image's search tree outgrows the cache.
 
@@ -175,3 +177,19 @@ def _search(
     pieces = (piece for part in run_all(jobs, threads) for piece in part)
     partners, ious = map(np.concatenate, zip((np.empty(0, np.int32), np.empty(0)), *pieces))
     return np.cumsum(counts, out=counts), partners, ious
+
+
+def best_overlaps(pairs: Pairs, num_dets: int) -> tuple[np.ndarray, np.ndarray]:
+    """``ious.max(axis=1)`` and ``ious.argmax(axis=1)``, from only the cells that are not 0."""
+    ious_max, ious_argmax = np.full(num_dets, -np.inf), np.full(num_dets, NOBODY, np.int32)
+    _keep_best(pairs, ious_max, ious_argmax)
+    return ious_max, ious_argmax
+
+
+@kernel
+def _keep_best(pairs: Pairs, ious_max: np.ndarray, ious_argmax: np.ndarray) -> None:
+    for cell in range(len(pairs.det)):
+        i, gt, iou = pairs.det[cell], pairs.obj[cell], pairs.fit[cell]
+        # On a tie the object listed first wins, and ordinary ones are listed before ignored ones.
+        if iou > ious_max[i] + TIE or (iou >= ious_max[i] - TIE and gt < ious_argmax[i]):
+            ious_max[i], ious_argmax[i] = iou, gt

@@ -85,12 +85,9 @@ def _area(q: Quad) -> float:
 
 @helper
 def _extent(q: Quad) -> Extent:
-    return (
-        min(q[0], q[2], q[4], q[6]),
-        min(q[1], q[3], q[5], q[7]),
-        max(q[0], q[2], q[4], q[6]),
-        max(q[1], q[3], q[5], q[7]),
-    )
+    left, right = min(q[0], q[2], q[4], q[6]), max(q[0], q[2], q[4], q[6])
+    top, bottom = min(q[1], q[3], q[5], q[7]), max(q[1], q[3], q[5], q[7])
+    return left, top, right, bottom
 
 
 @kernel

@@ -135,10 +135,8 @@ def _around(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """For each row of complex points, the corners of the rectangle around it in one direction."""
     x, y = (part(points / turns[:, None]) for part in (np.real, np.imag))
     left, top, right, bottom = x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)
-    upright = np.column_stack([left, right, right, left]) + 1j * np.column_stack(
-        [top, top, bottom, bottom]
-    )
-    return (upright * turns[:, None]).view(np.float64)
+    x, y = np.column_stack([left, right, right, left]), np.column_stack([top, top, bottom, bottom])
+    return ((x + 1j * y) * turns[:, None]).view(np.float64)
 
 
 def smallest_rectangle(points: np.ndarray) -> np.ndarray:

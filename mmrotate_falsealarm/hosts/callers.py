@@ -19,8 +19,3 @@ def find_in_callers(name: str, is_wanted: Callable[[Any], bool]) -> Any:
         if name in frame.f_code.co_varnames and is_wanted(value := frame.f_locals.get(name)):
             return value
     return None
-
-
-def ancestry(instance: Any) -> set[str]:
-    """The names of an object's class and its bases. Forks keep the names and change the modules."""
-    return {kind.__name__ for kind in type(instance).__mro__}

@@ -5,36 +5,36 @@ from __future__ import annotations
 import logging
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from .. import report
-from ..caveats import about_quads, gaps
-from ..crosscheck import Doubts, other_reading
-from ..data.columns import Boxes, Dataset, Images, Side
+from .. import pipeline, report
+from ..checks.caveats import about_data
+from ..data.columns import Boxes, Images
 from ..data.image_facts import image_facts
-from ..data.names import class_finder
+from ..data.names import class_finder, class_list
 from ..data.pairing import pair
 from ..data.patches import scenes_of
-from ..data.selection import chosen_images, relabelling
+from ..data.selection import chosen_images, relabelling, select
+from ..data.sides import Dataset, Side
 from ..files.outputs import unused
-from ..formats.json_results import write_results
-from ..formats.tasks import write_submission
-from ..messages import Note, note, warning
-from ..report.exports import write_json
-from ..report.record import Origin
-from ..report.results import Result
-from ..report.text import format_table
+from ..messages import InputError, Note, note
+from ..options import Options
+from ..provenance import Origin
+from ..results import Result
 from ..stats.evaluation import Evaluation
 from ..stats.keys import withheld
 from ..stats.slices import images_of_slice
-from .callers import ancestry
-from .settings import Settings, refuse_other_rules
+from ..text.console import format_table
+from ..text.wording import notes_of
+from ..writers.detections import write_results, write_submission
+from .settings import Settings, ancestry, refuse_other_rules
 from .stock_keys import coco_keys
-from .truth import Classes, LabelFiles
+from .truth import LabelFiles, host_classes
 
 
 class Occasion(NamedTuple):
@@ -47,6 +47,7 @@ class Occasion(NamedTuple):
     title: str | None = None
     model: str | None = None  # The name of its config.
     has_folder: bool = False  # Otherwise `folder` is only the working folder.
+    remarks: Callable[[Evaluation], list[Note]] = lambda _: []  # The host's own.
 
 
 class Run:
@@ -62,10 +63,12 @@ class Run:
         refuse_other_rules(kinds)
         self.is_coco_set = 'CocoDataset' in kinds and bool(getattr(dataset, 'cat_ids', None))
         self.settings, self.options = settings, settings.options
-        self.classes = Classes(classes, settings, dataset if self.is_coco_set else None)
-        relabelling(self.classes.names, self.options)
+        coco_set = dataset if self.is_coco_set else None
+        self.classes, self.category_ids = host_classes(classes, settings, coco_set)
+        self.names = class_list(self.classes)
+        relabelling(self.names, self.options)
         has_files = settings.scores and settings.label_file
-        self._files = LabelFiles(settings, self.classes.names, dataset) if has_files else None
+        self._files = LabelFiles(settings, self.names, dataset) if has_files else None
         self._notes, self._dataset_name = list(settings.notes), _name_of(dataset)
         if self.is_coco_set and not (
             settings.replaces_coco or settings.metrics or self.options.protocol
@@ -79,100 +82,92 @@ class Run:
         if is_set and self.settings.scores:
             images = list_images()
             if self._files:
-                images = self._files.of_run(images, horizontal=True)[0].images
+                images = self._files.of_run(images, horizontal=True).images
             if options.only_images:
                 chosen_images(images, options.only_images)
             facts = image_facts(images, options)
             limits = (limit for limit in options.limits.values() if isinstance(limit, dict))
             for key in chain(*limits):
-                if ':' in key and class_finder(self.classes.names)(key) < 0:
+                if ':' in key and class_finder(self.names)(key) < 0:
                     images_of_slice(key, facts)
 
-    def datasets(self, predictions: Side, truth: Side | None, horizontal: bool) -> list[Dataset]:
-        """Pair predictions with the ground truth of the files, or else that of the data set."""
-        predictions = self.classes.named(predictions)
-        notes: list[Note] = []
-        if self._files:
-            truth, notes = self._files.of_run(predictions.images, horizontal)
-        elif truth is not None:
-            truth = self.classes.named(truth)
-        else:  # Only the detections are to be written.
-            ids = predictions.images.ids
-            if self.options.merge_patches:
-                ids = list(dict.fromkeys(map(str, scenes_of(predictions.images))))
-            nothing = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
-            truth = Side(Images.of(ids), nothing)
-            if 'segm' in self.settings.iou_types:  # Their masks are checked against these sizes.
-                truth = replace(truth, images=predictions.images)
-        each = (replace(self.options, iou_type=kind) for kind in self.settings.iou_types)
-        return [replace(pair(truth, predictions, self.classes.names, o), notes=notes) for o in each]
+    def check_keeps_difficult(self, dataset: Any) -> None:
+        is_kept = getattr(dataset, 'diff_thr', None) == 0 or 'XMLDataset' in ancestry(dataset)
+        if self.settings.needs_truth and self.options.protocol == 'dota' and not is_kept:
+            first = 'Set diff_thr=0 on it, or set' if hasattr(dataset, 'diff_thr') else 'Set'
+            raise InputError(
+                f"protocol='dota' ignores difficult objects, and this {type(dataset).__name__} "
+                f"does not mark them. {first} the evaluator's ann_file to the labels' folder."
+            )
 
-    def finish(
-        self,
-        datasets: list[Dataset],
-        doubts: Doubts,
-        occasion: Occasion,
-        remarks: Callable[[Evaluation], list[Note]] = lambda _: [],
-    ) -> dict[str, float]:
+    def truth_for(self, predictions: Side, own: Side | None, horizontal: bool) -> Side:
+        """That of the files, or else the data set's ``own``."""
+        if self._files:
+            return self._files.of_run(predictions.images, horizontal)
+        if own is not None:
+            return own
+        images = predictions.images  # Only the detections are to be written.
+        if self.options.merge_patches:
+            images = Images.of(list(dict.fromkeys(map(str, scenes_of(images)))))
+        nothing = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
+        return Side(images, nothing, self.names)
+
+    def finish(self, truth: Side, predictions: Side, occasion: Occasion) -> dict[str, float]:
         """Write the files asked for, log the tables and return the figures."""
-        metrics = self._finish(datasets[0], doubts, occasion, remarks)
-        for of_masks in datasets[1:]:
-            beside = occasion._replace(name=f'{occasion.name}_segm')
-            for key, value in self._finish(of_masks, doubts, beside, lambda _: []).items():
+        first, *others = (replace(self.options, iou_type=kind) for kind in self.settings.iou_types)
+        metrics = self._finish(truth.noting(*self._notes), predictions, first, occasion)
+        for options in others:
+            beside = occasion._replace(name=f'{occasion.name}_segm', remarks=lambda _: [])
+            for key, value in self._finish(truth, predictions, options, beside).items():
                 is_stock = key.startswith('segm_') or key.endswith('_precision')
                 metrics[key if is_stock else f'segm/{key}'] = value
         return metrics
 
     def _finish(
-        self, data: Dataset, doubts: Doubts, occasion: Occasion, remarks: Callable[..., list[Note]]
+        self, truth: Side, predictions: Side, options: Options, occasion: Occasion
     ) -> dict[str, float]:
-        logger, notes = occasion.logger, list(self._notes)
-        self._write_detections(data, occasion)
-        if not self.settings.scores:
-            labels = data.detections.label
-            if left_out := np.count_nonzero((labels < 0) | (labels >= len(data.classes))):
-                notes.append(warning('left_out', count=left_out))
-            log_notes(logger, notes)
-            return {}
-
-        origin = Origin(
-            flags=self.settings.reading,
-            name=occasion.model,
-            dataset=f'{self._dataset_name or ""} masks'.strip()
-            if data.has_masks
-            else self._dataset_name,
+        if self.settings.outfile_prefix or not self.settings.scores:
+            data = pair(truth, predictions, options)
+            self._write_detections(data, occasion)
+            if not self.settings.scores:
+                log_notes(
+                    occasion.logger, [*data.notes, *about_data(select(data, Options()), options)]
+                )
+                return {}
+        evaluation = pipeline.evaluate(truth, predictions, options, withhold=True)
+        dataset = self._dataset_name
+        if evaluation.data.has_masks:
+            dataset = f'{dataset or ""} masks'.strip()
+        result = Result(
+            evaluation, Origin(flags=self.settings.reading, name=occasion.model, dataset=dataset)
         )
-        result = Result(evaluation := Evaluation(data, self.options), origin)
         metrics = {**result.metrics, **coco_keys(evaluation, self.settings.metric_items)}
-        if not self.options.trust_inputs and (doubt := other_reading(data, self.options, doubts)):
-            # A guess must not end a training, and figures that are in doubt must not be logged.
-            log_notes(logger, [warning('doubt_in_run', doubt=doubt)])
+        if evaluation.data.doubt:
+            log_notes(occasion.logger, notes_of(evaluation))
             return withheld(metrics)
-        notes += [*remarks(evaluation), *gaps(evaluation)]
-        if self._files and not self.options.merge_patches:
-            notes += about_quads(evaluation, 'quads_in_file')
-        logger.info('\n' + format_table(evaluation, brief=occasion.epoch is not None))
-        log_notes(logger, notes)
-        if occasion.epoch is None and occasion.has_folder:
-            _save(occasion, '.json', 'JSON', lambda path: write_json(result, path, notes))
+        evaluation.notes.extend(occasion.remarks(evaluation))
+        is_test = occasion.epoch is None
+        occasion.logger.info('\n' + format_table(evaluation, brief=not is_test, with_notes=False))
+        notes = notes_of(evaluation)
+        if not self._files:  # The labels have come through the data loader.
+            notes = [sentence for sentence in notes if sentence.code != 'quads_matter']
+        log_notes(occasion.logger, notes)
+        if is_test and occasion.has_folder:
+            _save(occasion, '.json', 'JSON', partial(report.write_json, result))
         if self.settings.report:
-            _save(
-                occasion,
-                '.html',
-                'report',
-                lambda path: report.write_report(result, path, title=occasion.title, notes=notes),
-            )
+            write = partial(report.write_report, result, title=occasion.title)
+            _save(occasion, '.html', 'report', write)
         return metrics
 
     def _write_detections(self, data: Dataset, occasion: Occasion) -> None:
         prefix = self.settings.outfile_prefix
-        if self.options.merge_patches and (prefix or not self.settings.scores):
+        if self.options.merge_patches:
             # A later validation of the same run gets a folder of its own.
             folder = unused(Path(prefix or occasion.folder / 'submission'))
             occasion.logger.info(f'The submission is {write_submission(data, folder)}')
-        elif prefix:
+        else:
             path = f'{prefix}.{"segm" if data.has_masks else "bbox"}.json'
-            write_results(data, path, self.classes.category_ids)
+            write_results(data, path, self.category_ids)
             occasion.logger.info(f'The detections are in {path}')
 
 
@@ -192,9 +187,8 @@ def _name_of(dataset: Any) -> str | None:
 def _save(occasion: Occasion, suffix: str, what: str, write: Callable[[Path], None]) -> None:
     try:
         when = 'test' if occasion.epoch is None else f'epoch_{occasion.epoch}'
-        write(
-            path := unused(occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{when}'), suffix)
-        )
+        path = unused(occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{when}'), suffix)
+        write(path)
         occasion.logger.info(f'The {what} is {path}')
     except Exception as error:  # Whatever went wrong, it must not end a training run.
         occasion.logger.warning(f'The {what} could not be written: {error!r}')

@@ -36,7 +36,7 @@ class Settings:
     Attributes:
         replaces_coco: Whether the config had one of the hosts' COCO evaluators.
         ignore_difficult: None leaves it to the data set.
-        iou_types: What is scored: 'bbox', 'segm' or both. The first has the plain keys.
+        iou_types: The ``iou_type`` of each evaluation. The first has the plain keys.
         scores: Whether there will be figures, and not only a file of detections.
     """
 
@@ -58,12 +58,14 @@ class Settings:
         self.replaces_coco = self.has_coco_file or bool({'bbox', 'segm'} & set(self.metrics))
         self.metric_items = _listed(given.get('metric_items'))
         self.options = self._options()
-        asked = [name for name in ('bbox', 'segm') if name in self.metrics] or ['bbox']
-        self.iou_types = [self.options.iou_type] if self.options.iou_type else asked
+        asked = [name for name in ('bbox', 'segm') if name in self.metrics]
+        is_asked = 'segm' in asked and not self.options.iou_type
+        self.iou_types = asked if is_asked else [self.options.iou_type]
         if 'segm' in self.iou_types:
             check_fit_for_masks(self.options)
         merging = self.options.merge_patches
         self.scores = not self.format_only and bool(self.scene_ann_dir or not merging)
+        self.needs_truth = self.scores and not self.label_file  # From the data set.
         if not (self.scores or self.format_only):
             self.notes.append(note('only_submission'))
         self._check_paths()
@@ -76,11 +78,8 @@ class Settings:
 
     def _options(self) -> Options:
         options = {name: value for name, value in self._given.items() if name in DECLARATIONS}
-        if (
-            not self.replaces_coco
-            and self._given.get('proposal_nums')
-            and options.get('protocol') == 'coco'
-        ):
+        has_caps = self._given.get('proposal_nums') and options.get('protocol') == 'coco'
+        if has_caps and not self.replaces_coco:
             return self._with_caps(parse_options(options))
         if not self.replaces_coco or options.get('protocol', 'coco') != 'coco':
             return parse_options(options)
@@ -111,15 +110,6 @@ class Settings:
         # processes takes the last cap, as both do for every other figure.
         map_cap = 100 if 100 in caps and not self._given.get('use_mp_eval') else None
         return replace(options, max_dets=caps[-1], recall_caps=tuple(caps), map_cap=map_cap)
-
-    def for_horizontal_boxes(self, is_voc_set: bool) -> Options:
-        """The options with VOC's +1 pixel where VOCMetric was replaced, which always adds it."""
-        options = self.options
-        is_open = self._given.get('use_legacy_coordinate') is None and options.protocol is None
-        replaces_voc = is_voc_set or (self.metrics == ['mAP'] and not self.replaces_coco)
-        if replaces_voc and is_open and options.criteria == {'iou'}:
-            return replace(options, use_legacy_coordinate=True)
-        return options
 
     def _check_paths(self) -> None:
         merging = self.options.merge_patches
@@ -168,3 +158,8 @@ def _checked_metrics(metric: Any) -> tuple[list[str], list[Note]]:
         )
     others = [name for name in names if name in _NOT_SCORED]
     return names, [warning('boxes_only', names=some(others))] if others else []
+
+
+def ancestry(instance: Any) -> set[str]:
+    """The names of an object's class and its bases. Forks keep the names and change the modules."""
+    return {kind.__name__ for kind in type(instance).__mro__}

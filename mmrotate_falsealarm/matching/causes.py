@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
-from ..geometry.pairs import Pairs
-from ..tpfp import FP, TP, Match, Overlaps, best_overlaps, count_fn, match
+from ..geometry.pairs import Pairs, best_overlaps
+from ..tpfp import FP, TP, count_fn
+from .coco_rule import Match, Overlaps, match
 from .criteria import Neighbours
 
 CAUSES = {  # In the order in which they are tried.

@@ -8,14 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled import run_all, thread_count
-from ..data.columns import EVERY_CLASS, Dataset
+from ..data.columns import EVERY_CLASS
 from ..data.names import by_class
 from ..data.selection import as_scored
+from ..data.sides import Dataset
 from ..geometry import masks, polygons, shapes
-from ..geometry.pairs import Pairs, Partners, find_partners, places_in_group, rank
+from ..geometry.pairs import (
+    NOBODY,
+    Pairs,
+    Partners,
+    best_overlaps,
+    find_partners,
+    places_in_group,
+    rank,
+)
 from ..option_types import split_criterion
 from ..options import Options
-from ..tpfp import FP, NEITHER, NOBODY, TOLERANCE, Match, Overlaps, best_overlaps, match
+from ..tpfp import FP, NEITHER, TOLERANCE
+from .coco_rule import Match, Overlaps, match
 
 POOR_IOU = 0.1  # From here on, a detection that fits nothing is still near an object.
 _ROUNDING = 1e-12
@@ -82,8 +92,8 @@ class Neighbours:
         self.order, self.score, self.label, self.image = columns
         self._quads, self.object_areas = tree.quads, tree.areas
         self.pairs = partners.ranked(self.order)
-        if self.objects.moments is not None:  # The boxes have only found the neighbours.
-            self.object_areas = self.objects.moments[:, 0]
+        if data.has_masks:  # The boxes have only found the neighbours.
+            self.object_areas = self.objects.get('moments')[:, 0]
             self.pairs = self._pairs_of_masks()
         self._candidates: dict[float, Candidates] = {}
 
@@ -129,7 +139,7 @@ class Neighbours:
     @cached_property
     def areas(self) -> np.ndarray:
         """Each detection's area, by rank."""
-        moments = self.data.detections.moments
+        moments = self.data.detections.get('moments')
         return (shapes.areas(self._boxes) if moments is None else moments[:, 0]).take(self.order)
 
     @cached_property
@@ -153,16 +163,13 @@ class Neighbours:
 
     def _centres(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the detection and of the object of some pairs."""
-        obj, found, labelled = (
-            self.pairs.obj.take(rows),
-            self.data.detections.moments,
-            self.objects.moments,
-        )
-        if found is None or labelled is None:
-            return shapes.centres(self._paired_boxes(rows)), shapes.centres(self._quads).take(
-                obj, axis=0
-            )
-        return found[self.order.take(self.pairs.det.take(rows)), 1:], labelled[obj, 1:]
+        obj = self.pairs.obj.take(rows)
+        if self.data.has_masks:
+            stored = self.order.take(self.pairs.det.take(rows))
+            return self.data.detections.get('moments')[stored, 1:], self.objects.get('moments')[
+                obj, 1:
+            ]
+        return shapes.centres(self._paired_boxes(rows)), shapes.centres(self._quads).take(obj, 0)
 
     def _shares(self, rows: np.ndarray) -> np.ndarray:
         """The share of the detection's area that lies on the object. A point has 0 or 1."""
@@ -172,7 +179,7 @@ class Neighbours:
         )
         shared = iou * (areas + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
         shares, flat = shared / np.maximum(areas, 1e-300), np.flatnonzero(areas == 0)
-        if len(flat) and self.data.detections.point is not None:
+        if len(flat) and self.data.detections.has('point'):
             shares[flat] = self._holds(rows[flat], self._centres(rows[flat])[0])
         return shares
 

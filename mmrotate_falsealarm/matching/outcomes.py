@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled import kernel
 from ..data.image_facts import ImageFacts
+from ..data.sides import Dataset
 from ..geometry.pairs import grouped
-from ..tpfp import Match
+from ..options import Options
+from .coco_rule import Match
 from .criteria import Neighbours
 
 _DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight')
@@ -39,28 +42,6 @@ class Outcomes:
     image_weight: np.ndarray  # uint8: 0 outside a slice, and how often a resample drew it.
     facts: ImageFacts
     classes: int
-
-    @classmethod
-    def of(cls, neighbours: Neighbours, matched: Match, facts: ImageFacts) -> Outcomes:
-        """The whole table, with every detection kept."""
-        everything = np.ones(len(neighbours.order), bool)
-        options = neighbours.options
-        capped, cap = options.protocol == 'coco', options.map_cap or options.max_dets
-        return cls(
-            neighbours.image,
-            neighbours.label,
-            neighbours.score,
-            matched.outcome,
-            everything,
-            neighbours.places < cap if capped else everything,
-            everything.view(np.uint8),
-            neighbours.objects.image,
-            neighbours.objects.label,
-            neighbours.ignored,
-            np.ones(len(facts.scene), np.uint8),
-            facts,
-            len(neighbours.data.classes),
-        )
 
     def split(
         self, of_detections: np.ndarray, of_objects: np.ndarray, groups: int
@@ -102,6 +83,38 @@ class Outcomes:
         weight = np.empty_like(self.weight)
         _take(image_weight, self.image.view(np.uint32), weight)
         return replace(self, image_weight=image_weight, weight=weight)
+
+
+class Matched(NamedTuple):
+    """A data set with its outcomes at the first IoU threshold."""
+
+    data: Dataset
+    neighbours: Neighbours
+    match: Match
+    rows: Outcomes
+
+
+def match_all(data: Dataset, facts: ImageFacts, options: Options) -> Matched:
+    """The whole table has every detection kept."""
+    near = Neighbours(data, options)
+    matched, kept = near.match(options.iou_thrs[0]), np.ones(len(near.order), bool)
+    in_ap = (
+        near.places < (options.map_cap or options.max_dets) if options.protocol == 'coco' else kept
+    )
+    detections = (
+        near.image,
+        near.label,
+        near.score,
+        matched.outcome,
+        kept,
+        in_ap,
+        kept.view(np.uint8),
+    )
+    objects = near.objects.image, near.objects.label, near.ignored
+    rows = Outcomes(
+        *detections, *objects, np.ones(len(data.images), np.uint8), facts, len(data.classes)
+    )
+    return Matched(data, near, matched, rows)
 
 
 @kernel

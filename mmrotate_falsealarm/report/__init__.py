@@ -12,10 +12,11 @@ _HOMES = {
     **dict.fromkeys(['write_json', 'write_errors', 'write_matches'], 'exports'),
     **dict.fromkeys(['plot_miss_rate_fppi', 'plot_miss_rate_false_alarm_rate'], 'plots'),
     **dict.fromkeys(['plot_rates_threshold', 'plot_precision_recall', 'save_plots'], 'plots'),
-    'write_table': 'table_files',
+    'write_table': 'documents',
     'write_report': 'page',
     'draw_errors': 'drawing',
     'write_labelme': 'labelme',
+    'write_hard_negatives': 'hard_negatives',
 }
 __all__ = list(_HOMES)
 

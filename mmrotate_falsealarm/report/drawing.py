@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from ..data.columns import Boxes
 from ..data.names import stem_of
+from ..files import kinds
 from ..files.outputs import MARK, PathLike, check_output, output, safe_stems
 from ..files.pictures import read_image
 from ..geometry import masks
@@ -18,10 +18,9 @@ from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note, some, warning
 from ..progress import progress_bar
+from ..results import Result, evaluation_of
 from ..stats.evaluation import Evaluation
 from ..tpfp import FP, TP
-from . import file_kinds
-from .results import Result, evaluation_of
 
 # Okabe and Ito's yellow, vermilion and sky blue, which colour-blind readers can tell apart.
 COLOURS = {'hit': '#F0E442', 'false_alarm': '#D55E00', 'miss': '#56B4E9'}
@@ -68,7 +67,7 @@ class Outlines:
 
 def lines_around(boxes: Boxes) -> list[np.ndarray]:
     """The (n, 2) points of each closed line: a box's corners, or the outlines of a mask."""
-    if boxes.moments is None:
+    if not boxes.has('moments'):
         return list(corners(boxes.coords).reshape(-1, 4, 2))
     return [line for pair in zip(boxes.masks, boxes.coords) for line in masks.outlines(*pair)]
 
@@ -106,9 +105,8 @@ def drawn(
 def images_with_errors(evaluation: Evaluation) -> dict[int, str]:
     """The number of each, with a stem for a file about it."""
     numbers = np.flatnonzero(sum(map(evaluation.errors.by_image, CAUSES))).tolist()
-    return dict(
-        zip(numbers, safe_stems([stem_of(evaluation.data.images.name(k)) for k in numbers]))
-    )
+    stems = safe_stems([stem_of(evaluation.data.images.name(k)) for k in numbers])
+    return dict(zip(numbers, stems))
 
 
 def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> list[Note]:
@@ -117,7 +115,7 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
     images, boxes = evaluation.data.images, Outlines(evaluation)
     paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(evaluation).items()}
     wanted = len(paths)
-    at_hand = [k for k in paths if images.paths[k] and os.path.isfile(images.paths[k])]
+    at_hand = [k for k in paths if images.file(k)]
     if paths and not at_hand:
         raise InputError(
             'there are no images to draw on: give their folder with --images, or img_path'
@@ -125,7 +123,7 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
     if Path(folder).resolve() in {Path(images.paths[k]).parent.resolve() for k in at_hand}:
         raise InputError(f'{folder}: holds the images themselves; draw into another folder')
     for number in at_hand:
-        check_output(paths[number], file_kinds.DRAWING)
+        check_output(paths[number], kinds.DRAWING)
     Path(folder).mkdir(parents=True, exist_ok=True)
     with progress_bar(progress, 'Drawing', len(at_hand), 'image') as advance:
         for number in at_hand:
@@ -135,7 +133,7 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
                 picture = drawn(image, boxes.outcomes(number), LONGEST_SIDE)
             except InputError:
                 continue
-            with output(paths.pop(number), file_kinds.DRAWING) as stream:
+            with output(paths.pop(number), kinds.DRAWING) as stream:
                 picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
     notes = [note('drawing_colours')]
     if paths:

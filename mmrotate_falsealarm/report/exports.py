@@ -11,10 +11,22 @@ from typing import Any, Iterable, Iterator, Sequence, Tuple
 import numpy as np
 
 from .. import __version__
+from ..data.packing import plain_value
+from ..files import kinds
 from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
-from ..matching.errors import COLUMNS, ERROR_COLUMNS, Errors, Listing
-from ..messages import InputError, Note
+from ..matching.listing import COLUMNS, ERROR_COLUMNS, Errors, Listing
+from ..messages import InputError
+from ..provenance import FORMAT_VERSION, command_line, digests, stated
+from ..results import (
+    AnyResult,
+    Comparison,
+    Result,
+    evaluation_of,
+    models_of,
+    origin_of,
+    pairs_of,
+)
 from ..stats.evaluation import Evaluation
 from ..stats.figures import COUNTS, MAIN_RATES
 from ..stats.keys import slice_figures
@@ -22,48 +34,41 @@ from ..stats.paired import RESAMPLES
 from ..stats.slices import Breakdown
 from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
-from . import file_kinds
 from .geojson import write_geojson
-from .record import command_line, digests, stated
-from .results import AnyResult, Comparison, Result, evaluation_of, name_of, origin_of, pairs_of
 
-FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 50_000
 Block = Tuple[str, Listing]  # Some rows, and what stands in their first column.
 
 
-def to_json(result: AnyResult, notes: Sequence[Note | str] = ()) -> str:
+def to_json(result: AnyResult) -> str:
     """The figures, with the options and the counts of input. NaN and infinity become null."""
-    return json.dumps(document(result, notes), indent=2, allow_nan=False)
+    return json.dumps(document(result), indent=2, allow_nan=False)
 
 
-def document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:
+def document(result: AnyResult) -> dict[str, Any]:
     """What the JSON holds."""
-    fields, origin = _document(result, notes), origin_of(result)
+    fields, origin = _document(result), origin_of(result)
     if origin.command:
         fields['command'] = command_line(evaluation_of(result).options, origin)
         fields['files'] = dict(origin.digests)
     return _plain(fields)
 
 
-def write_json(result: AnyResult, path: PathLike, notes: Sequence[Note | str] = ()) -> None:
-    write_text(path, file_kinds.JSON, to_json(result, notes) + '\n')
+def write_json(result: AnyResult, path: PathLike) -> None:
+    write_text(path, kinds.JSON, to_json(result) + '\n')
 
 
-def _document(result: AnyResult, notes: Sequence[Note | str] = ()) -> dict[str, Any]:
-    if isinstance(result, Comparison):
-        fields = _of_comparison(result)
-    else:
-        fields, notes = _of_result(result), [*notes, *evaluation_of(result).notes]
+def _document(result: AnyResult) -> dict[str, Any]:
+    fields = _of_comparison(result) if isinstance(result, Comparison) else _of_result(result)
     head = {'format_version': FORMAT_VERSION, 'version': __version__}
-    return {**head, **fields, 'notes': list(map(str, notes))}
+    return {**head, **fields, 'notes': result.notes}
 
 
 def _of_result(result: Result) -> dict[str, Any]:
     evaluation: Evaluation = evaluation_of(result)
     verdict, counts, rates = result.verdict, evaluation.kept.counts, evaluation.rates
     return {
-        'name': name_of(result),
+        'name': next(iter(models_of(result))),
         'dataset': evaluation.options.dataset or origin_of(result).dataset,
         'metrics': result.metrics,
         'class_means': evaluation.class_means,
@@ -85,7 +90,7 @@ def _of_result(result: Result) -> dict[str, Any]:
             'ground_truths': counts.objects,
             'ignored': evaluation.kept.rows.ignored.sum(),
             'detections': len(evaluation.data.detections),
-            'left_out': evaluation.left_out,
+            'left_out': evaluation.data.left_out,
         },
     }
 
@@ -129,7 +134,7 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
+    value = plain_value(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -142,8 +147,8 @@ def write_errors(result: AnyResult, path: PathLike) -> None:
     else:
         errors = evaluation_of(result).errors
         blocks = _in_blocks(errors, [(kind, kind, errors.rows(kind)) for kind in CAUSES])
-    if file_kinds.of_errors(path) is file_kinds.ERRORS:
-        return _write_csv(path, file_kinds.ERRORS, ERROR_COLUMNS, blocks)
+    if kinds.settled(kinds.ERRORS, path) is kinds.ERRORS:
+        return _write_csv(path, kinds.ERRORS, ERROR_COLUMNS, blocks)
     data = evaluation_of(getattr(result, 'b', result)).data
     if not data.in_pixels:
         raise InputError('a map needs pixels: give the folder of the images with --images')
@@ -154,7 +159,7 @@ def write_matches(result: Result, path: PathLike) -> None:
     """The whole table of outcomes: one row for each object, and then for each detection."""
     errors, sides = evaluation_of(result).errors, {'object': 'miss', 'detection': 'false_alarm'}
     wanted = [(name, kind, np.arange(len(errors.labels[kind]))) for name, kind in sides.items()]
-    _write_csv(path, file_kinds.MATCHES, ('row', *COLUMNS), _in_blocks(errors, wanted))
+    _write_csv(path, kinds.MATCHES, ('row', *COLUMNS), _in_blocks(errors, wanted))
 
 
 def _in_blocks(errors: Errors, wanted: list[tuple[str, str, np.ndarray]]) -> Iterator[Block]:

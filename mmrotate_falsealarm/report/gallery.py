@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import io
 import math
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,11 +18,11 @@ from ..files.pictures import any_size, read_image
 from ..geometry.pairs import places_in_group
 from ..geometry.shapes import corners, enclosing
 from ..matching.causes import CAUSES, NO_PAIR
-from ..matching.errors import CORNERS
+from ..matching.listing import CORNERS
 from ..messages import InputError, Note, note
 from ..stats.evaluation import Evaluation
+from ..text.tables import breakdown_name, slice_name
 from .drawing import DIAMOND, Outlines, drawn, lines_around, shrunk
-from .tables import breakdown_name, slice_name
 
 _CROPS = 100  # In each gallery.
 _OVERVIEWS = 6
@@ -86,8 +85,7 @@ class Album:
 
     def _at_hand(self, images: np.ndarray) -> np.ndarray:
         for number in np.unique(images).tolist():
-            path = self._images.paths[number]
-            if not (self._in_pixels and path and os.path.isfile(path)):
+            if not (self._in_pixels and self._images.file(number)):
                 self.lacking.add(number)
         return ~np.isin(images, list(self.lacking))
 
@@ -104,9 +102,7 @@ class Album:
             quad, image = np.array([entry[key] for key in CORNERS]), int(images[row])
             if abs(quad).max() < 1e9:
                 partner = _partner(evaluation, boxes, kind, row)
-                itself = (boxes.objects if kind == 'miss' else boxes.detections)(
-                    rows[place : place + 1]
-                )
+                itself = (boxes.objects if kind == 'miss' else boxes.detections)(rows[[place]])
                 beside = corners(partner.coords)
                 crop = _crop(entry, int(labels[row]), self._images.name(image), quad, beside)
                 _outline(crop, kind, itself, partner, boxes, image)
@@ -190,9 +186,8 @@ def _points(boxes: Boxes, window: tuple[int, int, int]) -> list[str]:
     """The lines that reach into a window, in thousandths of its side. A point gets a diamond."""
     texts, ends = [], enclosing(boxes.coords)
     corner, side = np.array(window[:2]), window[2]
-    for line in lines_around(
-        boxes.take(((ends[:, 2:] > corner) & (ends[:, :2] < corner + side)).all(axis=1))
-    ):
+    within = boxes.take(((ends[:, 2:] > corner) & (ends[:, :2] < corner + side)).all(axis=1))
+    for line in lines_around(within):
         points = (line[:: len(line) // 300 + 1] - corner) * 1000 / side
         points = points[:1] + 30 * DIAMOND if np.ptp(points, axis=0).max() == 0 else points
         texts.append(' '.join(f'{x:.0f},{y:.0f}' for x, y in points.tolist()))

@@ -12,12 +12,12 @@ import numpy as np
 from .. import __version__
 from ..data.columns import Images
 from ..data.patches import patch_of
+from ..files import kinds
 from ..files.geo import on_earth
 from ..files.outputs import MARK, PathLike, output
 from ..files.pictures import images_in
-from ..matching.errors import CORNERS, ERROR_COLUMNS, Listing
+from ..matching.listing import CORNERS, Listing, error_rows
 from ..messages import InputError
-from . import file_kinds
 
 
 def write_geojson(
@@ -26,11 +26,11 @@ def write_geojson(
     """``folder`` is that of the images, where the scenes of patches are looked for too."""
     places = _Places(images, folder)
     features = (feature for kind, listing in blocks for feature in _features(kind, listing, places))
-    with output(path, file_kinds.MAP) as stream:
+    with output(path, kinds.MAP) as stream:
         stream.write(b'{"type": "FeatureCollection", ')
         stream.write(f'"generator": "{MARK} {__version__}", "features": ['.encode())
         for number, feature in enumerate(features):
-            stream.write(f'{"," * bool(number)}\n{json.dumps(feature)}'.encode())
+            stream.write(f'{"," if number else ""}\n{json.dumps(feature)}'.encode())
         stream.write(b'\n]}\n')
 
 
@@ -65,11 +65,7 @@ def _features(kind: str, listing: Listing, places: _Places) -> Iterator[dict[str
         rows_of.setdefault(img_id, []).append(row)
     for img_id, rows in rows_of.items():
         quads[rows] = places.of(img_id, quads[rows].reshape(-1, 2)).reshape(-1, 8)
-    columns = (listing[name].tolist() for name in ERROR_COLUMNS[1:])
-    for quad, *cells in zip(quads.reshape(-1, 4, 2), *columns):
-        properties = dict(
-            zip(ERROR_COLUMNS, (kind, *(cell if cell == cell else None for cell in cells)))
-        )
+    for quad, properties in zip(quads.reshape(-1, 4, 2), error_rows(kind, listing)):
         yield {'type': 'Feature', 'geometry': _geometry(quad), 'properties': properties}
 
 

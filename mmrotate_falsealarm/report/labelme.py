@@ -27,20 +27,10 @@ from ..files.pictures import image_size
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note
-from ..options import Options
+from ..options import check_all_labels_kept
+from ..results import Result, evaluation_of, origin_of
 from ..stats.evaluation import Evaluation
 from .drawing import Outlines, images_with_errors
-from .results import Result, evaluation_of, origin_of
-
-
-def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
-    if has_masks or options.iou_type == 'segm':
-        raise InputError("labels are written for boxes: set iou_type to 'bbox' for them")
-    if options.only_classes or options.class_groups or options.ignore_classes:
-        raise InputError(
-            'the files would lack the objects that only_classes, class_groups or '
-            'ignore_classes change. Write them in a run without these options.'
-        )
 
 
 def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = False) -> list[Note]:
@@ -76,9 +66,9 @@ def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = Fals
 
 
 def _about_image(images: Images, image: int, folder: Path) -> dict[str, Any]:
-    path, size, name = images.paths[image], images.sizes[image].tolist(), images.name(image)
+    path, size, name = images.file(image), images.sizes[image].tolist(), images.name(image)
     image_path = name if split_file_name(name)[2] else f'{name}.png'
-    if path and os.path.isfile(path):
+    if path:
         home = os.path.realpath(Path(path).parent)
         with suppress(ValueError):  # On Windows, no relative path leads to another drive.
             home = os.path.relpath(home, folder.resolve())
@@ -95,7 +85,7 @@ def _shapes(
 ) -> tuple[dict[int, dict[str, Any]], list[dict[str, Any]]]:
     """Those of the objects, by their place as they were given, and those of the false alarms."""
     data, causes, alarms = evaluation.data, evaluation.errors.causes, []
-    rows, given = boxes.object_rows(image), np.asarray(data.objects.index)
+    rows, given = boxes.object_rows(image), data.objects.get('index')
     objects = {
         int(given[row]): _shape(evaluation, data.objects, row, 'miss', causes['miss'].cause[row])
         for row in rows[np.argsort(given[rows])].tolist()
@@ -104,8 +94,8 @@ def _shapes(
         if (cause := causes['false_alarm'].cause[rank]) != NO_ERROR:
             row = evaluation.neighbours.order[rank]
             alarms.append(_shape(evaluation, data.detections, row, 'false_alarm', cause))
-    for shape in (*objects.values(), *alarms) if rotation_shapes else ():
-        if shape['shape_type'] == 'polygon':
+    for shape in (*objects.values(), *alarms):
+        if rotation_shapes and shape['shape_type'] == 'polygon':
             (x1, y1), (x2, y2) = shape['points'][:2]
             shape.update(shape_type='rotation', direction=math.atan2(y2 - y1, x2 - x1) % math.tau)
     return objects, alarms

@@ -11,20 +11,22 @@ from typing import Any, Sequence
 import jinja2
 import numpy as np
 
-from .. import __version__
+from .. import __version__, provenance
+from ..files import kinds
 from ..files.outputs import MARK, PathLike, check_output, write_text
 from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say, some
 from ..options import BOX_PROPERTIES, BUILT_IN_BREAKDOWNS
+from ..results import AnyResult, evaluation_of, models_of, origin_of, pairs_of
 from ..stats.evaluation import Evaluation
 from ..stats.figures import MAIN_RATES
 from ..stats.keys import metrics_of
-from ..stats.paired import PairedEvaluation
+from ..stats.paired import PairedEvaluation, models_in
 from ..stats.slices import Breakdown
 from ..stats.thresholds import FEWEST_OBJECTS
-from . import file_kinds, plots, record, tables, wording
+from ..text import tables, wording
+from . import plots
 from .gallery import Album, Gallery
-from .results import AnyResult, evaluation_of, models_of, origin_of, pairs_of
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
@@ -34,12 +36,7 @@ _SLIDER_CELLS = 40_000  # Classes x stops.
 
 
 def write_report(
-    result: AnyResult,
-    path: PathLike,
-    *,
-    title: str | None = None,
-    notes: Sequence[Note | str] = (),
-    digests: Sequence[tuple[str, str]] | None = None,
+    result: AnyResult, path: PathLike, *, title: str | None = None, notes: Sequence[Note | str] = ()
 ) -> None:
     """Write the report of a result or a comparison.
 
@@ -47,13 +44,12 @@ def write_report(
 
     Args:
         title: What was evaluated, such as the model's name.
-        notes: Sentences on how the input was read.
-        digests: The name and SHA-256 of each input, beside those of the data as it was scored.
+        notes: Further sentences to show.
     """
-    check_output(path, file_kinds.PAGE)
+    check_output(path, kinds.PAGE)
     evaluation = evaluation_of(result)
     is_paired = bool(pairs := pairs_of(result))
-    acceptance = None if is_paired else _acceptance(evaluation, origin_of(result), digests)
+    acceptance = None if is_paired else _acceptance(evaluation, origin_of(result))
     evaluation = evaluation if is_paired else evaluation.at_target
     by_name: plots.Models = models_of(result) if is_paired else {None: evaluation}
     models = list(by_name.values())
@@ -63,11 +59,7 @@ def write_report(
     galleries: list[Gallery] = content.pop('galleries')
     for gallery in galleries:
         gallery.crops = [crop for crop in gallery.crops if crop.jpeg]
-    told = [
-        *notes,
-        *(sentence for model in models for sentence in model.notes),
-        *_about_pictures(album, models[0]),
-    ]
+    told = [*notes, *wording.notes_of(pairs or evaluation), *_about_pictures(album, models[0])]
     told = list({str(sentence): sentence for sentence in told}.values())
     warnings = [sentence for sentence in told if getattr(sentence, 'is_warning', False)]
     drawn = _plots(by_name)
@@ -84,7 +76,7 @@ def write_report(
         galleries=[gallery for gallery in galleries if gallery.crops],
         **content,
     )
-    write_text(path, file_kinds.PAGE, page)
+    write_text(path, kinds.PAGE, page + '\n')
 
 
 def _template(name: str, lang: str) -> jinja2.Template:
@@ -126,7 +118,7 @@ def _plots(by_name: plots.Models) -> list[tuple[str, dict[str, Any]]]:
     if _missing(models := list(by_name.values())):
         return []
     has_fppi = models[0].data.images.complete
-    names = [name for name, axes in plots.AXES.items() if has_fppi or 'fppi' not in axes]
+    names = [name for name, axes in kinds.AXES.items() if has_fppi or 'fppi' not in axes]
     return [plots.for_page(name, by_name) for name in names]
 
 
@@ -168,7 +160,7 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
         'worst_slices': [list(album.slices_of(k)) for k in worst[:_WORST_IMAGES].tolist()],
         'overviews': album.overviews(evaluation, worst),
         'galleries': [
-            album.gallery(note(f'title_{k}'), evaluation, k, evaluation.errors.rows(k))
+            album.gallery(note('title_errors', of=k), evaluation, k, evaluation.errors.rows(k))
             for k in CAUSES
         ],
         'data': {
@@ -179,14 +171,16 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
 
 
 def _of_several(pairs: list[PairedEvaluation], album: Album) -> dict[str, Any]:
-    models = {pairs[0].names['a']: pairs[0].a, **{paired.names['b']: paired.b for paired in pairs}}
     return {
         'pairs': pairs,
         'changes': [table for paired in pairs for table in tables.changes(paired, MOST_CLASSES)],
-        'judged': {name: model for name, model in models.items() if model.verdict},
+        'judged': {name: model for name, model in models_in(pairs).items() if model.verdict},
         'galleries': [
             album.gallery(
-                note(f'title_{how}', **paired.names), model, 'miss', paired.changed_rows[how]
+                note('title_errors', of=how, **paired.names),
+                model,
+                'miss',
+                paired.changed_rows[how],
             )
             for paired in pairs
             for how, model in (('lost', paired.b), ('gained', paired.a))
@@ -195,9 +189,7 @@ def _of_several(pairs: list[PairedEvaluation], album: Album) -> dict[str, Any]:
     }
 
 
-def _acceptance(
-    evaluation: Evaluation, origin: record.Origin, digests: Sequence[tuple[str, str]] | None
-) -> dict[str, Any] | None:
+def _acceptance(evaluation: Evaluation, origin: provenance.Origin) -> dict[str, Any] | None:
     if (verdict := evaluation.acceptance) is None:
         return None
     return {
@@ -205,11 +197,8 @@ def _acceptance(
         'from_data': isinstance(evaluation.at_target.options.score_thr, str),
         'date': datetime.date.today().isoformat(),
         'can_be_run': bool(origin.command),
-        'command': record.command_line(evaluation.options, origin),
-        'digests': [
-            *(digests or origin.digests),
-            (note('as_scored'), record.whole_digest(evaluation)),
-        ],
+        'command': provenance.command_line(evaluation.options, origin),
+        'digests': [*origin.digests, (note('as_scored'), provenance.whole_digest(evaluation))],
     }
 
 
@@ -278,7 +267,7 @@ def _matrix(evaluation: Evaluation, labels: np.ndarray) -> dict[str, Any]:
     return {
         'names': [
             *(evaluation.classes[k] for k in labels),
-            *[note('further_classes')] * is_cut,
+            *([note('further_classes')] if is_cut else []),
             note('unmatched'),
         ],
         'rows': [list(zip(*row)) for row in zip(cells.tolist(), shades.tolist())],

@@ -14,38 +14,26 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
+from ..files import kinds
+from ..files.kinds import AXES
 from ..files.outputs import MARK, PathLike, check_output, output
 from ..messages import decimal, say
+from ..results import AnyResult, Result, models_of
+from ..runs.history import History
 from ..stats.curves import Curve
 from ..stats.evaluation import Evaluation
 from ..stats.figures import MAIN_RATES
-from . import file_kinds
-from .history import History
-from .results import AnyResult, Result, models_of
 
 # Okabe and Ito's colours, less yellow and black.
 _COLOURS = ('#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9')
-_DASHES = (
-    '-',
-    '--',
-    '-.',
-    ':',
-    (0, (7, 1.5, 1, 1.5, 1, 1.5)),
-    (0, (9, 2)),
-    (0, (2, 3)),
-)  # For grey print.
+# For grey print.
+_DASHES = ('-', '--', '-.', ':', (0, (7, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 2)), (0, (2, 3)))
 _MOST_GREY = 24  # Classes beyond the coloured ones that are still drawn.
 _POINTS = 400  # On one line: more than a printed plot can show.
 _CHINESE_FONTS = (
     *('Noto Sans CJK SC', 'Noto Sans CJK JP', 'Source Han Sans SC', 'Microsoft YaHei'),
     *('PingFang SC', 'SimHei', 'WenQuanYi Micro Hei', 'WenQuanYi Zen Hei', 'Arial Unicode MS'),
 )
-AXES = {  # The figures along x and y.
-    'miss_rate_fppi': ('fppi', 'miss_rate'),
-    'miss_rate_false_alarm_rate': ('false_alarm_rate', 'miss_rate'),
-    'rates_threshold': ('scores', 'rates'),
-    'precision_recall': ('recall', 'precision'),
-}
 
 
 Drawable = Union[AnyResult, Mapping[str, Result]]
@@ -89,7 +77,7 @@ def save_history(histories: Sequence[History], folder: PathLike, lang: str) -> N
     """Both rates and mAP by epoch, with a dot on each run's best."""
     figure, named = Figure(figsize=(10, 3.3), layout='constrained'), {}
     for ax, name in zip(figure.subplots(1, 3), (*MAIN_RATES, 'mAP')):
-        _frame(ax, say(f'axis_{histories[0].unit}', lang), say(name, lang))
+        _frame(ax, say('axis', lang, of=histories[0].unit), say(name, lang))
         for number, history in enumerate(histories):
             values, style = history.values(name), _style(number)
             (named[number],) = ax.plot(list(history.steps), values, marker='.', **style)
@@ -103,11 +91,11 @@ def save_history(histories: Sequence[History], folder: PathLike, lang: str) -> N
 
 
 def _save(figures: Mapping[str, Figure], folder: PathLike) -> None:
-    paths = file_kinds.plot_files(folder, list(figures))
+    paths = kinds.plot_files(folder, list(figures))
     for path in paths:
-        check_output(path, file_kinds.PLOT)
+        check_output(path, kinds.PLOT)
     for path in paths:
-        with matplotlib.rc_context({'pdf.fonttype': 42}), output(path, file_kinds.PLOT) as stream:
+        with matplotlib.rc_context({'pdf.fonttype': 42}), output(path, kinds.PLOT) as stream:
             figure = figures[path.stem]
             figure.savefig(stream, format=path.suffix[1:], dpi=300, metadata={'Subject': MARK})
 
@@ -118,7 +106,8 @@ def for_page(name: str, models: Models) -> tuple[str, dict[str, Any]]:
     Its text stays text, so the browser finds a font for any language.
     """
     text, figure = io.StringIO(), _figure(name, models, False)
-    with matplotlib.rc_context({'svg.fonttype': 'none'}), warnings.catch_warnings():
+    style: Any = {'svg.fonttype': 'none', 'svg.hashsalt': name}  # So the page is always the same.
+    with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph .* missing')
         nothing = dict.fromkeys(['Creator', 'Date', 'Format', 'Type'])
         figure.savefig(text, format='svg', metadata=nothing)
@@ -171,7 +160,7 @@ def _style(number: int) -> dict[str, Any]:
 
 def _draw_plot(name: str, models: Models, ax: Axes, with_classes: bool) -> None:
     lang, (x, y) = next(iter(models.values())).options.lang, AXES[name]
-    _frame(ax, say(f'axis_{x}', lang), say(f'axis_{y}', lang))
+    _frame(ax, say('axis', lang, of=x), say('axis', lang, of=y))
     for axis, figure in ((ax.xaxis, x), (ax.yaxis, y)):
         if x != 'fppi' and figure != 'scores':
             ax.set(**{f'{axis.axis_name}lim': (-0.01, 1.01)})
@@ -247,7 +236,8 @@ def _draw(
             ax.plot(*points(line.curve.at(line.score_thr)), 'o', color=line.style['color'])
         (drawn,) = ax.plot(*_thinned(*points(line.curve), scale), **line.style, **style)
         drawn.set_marker('o' if len(np.unique(drawn.get_xydata(), axis=0)) == 1 else '')
-        named += [(drawn, line.name)] if line.name is not None else []
+        if line.name is not None:
+            named.append((drawn, line.name))
     if len(named) > 1:
         _legend(ax, named[::-1], loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
 
@@ -270,7 +260,7 @@ def _draw_rates(ax: Axes, models: Models, lang: str) -> None:
         key = 'target' if evaluation.target and evaluation.target.met else 'best_f1'
         thr = evaluation.chosen(key)
         line = ax.axvline(thr, color='black', linewidth=0.9, linestyle=':')
-        named.append((line, say(f'line_{key}', lang, value=decimal(thr))))
+        named.append((line, say('line', lang, of=key, value=decimal(thr))))
     ends = [end for model in models.values() for end in model.curve.round_thresholds(10)]
     ax.set_xlim(min(ends), max(ends))
     _legend(ax, named, loc='upper center', framealpha=0.9)

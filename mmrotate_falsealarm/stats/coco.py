@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled import kernel, run_all, thread_count
+from ..matching.coco_rule import match
 from ..matching.criteria import Neighbours
-from ..tpfp import FP, TP, match
+from ..tpfp import FP, TP
 from .counts import defined_mean, ratio
 from .tally import average_precisions
 
@@ -63,7 +64,7 @@ def _of_size(
     def is_inside(values: np.ndarray) -> np.ndarray:
         return (values >= low * (1 - 1e-12)) & (values <= high * (1 + 1e-12))
 
-    stated, object_areas = neighbours.objects.area, neighbours.object_areas
+    stated, object_areas = neighbours.objects.get('area'), neighbours.object_areas
     if stated is not None:
         object_areas = np.where(np.isnan(stated), object_areas, stated)
     ignored, classes = neighbours.ignored | ~is_inside(object_areas), len(neighbours.data.classes)

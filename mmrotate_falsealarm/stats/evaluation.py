@@ -8,18 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.columns import Dataset
-from ..data.frames import with_frames_joined
-from ..data.image_facts import image_facts
+from ..checks.caveats import about_data, about_gaps, about_quads
 from ..data.names import by_class
-from ..data.selection import select, spelled_as
-from ..matching.criteria import Neighbours
-from ..matching.errors import Errors
-from ..matching.outcomes import Outcomes
+from ..matching.coco_rule import Match
+from ..matching.listing import Errors
+from ..matching.outcomes import Matched
 from ..messages import Note, note, warning
 from ..option_types import percent_name
 from ..options import Options
-from ..tpfp import FP, Match
+from ..tpfp import FP
 from .coco import Coco, coco_figures
 from .counts import Counts, defined_mean
 from .figures import FIGURES, MAIN_RATES, rate_names
@@ -33,21 +30,17 @@ class Evaluation:
     """Each figure is computed when it is first read, at the first IoU threshold.
 
     Args:
+        options: Those that it was matched with, perhaps with another ``score_thr``.
         false_alarms: How many the other model has, where ``score_thr`` is 'same_false_alarms'.
 
     Attributes:
         all_scores: The whole table with every detection kept, and ``curve`` its counts.
     """
 
-    def __init__(self, data: Dataset, options: Options, false_alarms: int = 0) -> None:
-        self._given = data, options
-        self.data, self.left_out = select(data, options)
-        self.classes, self._false_alarms = self.data.classes, false_alarms
-        self.options = spelled_as(self.classes, options)
-        self.facts = with_frames_joined(image_facts(self.data.images, options), self.data)
-        self.neighbours = Neighbours(self.data, options)
-        self._match = self.neighbours.match(options.iou_thrs[0])
-        rows = Outcomes.of(self.neighbours, self._match, self.facts)
+    def __init__(self, matched: Matched, options: Options, false_alarms: int = 0) -> None:
+        self._matched, self.options, self._false_alarms = matched, options, false_alarms
+        self.data, self.neighbours, self._match, rows = matched
+        self.classes, self.facts = self.data.classes, rows.facts
         self.all_scores = Subset(rows, options.eval_mode)
         self.curve, self.rates = self.all_scores.curve, rate_names(self.facts)
         self.required = requirements(self.options, self.classes, self.all_scores)
@@ -165,15 +158,19 @@ class Evaluation:
     @cached_property
     def notes(self) -> list[Note]:
         """How the input was taken, and signs that the figures are not what the user thinks."""
-        notes = [*self.data.notes, *self.facts.notes]
+        notes = [*self.data.notes, *about_data(self.data, self.options), *self.facts.notes]
         if len(self.curve) and not self.kept.rows.kept.any():
             notes.append(warning('keeps_nothing', highest=float(self.curve.scores[0])))
         if self.coco and self.coco.cut:
             cap = self.options.map_cap or self.options.max_dets
             notes.append(note('capped', count=self.coco.cut, cap=cap))
-        if not self.data.images.complete:
-            notes.append(warning('images_unknown'))
         return notes
+
+    @cached_property
+    def caveats(self) -> list[Note]:
+        """How much of this model's result is due to the input."""
+        gaps = about_gaps(self.data, int(self.kept.counts.fn))
+        return [*gaps, *about_quads(self.neighbours, self.kept.rows)]
 
     # ---- Limits
 
@@ -196,9 +193,9 @@ class Evaluation:
     @cached_property
     def at_target(self) -> Evaluation:
         """At the threshold for the limits, where there are limits and no ``score_thr``."""
-        data, options = self._given
-        is_open = options.limits and options.score_thr is None
-        return Evaluation(data, replace(options, score_thr='target')) if is_open else self
+        if self.options.limits and self.options.score_thr is None:
+            return Evaluation(self._matched, replace(self.options, score_thr='target'))
+        return self
 
     @cached_property
     def class_targets(self) -> dict[str, Target]:

@@ -33,11 +33,11 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
         subset = evaluation.by_iou[k]
         metrics[f'AP{name}'] = subset.tally.mean_ap
         metrics.update({f'{k}_{name}': v for k, v in subset.counts.figures(*MAIN_RATES).items()})
-    for label, name in enumerate(evaluation.classes if options.classwise else ()):
-        aps = {key: float(column[label]) for key, column in evaluation.class_aps.items()}
-        figures = evaluation.class_counts[label].figures(*figure_names(BOXES))
-        metrics.update(_prefixed(f'{name}/', {**aps, **figures}))
     if options.classwise:
+        for label, name in enumerate(evaluation.classes):
+            aps = {key: float(column[label]) for key, column in evaluation.class_aps.items()}
+            figures = evaluation.class_counts[label].figures(*figure_names(BOXES))
+            metrics.update(_prefixed(f'{name}/', {**aps, **figures}))
         metrics.update(_prefixed('mean_', evaluation.class_means))
     for breakdown in evaluation.breakdowns:
         for key, figures in slice_figures(breakdown).items():

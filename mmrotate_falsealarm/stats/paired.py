@@ -7,16 +7,17 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from ..compiled import run_all, thread_count
-from ..data.columns import Boxes, Dataset
+from ..data.columns import Boxes
 from ..geometry.pairs import find_partners
 from ..geometry.polygons import build_tree
 from ..matching.causes import CAUSES, NO_ERROR
-from ..matching.errors import Listing
+from ..matching.listing import Listing
+from ..matching.outcomes import Matched
 from ..options import Options
 from ..progress import Advance, progress_bar
 from .counts import Counts, defined_mean
@@ -32,21 +33,26 @@ _AT_ONCE = 10  # Resamples in one job. Ctrl-C has to wait for the jobs that have
 _SAME_PLACE = 0.5  # The IoU at which two models' false alarms are taken for one thing.
 
 
-def pair_with_first(models: Mapping[str, Dataset], options: Options) -> list[PairedEvaluation]:
+def pair_with_first(models: Mapping[str, Matched]) -> list[PairedEvaluation]:
     """Each later model against the first. Their scores are not on one scale, so by default they
     get thresholds that put them on a par."""
     (first_name, first), *later = models.items()
+    options = first.neighbours.options
     of_a = of_b = options.score_thr
     # No threshold is best without objects, and none can be chosen among equal scores.
-    is_flat = all(not np.diff(data.detections.scores).any() for data in models.values())
-    can_choose = not (is_flat or first.objects.flags('ignored').all())
+    is_flat = all(not np.diff(model.rows.score).any() for model in models.values())
+    can_choose = not (is_flat or first.rows.ignored.all())
     if options.score_thr is None and (can_choose or options.limits):
         of_a, of_b = ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
     a, pairs = Evaluation(first, replace(options, score_thr=of_a)), []
-    for name, data in later:
-        b = Evaluation(data, replace(options, score_thr=of_b), a.kept.counts.fp)
+    for name, model in later:
+        b = Evaluation(model, replace(model.neighbours.options, score_thr=of_b), a.kept.counts.fp)
         pairs.append(PairedEvaluation(a, b, {'a': first_name, 'b': name}, options, len(later)))
     return pairs
+
+
+def models_in(pairs: Sequence[PairedEvaluation]) -> dict[str, Evaluation]:
+    return {pairs[0].names['a']: pairs[0].a, **{paired.names['b']: paired.b for paired in pairs}}
 
 
 @dataclass(eq=False)

@@ -13,10 +13,11 @@ from ..compiled import run_all, thread_count
 from ..data.image_facts import ImageFacts
 from ..files.sheets import column_key
 from ..geometry import shapes
+from ..matching.coco_rule import Match
 from ..matching.criteria import Neighbours
 from ..matching.outcomes import Outcomes
 from ..messages import InputError, decimal, suggestion
-from ..tpfp import Match, counted_as, is_within
+from ..tpfp import counted_as, is_within
 from .subsets import Subset
 
 MAX_SLICES = 1000  # Of one breakdown.

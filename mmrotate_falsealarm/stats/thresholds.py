@@ -133,9 +133,8 @@ def joint_thresholds(subset: Subset, aim: Aim) -> list[float] | None:
         thresholds = [rows.curve.threshold(k) if k >= 0 else above_all for rows, k in pairs]
         kept = subset.at(thresholds)
         if not pooled or judge(kept, pooled, aim.confidence).status == 'pass':
-            return (
-                thresholds if judge(kept, aim.required, aim.confidence).status == 'pass' else None
-            )
+            is_met = judge(kept, aim.required, aim.confidence).status == 'pass'
+            return thresholds if is_met else None
     return None
 
 
@@ -214,7 +213,7 @@ class _Search:
         """The point that meets the limits best, or comes nearest."""
         if len(self._points) == 0:
             return -1
-        for block in self.passing():
+        if (block := next(self.passing(), None)) is not None:
             return int(block[0])
         if not self._subset.curve.objects:  # Then a threshold that keeps nothing may pass.
             verdict = judge(self._subset.at(math.inf), self._required, self._confidence)

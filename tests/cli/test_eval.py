@@ -215,7 +215,7 @@ def test_only_an_unmet_limit_gives_status_1(command, monkeypatch, fault, status)
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr('mmrotate_falsealarm.cli.scoring.Evaluation', fail)
+    monkeypatch.setattr('mmrotate_falsealarm.pipeline.Evaluation', fail)
     done = command(*PATHS)
     assert (done.status, len(done.err.splitlines())) == (status, 1)
 

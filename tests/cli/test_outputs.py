@@ -121,3 +121,58 @@ def test_a_damaged_numba_cache_is_named(here):
     done = subprocess.run(COMMAND, shell=True, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count('\n')) == (3, 2)  # One says that it compiles.
     assert f'Delete the .nbi and .nbc files under {here}/cache' in done.stderr
+
+
+EDITED = [
+    '--table t.md',
+    '--table t.tex',
+    '--table t.csv',
+    '--errors e.csv',
+    '--matches m.csv',
+    '--report r.html',
+]
+
+
+@pytest.mark.parametrize('words', EDITED)
+def test_an_edited_file_is_replaced_only_with_force(command, words):
+    run, path = [*PATHS, *words.split()], Path(words.split()[1])
+    assert command(*run).status == 0
+    written = path.read_bytes()
+    for edited in (written.replace(b'ship', b'boat', 1), written + b'my remark\n'):
+        path.write_bytes(edited)
+        assert '--force' in command.error(*run)
+        assert path.read_bytes() == edited
+    assert command(*run, '--force').status == 0
+    assert path.read_bytes() == written
+
+
+@pytest.mark.parametrize('words', EDITED)
+def test_a_file_that_git_has_checked_out_is_still_ours(command, words):
+    run, path = [*PATHS, *words.split()], Path(words.split()[1])
+    command(*run)
+    first = path.read_bytes()
+    assert command(*run, '--score-thr', 0.5).status == 0
+    path.unlink()  # An earlier version, at another time and with the line ends of Windows.
+    path.write_bytes(first.replace(b'\r\n', b'\n').replace(b'\n', b'\r\n'))
+    assert command(*run, '--score-thr', 0.7).status == 0
+
+
+@pytest.mark.parametrize('words', EDITED)
+def test_the_same_content_is_never_refused(command, words):
+    flag, name = words.split()
+    command(*PATHS, flag, name)
+    lines = Path(name).read_bytes().splitlines(keepends=True)
+    copy = write(f'clone/{name}', b''.join(line for line in lines if b'checksum' not in line))
+    assert 'was changed' in command.error(*PATHS, flag, copy, '--score-thr', 0.5)
+    assert command(*PATHS, flag, copy).status == 0
+
+
+def test_a_page_of_the_users_with_our_table_in_it_is_not_replaced(command):
+    command(*PATHS, '--table', 't.md')
+    page = write('mine.html', f'<h1>Mine</h1>{Path("t.md").read_text("utf-8")}')
+    assert 'is not replaced' in command.error(*PATHS, '--report', page)
+
+
+def test_force_never_costs_an_input(command):
+    table = write('gt.csv', 'image,class,x,y\nP000,ship,1,2\n')
+    assert 'is one of the inputs' in command.error(table, 'results', '--errors', table, '--force')

@@ -367,3 +367,28 @@ def test_a_box_of_another_class_is_not_blamed():
         CLASSES,
     )
     assert [error['cause'] for error in result.errors] == ['background', 'undetected']
+
+
+def test_labels_that_have_only_moved_since_are_not_moved_back(command):
+    write_dota([found([ship(300)], [0.9])], [truth([ship(50)])], ['ship'])
+    assert command('labels', 'results', '--labelme', 'fix').status == 0
+    write_dota([], [truth([ship(53)])], ['ship'])
+    done = command('labels', 'fix', 'out', verb='mend')
+    assert (done.status, 'made from other labels' in done.err, Path('out').exists()) == (
+        2,
+        True,
+        False,
+    )
+
+
+def test_an_object_that_a_patch_cuts_is_difficult(command):
+    """The patch spans 468 to 532. It has all of one ship, and 60% of the other."""
+    write_dota(
+        [found([ship(500, 500)], [0.9])], [truth([ship(490, 480), ship(530, 520)])], ['ship']
+    )
+    write_image('images/a.png', (1000, 1000))
+    command(
+        'labels', 'results', '--images', 'images', '--hard-negatives', 'mined', '--patch-size', 64
+    )
+    (rows,) = (path.read_text().splitlines() for path in Path('mined/labelTxt').iterdir())
+    assert [row[-6:] for row in rows] == ['ship 0', 'ship 1']

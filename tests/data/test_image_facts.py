@@ -6,7 +6,7 @@ import pytest
 from support import counts, found, ship, truth, write, write_image
 
 from mmrotate_falsealarm import InputError, evaluate
-from mmrotate_falsealarm.report.results import evaluation_of
+from mmrotate_falsealarm.results import evaluation_of
 
 pytestmark = pytest.mark.usefixtures('here')
 HASH = '0123456789abcdef' * 2

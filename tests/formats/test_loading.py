@@ -283,3 +283,37 @@ def test_the_readers_in_python():
     labels = formats.read_dota_labels('labels', CLASSES, ignore_difficult=True)
     results = formats.read_dota_results('results').labelled_as(CLASSES)
     assert evaluate(results.records(), labels.records(), CLASSES).metrics == expected(DATA)
+
+
+def test_the_user_can_say_what_a_folder_holds(command):
+    write('gt/a.txt', '10 10 30 10 30 20 10 20 ship 0\n')
+    box = '<bndbox><xmin>50</xmin><ymin>50</ymin><xmax>70</xmax><ymax>60</ymax></bndbox>'
+    write('gt/a.xml', f'<annotation><object><name>ship</name>{box}</object></annotation>')
+    write('found/Task2_ship.txt', 'a 0.9 50 50 70 60\n')
+    for name, hits in (('voc', 1), ('dota', 0)):
+        assert command.json('gt', 'found', '--format', f'gt={name}')['metrics']['tp'] == hits
+        inputs = formats.load('gt', 'found', format=name.upper())
+        assert evaluate(inputs.predictions, inputs.ground_truths, ['ship']).metrics['tp'] == hits
+
+
+def test_a_named_format_is_read_where_it_is_not_recognised(command):
+    write('gt/a.txt', '0 20 15 20 10\n')  # In pixels, these could be corners too.
+    write('found/a.txt', '0 20 15 20 10 0.9\n')
+    assert '--format' in command.error('gt', 'found')
+    assert command.json('gt', 'found', '--format', 'yolo')['metrics']['tp'] == 1
+
+
+@pytest.mark.parametrize(
+    ('words', 'message'),
+    [
+        ('yollo', "did you mean 'yolo'"),
+        ('coco', 'gt: holds no labels of the format coco'),
+        ('found=cvat', 'found: holds no results of the format cvat'),
+        ('other=yolo', 'other is not one of the inputs'),
+        ('gt=kitti', 'a.txt, line 1: expected 15 fields'),
+    ],
+)
+def test_a_named_format_that_does_not_fit(command, words, message):
+    write('gt/a.txt', '0 0.2 0.1 0.2 0.1\n')
+    write('found/a.txt', '0 0.2 0.1 0.2 0.1 0.9\n')
+    assert message in command.error('gt', 'found', '--format', words)

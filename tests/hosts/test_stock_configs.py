@@ -234,7 +234,7 @@ def test_the_command_as_in_training_gives_the_logs_counts(name, here, command):
         write(labels / 'training.xml', (labels / '000002.xml').read_text())
         assert validate(config) == pytest.approx(logged, nan_ok=True)
     else:
-        assert any(f'would have {counts["tp"]:.0f} hits' in text for text in plain['notes'])
+        assert any(f'gives {counts["tp"]:.0f} hits' in text for text in plain['notes'])
 
 
 def skew(labels):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import CLASSES, found, quad, random_set, rules, seeds, ship, truth
 
 from mmrotate_falsealarm import evaluate
-from mmrotate_falsealarm.report.results import evaluation_of
+from mmrotate_falsealarm.results import evaluation_of
 
 ONE_SHIP = truth([ship(50)])
 

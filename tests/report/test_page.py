@@ -281,7 +281,7 @@ def test_on_a4_nothing_is_cut_off_or_repeated(open_report, lang):
     page = open_report(result)
     text = '\n'.join(printed(page))
     counts, metrics = result.target.counts, {**result.metrics, 'tp': result.target.counts.tp}
-    last = rf'{counts.false_alarm_rate:.2%} +{counts.fppi:.3f} +{say("met_pass", lang)}'
+    last = rf'{counts.false_alarm_rate:.2%} +{counts.fppi:.3f} +{say("is_met", lang, of="pass")}'
     assert re.search(last, text)
     total = rf'{say("all", lang)} +{result.curve.objects} +\d+ +{metrics["tp"]:.0f} '
     total += rf'.*{metrics["mAP"]:.3f}'
@@ -423,15 +423,13 @@ def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
     shores = {t['img_id']: {'shore': ('in', "o'ff")[k % 2]} for k, t in enumerate(truths)}
     page = open_report(result := evaluate(DATA[0], truths, CLASSES, attributes=shores, by='shore'))
     page.select_option('#slice-filter', "shore: o'ff")
-    crops = page.locator('[data-name=title_miss] figure:visible')
+    crops = page.locator('[data-name=miss] figure:visible')
     assert all(
         "shore: o'ff" in text for text in page.locator('[data-slices]:visible').all_inner_texts()
     )
     misses = result.metrics["shore_o'ff/fn"]
-    assert (
-        page.inner_text('[data-name=title_miss] .shown') == f'{crops.count()} of {misses:.0f} shown'
-    )
-    assert page.is_visible('[data-name=title_miss] .rest')
+    assert page.inner_text('[data-name=miss] .shown') == f'{crops.count()} of {misses:.0f} shown'
+    assert page.is_visible('[data-name=miss] .rest')
     for figure in (page.locator('.overviews figure:visible').first, crops.first):
         figure.press('Enter')
         assert page.evaluate("(({scrollHeight: a, clientHeight: b}) => a <= b)(one('#enlarged'))")
@@ -446,7 +444,7 @@ def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
 def test_a_miss_shows_another_classs_score_beside_that_class(open_report):
     labels = with_images([truth([ship(50)])])
     page = open_report(evaluate([found([ship(50)], [0.75], [1])], labels, ['ship', 'plane']))
-    assert page.inner_text('[data-name=title_miss] figcaption').startswith(
+    assert page.inner_text('[data-name=miss] figcaption').startswith(
         'ship\nwrong class (plane 0.750)'
     )
 
@@ -518,7 +516,7 @@ def test_a_comparison_shows_both_curves_and_what_was_lost_and_gained(open_report
     )
     for name in ('lost', 'gained'):
         assert (
-            page.locator(f'[data-name=title_{name}] figure').count()
+            page.locator(f'[data-name={name}] figure').count()
             == len(getattr(comparison, name)['class'])
             > 0
         )

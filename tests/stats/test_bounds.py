@@ -7,7 +7,7 @@ from scipy import stats
 from support import found, ship, truth
 
 from mmrotate_falsealarm import evaluate
-from mmrotate_falsealarm.report.results import evaluation_of
+from mmrotate_falsealarm.results import evaluation_of
 
 
 def scenes(hits, ids=None, **options):

@@ -24,7 +24,7 @@ from support import (
 )
 
 from mmrotate_falsealarm import InputError, compare, evaluate
-from mmrotate_falsealarm.report.results import evaluation_of
+from mmrotate_falsealarm.results import evaluation_of
 from mmrotate_falsealarm.stats import paired
 from mmrotate_falsealarm.stats.subsets import Subset
 
@@ -230,3 +230,16 @@ def test_with_confidence_the_resamples_keep_the_margin_of_the_bound():
     evaluation = evaluation_of(sure.a)
     resampled, _ = paired._Resampler(evaluation).figures(np.ones(200))
     assert resampled.fppi == sure.a.metrics['fppi'] < 0.45
+
+
+def test_a_tolerance_sees_a_loss_of_map_alone_and_lets_a_gain_pass():
+    """Without the low scores, the rates at 0.6 are the same and mAP is lower."""
+    cut = [
+        {k: v if k == 'img_id' else v[own['scores'] >= 0.6] for k, v in own.items()} for own in GOOD
+    ]
+    gain, loss = (
+        compare(*two, TRUTHS, CLASSES, score_thr=0.6, tolerance=0.1)
+        for two in ((cut, GOOD), (GOOD, cut))
+    )
+    assert loss.differences['mAP']['high'] < -0.1
+    assert (gain.within_tolerance, loss.within_tolerance) == (True, False)

@@ -1,0 +1,77 @@
+"""Notes on how much of a result is due to the input, and not to the model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.columns import EVERY_CLASS
+from ..data.sides import Dataset
+from ..geometry.shapes import areas, rectangles
+from ..matching.criteria import Neighbours
+from ..matching.outcomes import Outcomes
+from ..messages import Note, note, some, warning
+from ..options import Options
+from ..tpfp import TP
+
+
+def about_data(data: Dataset, options: Options) -> list[Note]:
+    """What is counted in a special way, or not at all."""
+    objects, detections = data.objects, data.detections
+    regions, difficult = objects.label == EVERY_CLASS, objects.flags('difficult')
+    counts = {
+        'crowds': objects.flags('crowd') & ~regions,
+        'regions': objects.flags('region'),
+        'difficult_counted': difficult & ~objects.flags('ignored'),
+        'difficult_ignored': difficult & objects.flags('ignored'),
+    }
+    notes = [
+        note(code, count=np.count_nonzero(rows)) for code, rows in counts.items() if rows.any()
+    ]
+    if data.left_out:
+        notes.append(warning('left_out', count=data.left_out))
+    if detections.is_horizontal and objects.coords.shape[1] != 4:
+        notes.append(note('horizontal'))
+    elif objects.is_horizontal and detections.coords.shape[1] != 4 and 'iou' in options.criteria:
+        notes.append(note('horizontal_objects'))
+    if not data.images.complete:
+        notes.append(warning('images_unknown'))
+    return notes
+
+
+def about_gaps(data: Dataset, misses: int) -> list[Note]:
+    """What share of the misses is on images, or in classes, that the predictions never name."""
+    ordinary, notes = ~data.objects.flags('ignored'), []
+    image, label = data.objects.image[ordinary], data.objects.label[ordinary]
+    gaps = [('images_untested', data.images.ids, image[~data.tested[image]])]
+    if len(data.detections):
+        is_absent = np.bincount(data.detections.label, minlength=len(data.classes)) == 0
+        gaps.append(('classes_absent', list(data.classes), label[is_absent[label]]))
+    for code, names, rows in gaps:
+        if named := [names[k] for k in np.unique(rows)]:
+            figures = dict(count=len(named), misses=len(rows), share=len(rows) / misses)
+            notes.append(warning(code, names=some(named, 3), **figures))
+    return notes
+
+
+def about_quads(neighbours: Neighbours, rows: Outcomes) -> list[Note]:
+    """Say so where there would be other hits with the rectangles that MMRotate's loader makes."""
+    data, options, quads = neighbours.data, neighbours.options, neighbours.objects.coords
+    is_as_in_training = data.in_pixels and not (options.protocol == 'dota' or options.merge_patches)
+    if quads.shape[1] != 8 or not is_as_in_training:
+        return []
+    coords = rectangles(quads)
+    has_other = np.zeros(len(data.images), bool)
+    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
+    if not has_other.any():
+        return []
+    may_change, stored = rows.kept & has_other[rows.image], np.zeros(len(rows.kept), bool)
+    stored[neighbours.order[may_change]] = True
+    objects, detections = replace(data.objects, coords=coords), data.detections.take(stored)
+    loaded = Neighbours(replace(data, objects=objects, detections=detections), options)
+    is_hit = rows.kept & (rows.outcome == TP)
+    now = np.count_nonzero(is_hit)
+    other = np.count_nonzero(is_hit & ~may_change)
+    other += np.count_nonzero(loaded.match(options.iou_thrs[0]).outcome == TP)
+    return [note('quads_matter', now=now, other=other)] if other != now else []

@@ -1,0 +1,74 @@
+"""Noticing the frames of a video, which are not independent scenes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.columns import Boxes
+from ..data.image_facts import ImageFacts
+from ..data.sides import Dataset
+from ..geometry.shapes import areas, centres
+from ..messages import warning
+
+_PAIRS, _OBJECTS, _OTHERS = 150, 4, 2000  # The most pairs, and objects on each side of a pair.
+_FEWEST_PAIRS = 10
+_CLEARLY_MORE = 0.25  # Of the objects.
+
+
+def with_frames_joined(facts: ImageFacts, data: Dataset) -> ImageFacts:
+    """The images whose scene nobody has named become one scene, if they look like frames."""
+    if not _are_frames(data, facts):
+        return facts
+    _, scene = np.unique(np.where(facts.is_placed, facts.scene, -1), return_inverse=True)
+    notes = [*facts.notes, warning('frames_alike')]
+    return replace(facts, scene=scene.astype(facts.scene.dtype), notes=notes)
+
+
+def _are_frames(data: Dataset, facts: ImageFacts) -> bool:
+    """Whether images that follow each other by name share far more objects than others do."""
+    starts = data.objects.starts(len(data.images))
+    filled, scene = np.flatnonzero(np.diff(starts) * ~facts.is_placed), facts.scene
+    if len(filled) <= _FEWEST_PAIRS:
+        return False
+    names = [str(data.images.paths[k] or data.images.ids[k]) for k in filled.tolist()]
+    if len(set(map(len, names))) > 1:
+        parts = re.split(r'(\d+)', '\0'.join(names))  # Then 9 comes before 10.
+        parts[1::2] = [digits.zfill(12) for digits in parts[1::2]]
+        names = ''.join(parts).split('\0')
+    order = filled[sorted(range(len(filled)), key=names.__getitem__)]
+    places = np.flatnonzero(scene[order[:-1]] != scene[order[1:]])
+    places = places[:: len(places) // _PAIRS + 1]
+    if len(places) < _FEWEST_PAIRS:
+        return False
+    near, far = (
+        _shares(data.objects, starts, order[places], order[(places + step) % len(order)])
+        for step in (1, len(order) // 2)
+    )
+    gain = near - far
+    return bool(gain.mean() > max(_CLEARLY_MORE, 3 * gain.std() / len(gain) ** 0.5))
+
+
+def _shares(
+    objects: Boxes, starts: np.ndarray, images: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Of each image's first objects, the share that the other image has in about the same place."""
+    pair, rows = _first_rows(starts, images, _OBJECTS)
+    query, partners = _first_rows(starts, others[pair], _OTHERS)
+    alike = objects.label[rows][query] == objects.label[partners]
+    query, mine, theirs = query[alike], objects.coords[rows], objects.coords[partners[alike]]
+    size, other_size = np.sqrt(areas(mine))[query], np.sqrt(areas(theirs))
+    step = abs(centres(mine)[query] - centres(theirs)).max(axis=1, initial=0)
+    reach = np.where(size > 0, size / 2, 5)  # A point may move by a few pixels.
+    is_same = (step <= reach) & (abs(size - other_size) <= 0.15 * size)
+    is_shared = np.bincount(query[is_same], minlength=len(rows)) > 0
+    return np.bincount(pair, is_shared) / np.bincount(pair)
+
+
+def _first_rows(starts: np.ndarray, images: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some objects of each of these images: the image's place in the list, and the row."""
+    counts = np.minimum(starts[images + 1] - starts[images], most)
+    owner = np.arange(len(images)).repeat(counts)
+    return owner, np.arange(len(owner)) + (starts[images] - counts.cumsum() + counts)[owner]

@@ -1,0 +1,165 @@
+"""From one dict for each image to flat columns, checked once, at the door."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ..messages import InputError, some
+from .arrays import NOTHING, Record, Where, one_per_box, pack_boxes, pack_scores, refuse_rows
+from .columns import Boxes, Images, as_objects
+from .names import MAX_CLASSES
+from .sides import OPTIONAL_FIELDS, Side
+
+
+def pack_predictions(records: Iterable[Record], classes: Sequence[Any] | None = None) -> Side:
+    """``classes`` has the name of each label, where that is known."""
+    ids, listed = _listed(records, 'predictions')
+    where, keys = _namer(ids, 'predictions'), _keys(listed)
+    boxes, counts = _pack(listed, keys, '', where, None)
+    scores = pack_scores(one_per_box(listed, 'scores', counts, where))
+    problem = 'is not a finite number'
+    refuse_rows(~np.isfinite(scores), scores, boxes.image, where, 'scores', problem)
+    if 'mask_scores' in keys:
+        given = [{'mask_scores': r.get('mask_scores', r['scores'])} for r in listed]
+        mask_scores = pack_scores(one_per_box(given, 'mask_scores', counts, where))
+        boxes = boxes.with_columns(mask_score=mask_scores)
+    return _side(ids, listed, keys, replace(boxes, score=scores), classes)
+
+
+def pack_ground_truths(records: Iterable[Record], classes: Sequence[Any] | None = None) -> Side:
+    ids, listed = _listed(records, 'ground_truths')
+    if not ids:
+        raise InputError('ground_truths is empty: list every image that counts, empty ones too')
+    where, keys = _namer(ids, 'ground truth'), _keys(listed)
+    allowed = classes or range(MAX_CLASSES)
+    boxes, _ = _pack(listed, keys, '', where, allowed)
+    boxes = boxes.with_columns(ignored=boxes.get('crowd'))
+    if keys & {'bboxes_ignore', 'labels_ignore', 'masks_ignore'}:
+        ignored, _ = _pack(listed, keys, '_ignore', where, allowed)
+        boxes = boxes.extended(ignored.with_columns(ignored=np.ones(len(ignored), bool)))
+    return _side(ids, listed, keys, boxes, classes)
+
+
+def _side(
+    ids: list[Any], records: Sequence[Record], keys: set[str], boxes: Boxes, classes: Any
+) -> Side:
+    def column(key: str) -> list[Any] | None:
+        return [record.get(key) for record in records] if key in keys else None
+
+    try:
+        sizes = [(r.get('width'), r.get('height')) for r in records] if 'width' in keys else None
+        images = Images.of(ids, column('img_path'), sizes, column('gsd'))
+    except (TypeError, ValueError) as error:
+        raise InputError(f'width, height and gsd must be numbers ({error})') from None
+    images = replace(images, complete=False not in (column('images_complete') or ()))
+    return Side(images, boxes, classes, any(column('normalised') or ()) and boxes.are_small)
+
+
+def plain_value(value: Any) -> Any:
+    """Should it come as a NumPy or torch scalar."""
+    return value.item() if hasattr(value, 'item') else value
+
+
+def _listed(records: Iterable[Record], side: str) -> tuple[list[Any], list[Record]]:
+    """The ids and the records, both in the order of the ids."""
+    records, ids = list(records), []
+    for number, record in enumerate(records):
+        img_id = record.get('img_id')
+        if img_id is None:
+            raise InputError(f'{side}[{number}] must be a dict with an img_id')
+        ids.append(img_id if type(img_id) is str else plain_value(img_id))
+    try:
+        order, different = sorted(range(len(ids)), key=ids.__getitem__), len(set(ids))
+    except TypeError:
+        kinds = some(sorted({type(img_id).__name__ for img_id in ids}))
+        raise InputError(f'{side}: img_id must be all str or all int, found {kinds}') from None
+    if different < len(ids):
+        repeated = [repr(img_id) for img_id, count in Counter(ids).items() if count > 1]
+        raise InputError(f'{side}: img_id is repeated: {some(repeated)}')
+    return [ids[k] for k in order], [records[k] for k in order]
+
+
+def _namer(ids: list[Any], side: str) -> Where:
+    return lambda number: f'image {ids[number]!r}, {side}'
+
+
+def _keys(records: Sequence[Record]) -> set[str]:
+    return set().union(*[r if type(r) is dict else r.keys() for r in records])
+
+
+def _pack(
+    records: Sequence[Record], keys: set[str], suffix: str, where: Where, classes: Any
+) -> tuple[Boxes, list[int]]:
+    """The boxes of the fields with this suffix, and each record's count.
+
+    Args:
+        classes: The name of each label, if a label without one is an error.
+    """
+    of_masks: dict[str, Any] = {}
+    if f'masks{suffix}' in keys:
+        records, of_masks = _pack_masks(records, suffix, where)
+    coords, counts, point = pack_boxes(records, f'bboxes{suffix}', where)
+    image = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    labels = _pack_labels(records, f'labels{suffix}', image, counts, where, classes)
+    columns = {'point': point, **of_masks}
+    for name, key in OPTIONAL_FIELDS.items():
+        if (field := key + suffix) in keys:
+            blank = np.nan if name == 'area' else False
+            filled = [
+                record if field in record else {field: np.full(count, blank)}
+                for record, count in zip(records, counts)
+            ]
+            values = np.concatenate([NOTHING, *one_per_box(filled, field, counts, where)])
+            columns[name] = values if name == 'area' else values != 0
+    return Boxes(image, coords, labels).with_columns(**columns), counts
+
+
+def _pack_masks(
+    records: Sequence[Record], suffix: str, where: Where
+) -> tuple[list[Record], dict[str, Any]]:
+    """The records with a box for each mask, and the columns about the masks."""
+    filled, masks, bare, field = [], [], [], f'bboxes{suffix}'
+    for number, record in enumerate(records):
+        given, boxes = record.get(f'masks{suffix}'), record.get(field)
+        if boxes is None and given is not None:
+            record = {**record, field: np.zeros((len(given), 4))}
+        count = 0 if record.get(field) is None else len(record[field])
+        listed = [None] * count if given is None else list(given)
+        if isinstance(given, Mapping) or len(listed) != count:
+            raise InputError(
+                f'{where(number)} masks{suffix}: expected a list with one for each box'
+            )
+        filled.append(record)
+        masks += listed
+        bare += [boxes is None] * count
+    has_bare = any(bare) or all(record.get(field) is None for record in records)
+    return filled, {'mask': as_objects(masks), 'bare': np.array(bare, bool) if has_bare else None}
+
+
+def _pack_labels(
+    records: Sequence[Record],
+    field: str,
+    image: np.ndarray,
+    counts: list[int],
+    where: Where,
+    classes: Any,
+) -> np.ndarray:
+    labels = np.concatenate(one_per_box(records, field, counts, where) or [NOTHING])
+    if labels.dtype.kind == 'f':
+        broken = ~np.isfinite(labels) | (labels != np.floor(labels))
+        refuse_rows(broken, labels, image, where, field, 'is not a whole number')
+    count = len(classes) if classes else MAX_CLASSES
+    if len(labels) and not 0 <= labels.min() <= labels.max() < count:
+        outside = (labels < 0) | (labels >= count)
+        if classes:
+            problem = f'is outside the class list, whose labels are 0 to {count - 1}'
+            refuse_rows(outside, labels, image, where, field, problem)
+        labels = np.where(outside, -1, labels)
+    if isinstance(classes, list) and None in classes:
+        unnamed = np.isin(labels, [k for k, name in enumerate(classes) if name is None])
+        refuse_rows(unnamed, labels, image, where, field, 'is not among the labels of classes')
+    return labels.astype(np.int32)

@@ -1,0 +1,200 @@
+"""Formats with a text file for each image, whose columns are fixed. ``table.py`` reads them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Callable, Iterator
+
+from ..files.rows import Rows, first_rows, is_number, malformed
+from ..files.source import File, Source
+from ..messages import InputError, note
+from .box_rows import TableReader
+from .collector import REGION
+from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
+from .roles import SKIP
+
+_CORNERS = ['xmin', 'ymin', 'xmax', 'ymax']
+_VISDRONE = (
+    *('pedestrian', 'people', 'bicycle', 'car', 'van', 'truck', 'tricycle', 'awning-tricycle'),
+    *('bus', 'motor'),
+)
+_OTHERS = 11  # VisDrone's toolkit scores no object of this category.
+
+
+def _mostly(source: Source, test: Callable[[list[str]], Any]) -> list[list[str]]:
+    """The first rows that pass a test, if most do."""
+    rows = first_rows(source)
+    passing = list(filter(test, rows))
+    return passing if 2 * len(passing) > len(rows) else []
+
+
+def _read_files(
+    source: Source, reader: TableReader, as_cells: Callable[[list[str]], Any], expected: str
+) -> ParsedInput:
+    """``as_cells`` gives a row's cells, nothing for a row that does not count, or None."""
+    source.limit_rows()
+    rows = Rows(source)
+
+    def cells_of(file: File) -> Iterator[tuple[int, list[str]]]:
+        for line, fields in rows.of(file):
+            if (cells := as_cells(fields)) is None:
+                raise malformed(file, line, fields, expected)
+            if cells:
+                yield line, cells
+
+    for file in one_for_each_image(source):
+        reader.read(file, cells_of(file))
+    return reader.parsed(rows.title_notes(), may_omit_empty=True)
+
+
+# ---- name [score] x1 y1 x2 y2 [difficult]
+
+
+def _name_and_numbers(fields: list[str]) -> tuple[list[str], list[str]]:
+    """A name may have several words."""
+    if fields[-1].lower() == 'difficult':
+        fields = [*fields[:-1], '1']
+    end = max((k + 1 for k, field in enumerate(fields) if not is_number(field)), default=0)
+    return fields[:end], fields[end:]
+
+
+def _holds_named(source: Source) -> str | None:
+    def fits(fields: list[str]) -> bool:
+        name, numbers = _name_and_numbers(fields)
+        return bool(name) and len(numbers) in (4, 5, 6) and not any(map(is_number, name))
+
+    rows = [_name_and_numbers(fields)[1] for fields in _mostly(source, fits)]
+    if not rows:
+        return None
+    if all(len(numbers) == 6 for numbers in rows):
+        return None
+    with_flag = sum(len(numbers) == 4 or numbers[-1] in ('0', '1') for numbers in rows)
+    return LABELS if 2 * with_flag >= len(rows) else RESULTS
+
+
+def _read_named(source: Source, reading: Reading) -> ParsedInput:
+    scored = reading.holds == RESULTS
+
+    def as_cells(fields: list[str]) -> list[str] | None:
+        name, numbers = _name_and_numbers(fields)
+        if not scored and len(numbers) == 4:
+            numbers.append('0')
+        is_sound = name and len(numbers) == 5 and (scored or numbers[-1] in ('0', '1'))
+        return [' '.join(name), *numbers] if is_sound else None
+
+    roles = ['class', 'score', *_CORNERS] if scored else ['class', *_CORNERS, 'difficult']
+    expected = 'a class, a score and x1 y1 x2 y2' if scored else 'a class and x1 y1 x2 y2'
+    try:
+        parsed = _read_files(source, TableReader(roles, reading), as_cells, expected)
+        return replace(parsed, box_format='xyxy')
+    except InputError as error:
+        raise InputError(
+            f'{str(error).rstrip(".")}. If the columns are others, name them in order with '
+            '--columns. A class that ends in a number needs a hyphen before it.'
+        ) from None
+
+
+# ---- KITTI
+
+
+def _holds_kitti(source: Source) -> str | None:
+    def fits(fields: list[str]) -> bool:
+        is_named = len(fields) in (15, 16) and not is_number(fields[0])
+        return is_named and all(map(is_number, fields[1:]))
+
+    rows = _mostly(source, fits)
+    return None if not rows else RESULTS if len(rows[0]) == 16 else LABELS
+
+
+def _read_kitti(source: Source, reading: Reading) -> ParsedInput:
+    scored = reading.holds == RESULTS
+    roles = ['class', *[SKIP] * 3, *_CORNERS, *[SKIP] * 7, *(['score'] if scored else [])]
+
+    def as_cells(fields: list[str]) -> list[str] | None:
+        if len(fields) != len(roles):
+            return None
+        if fields[0].lower() == 'dontcare':
+            return [] if scored else [REGION, *fields[1:]]
+        return fields
+
+    return _read_files(source, TableReader(roles, reading), as_cells, f'{len(roles)} fields')
+
+
+# ---- VisDrone
+
+
+def _is_visdrone(fields: list[str]) -> bool:
+    if len(fields) != 8 or not all(map(is_number, fields)):
+        return False
+    score, category, *parts_hidden = map(float, fields[4:])
+    return 0 <= score <= 1 and category in range(_OTHERS + 1) and set(parts_hidden) <= {-1, 0, 1, 2}
+
+
+def _holds_visdrone(source: Source) -> str | None:
+    rows = _mostly(source, _is_visdrone)
+    if not rows:
+        return None
+    return RESULTS if any(0 < float(row[4]) < 1 or float(row[6]) < 0 for row in rows) else EITHER
+
+
+def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
+    scored, others = reading.holds == RESULTS, []
+
+    def as_cells(fields: list[str]) -> list[str] | None:
+        if not _is_visdrone(fields):
+            return None
+        category = int(float(fields[5]))
+        if category == _OTHERS or (scored and category == 0):
+            others.append(category)
+            return []
+        name = _VISDRONE[category - 1] if category else REGION
+        return [*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name]
+
+    roles = ['xmin', 'ymin', 'w', 'h', 'score' if scored else 'ignore', 'class']
+    expected = 'left, top, width, height, score, category, truncation and occlusion'
+    parsed = _read_files(source, TableReader(roles, reading, _VISDRONE), as_cells, expected)
+    notes = [note('visdrone_others', count=len(others))] if others else []
+    return replace(parsed, in_label_order=True, notes=[*parsed.notes, *notes])
+
+
+# ---- MOT, which could pass for DOTA's or YOLO's rows
+
+
+def _refuse_mot(source: Source) -> None:
+    def fits(fields: list[str]) -> bool:
+        if len(fields) not in (9, 10) or not all(map(is_number, fields)):
+            return False
+        frame, track, _, _, width, height, mark, *rest = map(float, fields)
+        has_ids = (
+            frame.is_integer() and track.is_integer() and frame >= 1 and min(width, height) > 1
+        )
+        return has_ids and (rest == [-1] * len(rest) or (mark in (0, 1) and abs(rest[1]) <= 1))
+
+    if _mostly(source, fits):
+        raise InputError(
+            f'{source.files[0].name}: holds the rows of a MOT tracking benchmark, which are not '
+            "scored. Its distractors and visibility have rules of their own. Use that benchmark's "
+            'evaluator, or save the boxes that count as CSV with a header.'
+        )
+
+
+NAMED = Format(
+    note('format_texts'),
+    ('text',),
+    EITHER,
+    ('.txt',),
+    _holds_named,
+    _read_named,
+    'Predictions have a score after the class.',
+)
+KITTI = Format(
+    'KITTI',
+    ('kitti',),
+    EITHER,
+    ('.txt',),
+    _holds_kitti,
+    _read_kitti,
+    "KITTI's results end with a score.",
+)
+VISDRONE = Format('VisDrone', ('visdrone',), EITHER, ('.txt',), _holds_visdrone, _read_visdrone)
+MOT = Format('MOT', (), None, ('.txt', '.csv'), _refuse_mot, _read_named)

@@ -1,0 +1,65 @@
+"""The steps that every door runs: read, pair, select, check, match, count.
+
+Reading is the door's own step. It turns files, arrays or a host's samples into two sides. From
+there on, the same sides and options give the same figures, notes and refusals.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Mapping
+
+from .checks.comparability import check_comparable
+from .checks.misreads import checked_for_misreads
+from .checks.suitability import check_marks_difficulty, check_suitable
+from .checks.video_frames import with_frames_joined
+from .data.image_facts import image_facts
+from .data.pairing import pair
+from .data.selection import select, spelled_as
+from .data.sides import Side
+from .matching.outcomes import Matched, match_all
+from .options import Options
+from .stats.evaluation import Evaluation
+from .stats.paired import PairedEvaluation, pair_with_first
+
+
+def evaluate(
+    truth: Side, predictions: Side, options: Options, withhold: bool = False
+) -> Evaluation:
+    """With ``withhold``, input that looks misread is no error, and ``data.doubt`` says why."""
+    matched = _matched(truth, predictions, options, withhold)
+    return Evaluation(matched, matched.neighbours.options)  # Count.
+
+
+def compare(models: Mapping[str, tuple[Side, Side]], options: Options) -> list[PairedEvaluation]:
+    """Each later model against the first. Each comes with the ground truth."""
+    matched = {name: _matched(*sides, options, False) for name, sides in models.items()}
+    check_comparable(matched, options)
+    return pair_with_first(matched)  # Count.
+
+
+def _matched(truth: Side, predictions: Side, options: Options, withhold: bool) -> Matched:
+    # Pair: one list of classes, one unit, one list of images, and either boxes or masks.
+    paired = pair(truth, predictions, options)
+
+    # Select: the images, classes and objects that count.
+    data = select(paired, options)
+    options = _with_voc_pixel(spelled_as(data.classes, options), truth, predictions)
+
+    # Check: refuse, withhold or warn.
+    check_marks_difficulty(truth, options)
+    check_suitable(data, options)
+    data = checked_for_misreads(paired, data, options, predictions.doubts, withhold)
+    facts = with_frames_joined(image_facts(data.images, options), data)
+
+    # Match: one outcome for each detection.
+    return match_all(data, facts, options)
+
+
+def _with_voc_pixel(options: Options, truth: Side, predictions: Side) -> Options:
+    """Where we stand in for VOC's evaluator, which always adds a pixel, unless the user says."""
+    is_open = 'use_legacy_coordinate' not in options.given and options.protocol is None
+    is_plain = predictions.boxes.is_horizontal and options.criteria == {'iou'}
+    if truth.has_voc_pixel and is_open and is_plain:
+        return replace(options, use_legacy_coordinate=True)
+    return options

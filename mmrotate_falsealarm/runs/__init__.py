@@ -1,0 +1,1 @@
+"""What earlier runs have left: saved figures and the logs of trainings."""

@@ -1,0 +1,1 @@
+"""Writing labels and detections in the formats of other programs."""
