@@ -116,21 +116,22 @@ class Evaluator:
         return parts[0]
 
 
-_BOX_FIELDS, _IMAGE_FIELDS = frozenset(BOX_FIELDS), frozenset(IMAGE_FIELDS)
+_KEEPERS: dict[str, Any] = {
+    **dict.fromkeys(BOX_FIELDS, copied),
+    **dict.fromkeys(MASK_FIELDS, compact),
+    **dict.fromkeys(IMAGE_FIELDS, plain_value),
+}
 
 
 def _kept(record: Record) -> Record:
     """A copy of only what is scored."""
-    kept = {key: copied(record[key]) for key in record.keys() & _BOX_FIELDS}
-    kept.update({key: compact(record[key]) for key in MASK_FIELDS if key in record})
-    kept.update({key: plain_value(record[key]) for key in record.keys() & _IMAGE_FIELDS})
-    return kept
+    return {key: _KEEPERS[key](value) for key, value in record.items() if key in _KEEPERS}
 
 
 def _are_alike(one: Any, other: Any) -> bool:
     """Of two records, or of their parts."""
     if isinstance(one, Mapping) and isinstance(other, Mapping):
-        keys = (one.keys() | other.keys()) - _IMAGE_FIELDS
+        keys = (one.keys() | other.keys()) - {*IMAGE_FIELDS}
         return all(_are_alike(one.get(key, ()), other.get(key, ())) for key in keys)
     if all(isinstance(part, (list, tuple)) or np.ndim(part) for part in (one, other)):
         return len(one) == len(other) and all(map(_are_alike, one, other))

@@ -40,12 +40,12 @@ def about_data(data: Dataset, options: Options) -> list[Note]:
     return notes
 
 
-def about_gaps(data: Dataset, misses: int) -> list[Note]:
+def about_gaps(data: Dataset, hits: np.ndarray, misses: int) -> list[Note]:
     """What share of the misses is on images, or in classes, that the predictions never name."""
     ordinary, notes = ~data.objects.flags('ignored'), []
     image, label = data.objects.image[ordinary], data.objects.label[ordinary]
     gaps = [('images_untested', data.images.ids, image[~data.tested[image]])]
-    if len(data.detections):
+    if len(data.detections) and not hits.all():
         is_absent = np.bincount(data.detections.label, minlength=len(data.classes)) == 0
         gaps.append(('classes_absent', list(data.classes), label[is_absent[label]]))
     for code, names, rows in gaps:
@@ -62,12 +62,15 @@ def about_quads(neighbours: Neighbours, rows: Outcomes) -> list[Note]:
     if quads.shape[1] != 8 or not is_as_in_training:
         return []
     coords = rectangles(quads)
-    has_other = np.zeros(len(data.images), bool)
-    has_other[data.objects.image[areas(coords) > 1.001 * areas(quads)]] = True
-    if not has_other.any():
+    is_other = areas(coords) > 1.001 * areas(quads)
+    if not is_other.any():
         return []
-    may_change, stored = rows.kept & has_other[rows.image], np.zeros(len(rows.kept), bool)
-    stored[neighbours.order[may_change]] = True
+    # Only the detections on an object of their class matter, where that class has such a quad.
+    kinds = data.objects.image.astype(np.int64) * (len(data.classes) + 1) + data.objects.label
+    det, obj, _ = neighbours.pairs.take(neighbours.same_class)
+    may_change, stored = np.zeros((2, len(rows.kept)), bool)
+    may_change[det[np.isin(kinds, kinds[is_other])[obj]]] = True
+    stored[neighbours.order[may_change & rows.kept]] = True
     objects, detections = replace(data.objects, coords=coords), data.detections.take(stored)
     loaded = Neighbours(replace(data, objects=objects, detections=detections), options)
     is_hit = rows.kept & (rows.outcome == TP)

@@ -51,11 +51,16 @@ def _shortest_bfloat16(bits: int) -> np.float32:
     return value
 
 
+def end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """A single array is not copied."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [NOTHING])
+
+
 def pack_scores(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Join scores, keeping the precision in which thresholds are compared with them."""
     dtypes = {array.dtype for array in arrays}
     if dtypes in ({np.dtype(np.float16)}, {np.dtype(np.float32)}):
-        return np.concatenate(arrays)
+        return end_to_end(arrays)
     # Widened bit for bit, a float32 0.7 would fall below 0.7, so it goes through its digits.
     narrow = (np.float16, np.float32)
     wide = [a.astype(str).astype(np.float64) if a.dtype in narrow else a for a in arrays]
@@ -90,7 +95,7 @@ def checked_detections(det_bboxes: Any, box_type: str, gt_width: int) -> tuple[n
             f'det_bboxes: expected shape (m, {widths[0] + 1}) for box_type {box_type!r}, '
             f'with the score last, found {rows.shape}'
         )
-    dets, scores = checked_boxes(rows[:, :-1], 'det_bboxes'), pack_scores([rows[:, -1]])
+    dets, scores = checked_boxes(rows[:, :-1], 'det_bboxes'), pack_scores([rows[:, -1].copy()])
     if not np.isfinite(scores).all():
         raise InputError('det_bboxes: a score is not a finite number')
     return dets, scores

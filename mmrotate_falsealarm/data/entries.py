@@ -79,13 +79,13 @@ class Entries:
         return records
 
     def _record(self, entry: Any) -> Record:
-        box_format = 'xyxy'
-        if hasattr(entry, 'orig_shape') and hasattr(entry, 'obb'):
-            entry = of_results(entry, self.label_of)
+        box_format = self.box_format
+        if type(entry) is dict or hasattr(entry, 'items'):
+            entry = dict(entry if type(entry) is dict else entry.items())
+        elif hasattr(entry, 'orig_shape') and hasattr(entry, 'obb'):
+            entry, box_format = of_results(entry, self.label_of), 'xyxy'
         elif hasattr(entry, 'xyxy') and hasattr(entry, 'class_id'):
-            entry = of_detections(entry)
-        elif hasattr(entry, 'items'):
-            entry, box_format = dict(entry.items()), self.box_format
+            entry, box_format = of_detections(entry), 'xyxy'
         else:
             raise InputError(
                 f'expected a dict, Detections or Results, found {type(entry).__name__}'
@@ -93,7 +93,7 @@ class Entries:
         if renamed := _renamed(tuple(entry)):
             entry = {renamed.get(key, key): value for key, value in entry.items()}
         for key in ('labels', 'labels_ignore'):
-            if _are_names(names := entry.get(key)):
+            if key in entry and _are_names(names := entry[key]):
                 entry[key] = np.array([self._known_label(str(name), key) for name in names])
         if box_format != 'xyxy':
             for key in entry.keys() & {'bboxes', 'bboxes_ignore'}:

@@ -34,7 +34,7 @@ def with_needed_masks(
     found: list[Record], truths: list[Record], iou_type: str | None
 ) -> tuple[list[Record], list[Record]]:
     """Masks that will not be scored are not even looked at. Each predicted one leaves a blank."""
-    if not any('masks' in record for record in (*found, *truths)):
+    if 'masks' not in set().union(*found, *truths):
         return found, truths
     boxes: list[Any] = [record.get('bboxes') for record in found]
     may_be_bare = any(given is None for given in boxes) or not any(map(len, boxes))

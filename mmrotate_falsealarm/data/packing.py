@@ -9,7 +9,15 @@ from typing import Any, Iterable, Mapping, Sequence
 import numpy as np
 
 from ..messages import InputError, some
-from .arrays import NOTHING, Record, Where, one_per_box, pack_boxes, pack_scores, refuse_rows
+from .arrays import (
+    Record,
+    Where,
+    end_to_end,
+    one_per_box,
+    pack_boxes,
+    pack_scores,
+    refuse_rows,
+)
 from .columns import Boxes, Images, as_objects
 from .names import MAX_CLASSES
 from .sides import OPTIONAL_FIELDS, Side
@@ -113,8 +121,8 @@ def _pack(
                 record if field in record else {field: np.full(count, blank)}
                 for record, count in zip(records, counts)
             ]
-            values = np.concatenate([NOTHING, *one_per_box(filled, field, counts, where)])
-            columns[name] = values if name == 'area' else values != 0
+            values = end_to_end(one_per_box(filled, field, counts, where))
+            columns[name] = values.astype(float) if name == 'area' else values != 0
     return Boxes(image, coords, labels).with_columns(**columns), counts
 
 
@@ -148,7 +156,7 @@ def _pack_labels(
     where: Where,
     classes: Any,
 ) -> np.ndarray:
-    labels = np.concatenate(one_per_box(records, field, counts, where) or [NOTHING])
+    labels = end_to_end(one_per_box(records, field, counts, where))
     if labels.dtype.kind == 'f':
         broken = ~np.isfinite(labels) | (labels != np.floor(labels))
         refuse_rows(broken, labels, image, where, field, 'is not a whole number')

@@ -54,7 +54,8 @@ def _indexed(side: Side) -> Side:
     image = side.boxes.image
     if (image[1:] >= image[:-1]).all():  # The usual case needs no sorting.
         starts = side.boxes.starts(len(side.images)).astype(np.int32)
-        index = np.arange(len(image), dtype=np.int32) - starts[:-1].repeat(np.diff(starts))
+        index = np.arange(len(image), dtype=np.int32)
+        index -= starts[:-1].repeat(np.diff(starts))
     else:
         index = places_in_group(image)
     return replace(side, boxes=side.boxes.with_columns(index=index))

@@ -53,13 +53,17 @@ class Sample:
                 'bboxes': copied(truth['bboxes']),
                 'labels': copied(truth.get('labels')),
             }
-            if ignored is not None and 'bboxes' in ignored and len(ignored['bboxes']):
+            if ignored is not None and 'bboxes' in ignored and not _is_empty(ignored['bboxes']):
                 self.truth['bboxes_ignore'] = copied(ignored['bboxes'])
                 self.truth['labels_ignore'] = copied(ignored.get('labels'))
         if masks and true_masks:
             for suffix, given in (('', truth), ('_ignore', ignored)):
                 if given is not None and f'bboxes{suffix}' in self.truth and 'masks' in given:
                     self.truth[f'masks{suffix}'] = masks(given['masks'])
+
+
+def _is_empty(boxes: Any) -> bool:
+    return boxes.numel() == 0 if hasattr(boxes, 'numel') else np.size(boxes) == 0
 
 
 def sides_of(samples: Sequence[Sample], classes: Any) -> tuple[Side | None, Side]:

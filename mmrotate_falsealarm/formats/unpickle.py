@@ -53,9 +53,6 @@ class Array:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self._values, dtype)
 
-    def __len__(self) -> int:
-        return len(self._values)
-
     def item(self) -> Any:
         return self._values.item()
 

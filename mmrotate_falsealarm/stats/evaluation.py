@@ -169,7 +169,7 @@ class Evaluation:
     @cached_property
     def caveats(self) -> list[Note]:
         """How much of this model's result is due to the input."""
-        gaps = about_gaps(self.data, int(self.kept.counts.fn))
+        gaps = about_gaps(self.data, self.class_counts.tp, int(self.kept.counts.fn))
         return [*gaps, *about_quads(self.neighbours, self.kept.rows)]
 
     # ---- Limits

@@ -177,7 +177,7 @@ def test_whole_scenes_and_the_dota_protocol(here):
         results, merge_patches=True, merge_iou_thr=0.3, scene_ann_dir='scenes', protocol='dota'
     )
     assert (metrics['tp'], metrics['fp'], metrics['fn']) == (1, 0, 0)
-    with pytest.raises(InputError, match='Set the evaluator.s ann_file'):
+    with pytest.raises(InputError, match="Set the evaluator's ann_file"):
         ours.evaluate(results, protocol='dota')
 
 
