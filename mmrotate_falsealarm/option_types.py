@@ -297,4 +297,4 @@ ROLES = by_input(
 )
 
 
-FORMAT_NAMES = by_input(lambda name: str(name).lower(), 'coco or gt=png')
+FORMAT_NAMES = by_input(lambda name: str(name).lower(), 'coco or labels/=png')

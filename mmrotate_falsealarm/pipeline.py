@@ -9,9 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Mapping
 
-from .checks.comparability import check_comparable
 from .checks.misreads import checked_for_misreads
-from .checks.suitability import check_marks_difficulty, check_suitable
+from .checks.suitability import check_comparable, check_marks_difficulty, check_suitable
 from .checks.video_frames import with_frames_joined
 from .data.image_facts import image_facts
 from .data.pairing import pair

@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 
 from . import option_types as t
 from .files.source import for_input
-from .messages import InputError
+from .messages import InputError, some
 from .options import Declaration, checked_values, declarations, option
 
 ANGLE_UNITS = {'radians': 1.0, 'degrees': math.pi / 180, 'degrees-ccw': -math.pi / 180}
@@ -58,5 +58,5 @@ def parse_flags(given: Mapping[str, Any], inputs: Sequence[Any]) -> ReadingFlags
     for name in BY_INPUT:
         for key in getattr(flags, name).keys() - {'*'}:
             if not any(for_input({key: True}, path) for path in paths):
-                raise InputError(f'--{name}: {key} is not one of the inputs')
+                raise InputError(f'--{name}: {key} is not one of the inputs ({some(paths)})')
     return flags

@@ -179,6 +179,10 @@ def pairs_of(result: AnyResult) -> list[PairedEvaluation]:
     return result._pairs if isinstance(result, Comparison) else []
 
 
+def origin_of(result: AnyResult) -> Origin:
+    return result._origin
+
+
 def models_of(result: AnyResult | Mapping[str, Result]) -> dict[str | None, Evaluation]:
     """Each model's evaluation by its name. A single one may have no name."""
     if isinstance(result, Result):
@@ -189,7 +193,3 @@ def models_of(result: AnyResult | Mapping[str, Result]) -> dict[str | None, Eval
     if not (is_by_name and result):
         raise InputError('expected a result, a comparison, or {name: result}')
     return {str(name): one._evaluation for name, one in result.items()}
-
-
-def origin_of(result: AnyResult) -> Origin:
-    return result._origin

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import Namespace
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
 from .. import report
 from ..files import kinds
@@ -15,14 +17,25 @@ from ..files.outputs import (
     check_folder,
     check_new_folder,
     check_output,
+    is_foreign,
     is_stream,
     lies_in,
 )
 from ..messages import InputError, Note, printable
-from ..options import Options, check_all_labels_kept
+from ..options import FILE_OPTIONS, Options, check_all_labels_kept
 
 if TYPE_CHECKING:
-    from .scoring import Scored
+    from ..formats.loading import Inputs
+    from ..results import AnyResult, Result
+
+
+class Scored(NamedTuple):
+    result: AnyResult
+    last: Result  # The one model that some outputs are about.
+    title: str
+    text: str
+    passes: bool
+    inputs: Inputs  # Of that model.
 
 
 class Output(NamedTuple):
@@ -73,27 +86,25 @@ def _asked(args: Namespace) -> list[tuple[str, Output]]:
     return [(path, output) for path, output in named if path and path != '-']
 
 
+def _files(args: Namespace) -> list[tuple[Path, FileKind]]:
+    named = [(Path(path), output.kind) for path, output in _asked(args)]
+    files = [(path, kinds.settled(kind, path)) for path, kind in named if kind]
+    plots = kinds.plot_files(args.plots) if args.plots else []
+    return files + [(path, kinds.PLOT) for path in plots]
+
+
 def check_outputs(args: Namespace, options: Options) -> None:
     if any(getattr(args, name) == '-' for name in OUTPUTS if name != 'json'):
         raise InputError(
             'only --json can go to standard output as -; for the others, name /dev/stdout'
         )
-    files = [
-        (Path(path), kinds.settled(output.kind, path))
-        for path, output in _asked(args)
-        if output.kind
-    ]
-    if args.plots:
-        files += [(path, kinds.PLOT) for path in kinds.plot_files(args.plots)]
+    files = _files(args)
     on_disk = [path.resolve() for path, _ in files if not is_stream(path)]
     if len(set(on_disk)) < len(on_disk):
         raise InputError('two outputs name the same file')
-    inputs = [Path(path).resolve() for path in (args.ground_truth, *args.predictions) if path]
+    named = [args.options[name] for name in FILE_OPTIONS]
+    refuse_inputs(args, [args.ground_truth, *args.predictions, *named, *args.reading.values()])
     for path, kind in files:
-        # An empty file among labels stands for an image without objects.
-        could_be_read = path.resolve().suffix.lower() == '.txt' or path.resolve() in inputs
-        if could_be_read and any(lies_in(path, other) for other in inputs) and not path.is_dir():
-            raise InputError(f'{path}: is one of the inputs, or would be read as one')
         check_output(path, kind)
     for folder, output in _asked(args):
         if not output.kind:
@@ -105,10 +116,6 @@ def check_outputs(args: Namespace, options: Options) -> None:
         )
     if kinds.MAP in dict(files).values():
         require_rasterio()
-    _check_for_training(args, options)
-
-
-def _check_for_training(args: Namespace, options: Options) -> None:
     if args.labelme or args.hard_negatives:
         check_all_labels_kept(options)
         if args.as_in_training:
@@ -118,6 +125,17 @@ def _check_for_training(args: Namespace, options: Options) -> None:
         check_new_folder(args.hard_negatives, *filter(None, inputs))
     if args.patch_size < 32:  # A smaller number in a patch's name would be read as a scale.
         raise InputError('--patch-size must be 32 pixels or more')
+
+
+def refuse_inputs(args: Namespace, given: list[Any]) -> None:
+    """Not even ``--force`` replaces a file that is read. ``given`` has paths among other values."""
+    listed = (value if isinstance(value, list) else [value] for value in given)
+    inputs = [path for path in chain(*listed) if isinstance(path, str) and os.path.exists(path)]
+    for path, kind in _files(args):
+        # An empty file among labels stands for an image without objects.
+        could_be_read = path.resolve().suffix.lower() == '.txt' or is_foreign(path, kind)
+        if could_be_read and any(lies_in(path, other) for other in inputs):
+            raise InputError(f'{path}: is one of the inputs, or would be read as one')
 
 
 def uses_stdout(args: Namespace) -> bool:

@@ -4,29 +4,22 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from typing import NamedTuple
 
 from .. import pipeline
-from ..formats.loading import Inputs, load_models
+from ..formats.loading import load_models
 from ..options import Options, model_names
 from ..reading_flags import ReadingFlags
-from ..results import AnyResult, Comparison, Result
+from ..results import Comparison, Result
 from ..text.console import format_comparison
 from .origin import origin_of
-
-
-class Scored(NamedTuple):
-    result: AnyResult
-    last: Result  # The one model that some outputs are about.
-    title: str
-    text: str
-    passes: bool
-    inputs: Inputs  # Of that model.
+from .outputs import Scored, refuse_inputs
 
 
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     pixels, is_watched = bool(args.labelme or args.hard_negatives), sys.stderr.isatty()
     models = load_models(args.ground_truth, args.predictions, flags, options, pixels, is_watched)
+    if args.force:  # A data.yaml leads to files elsewhere.
+        refuse_inputs(args, [file.name for file in models[0].sources[0].files])
     origin = origin_of(args, flags, models)
     if len(models) == 1:
         evaluation = pipeline.evaluate(models[0].truth, models[0].model, options)

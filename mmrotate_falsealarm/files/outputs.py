@@ -18,7 +18,7 @@ from . import checksums
 PathLike = Union[str, 'os.PathLike[str]']
 MARK = 'Made by mmrotate_falsealarm'  # Stands in our outputs whose content does not identify them.
 
-_REMEDY = 'Name another file, remove this one, or add --force.'
+_REMEDY = 'Name another file, remove this one, or give the command --force.'
 _FORCE = ContextVar('force', default=False)
 _ENDS = 1 << 22  # Bytes searched for a signature, at each end of a file.
 _FORMATS = (
@@ -59,7 +59,7 @@ def check_output(path: PathLike, kind: FileKind) -> None:
     check_folder(Path(os.path.realpath(path)).parent)
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f'{path}: cannot be written, as it is read-only')
-    if _is_protected(path) and not _is_ours(path, kind):
+    if _is_protected(path) and is_foreign(path, kind):
         raise InputError(
             f'{path}: exists, and is not an earlier output of this kind, so it is not replaced. '
             f'{_REMEDY}'
@@ -100,11 +100,14 @@ def is_stream(path: PathLike) -> bool:
     return bool(named) or Path(path).is_char_device() or Path(path).is_fifo()
 
 
-def _is_ours(path: Path, kind: FileKind) -> bool:
+def is_foreign(path: Path, kind: FileKind) -> bool:
+    """Whether a file is there that is no earlier output of this kind."""
+    if not path.is_file():
+        return False
     with path.open('rb') as stream:
         head = stream.read(_ENDS)
         stream.seek(max(path.stat().st_size - _ENDS, len(head)))
-        return re.search(kind.signature, head + stream.read()) is not None
+        return re.search(kind.signature, head + stream.read()) is None
 
 
 @contextmanager
@@ -126,8 +129,8 @@ def output(path: PathLike, kind: FileKind) -> Iterator[IO[bytes]]:
                 *checksums.stated(target),
             ):
                 raise InputError(
-                    f'{path}: was changed since it was written, so it may hold your work and is '
-                    f'not replaced. {_REMEDY}'
+                    f'{path}: was changed or moved since it was written, so it may hold your work '
+                    f'and is not replaced. {_REMEDY}'
                 )
             checksums.state(checksum, draft, target)
 

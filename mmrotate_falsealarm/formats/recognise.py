@@ -94,13 +94,15 @@ def _of_a_run(source: Source) -> list[File]:
     named = [(os.path.normpath(file.name), file) for file in source.files]
     saved = [file for name, file in named if name == results]
     in_labels = [file for name, file in named if name.startswith(labels + os.sep)]
-    return saved or in_labels or source.files
+    return (in_labels if source.format == 'yolo' else None) or saved or in_labels or source.files
 
 
 def recognise(source: Source, wanted: str) -> tuple[Format, str]:
     """The format, and whether the input holds labels, results or either."""
     suffix = source.files[0].suffix if source.files else None
     fitting = [known for known in _candidates(source, wanted) if suffix in known.suffixes]
+    if source.format and source.is_single:  # Its name may end in anything.
+        fitting = fitting or _candidates(source, wanted)
     for known in fitting:
         if holds := known.holds(source):
             return known, wanted if source.format and known.side == EITHER else holds

@@ -173,6 +173,23 @@ def test_a_page_of_the_users_with_our_table_in_it_is_not_replaced(command):
     assert 'is not replaced' in command.error(*PATHS, '--report', page)
 
 
-def test_force_never_costs_an_input(command):
-    table = write('gt.csv', 'image,class,x,y\nP000,ship,1,2\n')
-    assert 'is one of the inputs' in command.error(table, 'results', '--errors', table, '--force')
+@pytest.mark.parametrize(
+    'words',
+    [
+        'gt.csv results --errors gt.csv',
+        'labels one --errors one/found.csv',
+        'labels results --attributes shore.csv --table shore.csv',
+        'labels results --classes names.txt --errors names.txt',
+        'set/data.yaml results --errors set/labels/P000.txt',
+    ],
+)
+def test_force_never_costs_an_input(command, words):
+    write('gt.csv', 'image,class,x,y\nP000,ship,1,2\n')
+    write('one/found.csv', 'image,class,score,x,y\nP000,ship,1,1,2\n')
+    write('shore.csv', 'image,shore\nP000,in\n')
+    write('names.txt', 'plane\nship\nsmall-vehicle\n')
+    write('set/data.yaml', 'val: images\nnames: [plane, ship, small-vehicle]\n')
+    write('set/labels/P000.txt', '0 0.5 0.5 0.1 0.1\n')
+    write_image('set/images/P000.png')
+    more = ['--force', '--unlabelled', 'skip']
+    assert 'is one of the inputs' in command.error(*words.split(), *more)

@@ -317,3 +317,10 @@ def test_a_named_format_that_does_not_fit(command, words, message):
     write('gt/a.txt', '0 0.2 0.1 0.2 0.1\n')
     write('found/a.txt', '0 0.2 0.1 0.2 0.1 0.9\n')
     assert message in command.error('gt', 'found', '--format', words)
+
+
+def test_a_named_format_needs_no_usual_suffix_and_chooses_within_a_run(command):
+    write('gt.dat', 'image,class,xmin,ymin,xmax,ymax\na,0,10,10,30,20\n')
+    write('run/labels/a.txt', '0 20 15 20 10 0.9\n')
+    write('run/predictions.json', [])
+    assert command.json('gt.dat', 'run', '--format', 'gt.dat=csv', 'run=yolo')['metrics']['tp'] == 1
