@@ -52,6 +52,8 @@ class Evaluator:
         found, truths = list(map(_kept, found)), list(map(_kept, truths))
         if truths and not self._images:  # A fault in every image shows now, and not in an hour.
             entries.sides(truths[:1], found[:1])
+        if any(map(_may_be_ragged, (*found, *truths))):
+            entries.sides(truths, found)
         self._add(list(zip(found, truths)), with_ids)
 
     def merge(self, other: Evaluator) -> None:
@@ -126,6 +128,11 @@ _KEEPERS: dict[str, Any] = {
 def _kept(record: Record) -> Record:
     """A copy of only what is scored."""
     return {key: _KEEPERS[key](value) for key, value in record.items() if key in _KEEPERS}
+
+
+def _may_be_ragged(record: Record) -> bool:
+    boxes = record.get('bboxes')
+    return not isinstance(boxes, np.ndarray) or boxes.dtype.hasobject
 
 
 def _are_alike(one: Any, other: Any) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
+from mmengine.config import Config
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import METRICS
@@ -17,15 +18,24 @@ from .data.masks import compact
 from .data.pairing import pair
 from .data.samples import Sample, ensure_ids, scale_factors_of, sides_of
 from .data.sides import Doubts, Side
-from .geometry.shapes import BOX_WIDTHS
+from .geometry.shapes import BOX_WIDTHS, areas
 from .hosts.callers import find_in_callers
-from .hosts.run import Occasion, Run, log_notes
+from .hosts.run import TEST, Occasion, Run, log_notes
 from .hosts.settings import Settings, ancestry
 from .hosts.transforms import Pipeline, pipeline_of
 from .messages import InputError
 from .option_types import one_of
 
 _AVERAGED_BY_THE_LOG = re.compile('loss|time|grad_norm')
+_KEYS_LOST = """\
+in a pure-Python config, assigning the evaluator drops the inherited ann_file and metric, so mAP \
+would not be COCO's. Write these lines instead:
+
+from mmrotate_falsealarm import FalseAlarmMetric
+val_evaluator.update(type=FalseAlarmMetric, score_thr=0.3)
+test_evaluator.update(type=FalseAlarmMetric, score_thr=0.3)
+
+If you want PASCAL VOC's mAP, set metric='mAP'."""
 
 
 # The root registry serves the mmrotate and mmdet scopes alike.
@@ -62,6 +72,7 @@ class FalseAlarmMetric(BaseMetric):
         self._pipeline: Pipeline | None = None  # Where the loop that calls us is not found.
         self._sees_others = False  # Whether it is given the images of other metrics' data sets too.
         self._is_voc_set = False
+        self._unit = 'epoch'  # That the training counts.
 
     @property
     def dataset_meta(self) -> Any:
@@ -92,8 +103,12 @@ class FalseAlarmMetric(BaseMetric):
                 remedy = 'score each with MultiDatasetsEvaluator'
                 raise InputError(f'the joined data sets have different classes: {remedy}')
             meta = meta[0]
+        config = getattr(getattr(loop, 'runner', None), 'cfg', None) or Config()
+        self._unit = 'iter' if 'max_iters' in (config.get('train_cfg') or ()) else 'epoch'
         if meta and meta.get('classes') is not None:
             self._set_up(meta, _leaves(dataset, meta))
+        if self._run and self._run.has_voc_map and re.search(r'\bread_base\(', config.text):
+            raise InputError(_KEYS_LOST)
 
     def _set_up(self, meta: dict[str, Any], datasets: list[Any]) -> None:
         pipelines = {pipeline_of(dataset, self.settings.needs_truth) for dataset in datasets}
@@ -146,6 +161,8 @@ class FalseAlarmMetric(BaseMetric):
         own, predictions = sides_of(samples, run.classes)
         if own and run.is_coco_set:
             own = replace(own, boxes=own.boxes.with_columns(crowd=own.boxes.get('ignored')))
+        if own and 'segm' in settings.iou_types:  # CocoMetric sizes a mask by its box here.
+            own = replace(own, boxes=own.boxes.with_columns(area=areas(own.boxes.coords)))
         width = np.shape(samples[0].prediction['bboxes'])[-1]  # It shows even without a box.
         truth = run.truth_for(predictions, own, width == 4 or predictions.boxes.is_horizontal)
         had_voc_metric = settings.metrics == ['mAP'] and not settings.replaces_coco
@@ -166,11 +183,11 @@ class FalseAlarmMetric(BaseMetric):
         run, truth, predictions = self._sides(results)
         logger = MMLogger.get_current_instance()
         info = MessageHub.get_current_instance().runtime_info
-        is_validation = info.get('loop_stage') != 'test' and 'epoch' in info
+        is_validation = info.get('loop_stage') != 'test' and self._unit in info
         occasion = Occasion(
             logger,
             Path(logger.log_file).parent if logger.log_file else Path(),
-            info['epoch'] + 1 if is_validation else None,
+            f'{self._unit}_{info[self._unit] + 1}' if is_validation else TEST,
             str(self.prefix),
             info.get('experiment_name'),
             re.sub(r'_?\d{8}_\d{6}$', '', info.get('experiment_name') or '') or None,

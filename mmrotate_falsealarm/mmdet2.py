@@ -28,7 +28,7 @@ from .data.packing import pack_ground_truths, pack_predictions
 from .data.samples import from_class_arrays
 from .data.sides import Doubts, Side
 from .hosts.callers import find_in_callers
-from .hosts.run import Occasion, Run
+from .hosts.run import TEST, Occasion, Run
 from .hosts.settings import Settings, ancestry
 from .hosts.stock_keys import SIZE_ITEMS
 from .messages import InputError, Note, note, some
@@ -254,6 +254,8 @@ def _occasion(logger: Any) -> Occasion:
         logger = logging.Logger('silent', logging.CRITICAL)
     elif not isinstance(logger, logging.Logger):
         logger = get_root_logger()
-    epoch, config = runner.epoch + 1 if runner else None, getattr(arguments, 'config', None)
+    when, config = TEST, getattr(arguments, 'config', None)
+    if runner:
+        when = f'epoch_{runner.epoch + 1}' if runner.max_epochs else f'iter_{runner.iter + 1}'
     model = Path(config).stem if isinstance(config, str) else None
-    return Occasion(logger, Path(folder or ''), epoch, model=model, has_folder=bool(folder))
+    return Occasion(logger, Path(folder or ''), when, model=model, has_folder=bool(folder))

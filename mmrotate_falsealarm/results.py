@@ -18,7 +18,7 @@ from .stats.keys import class_figures, metrics_of, withheld
 from .stats.paired import PairedEvaluation, models_in
 from .stats.thresholds import Target
 from .stats.verdicts import Verdict
-from .text.console import format_comparison, format_table
+from .text.console import format_comparison, format_result
 from .text.wording import notes_of
 
 MAX_MATRIX_CLASSES = 5000
@@ -37,7 +37,7 @@ class Result(_Printed):
         self._name = (evaluation.options.name or [self._origin.name])[0]
 
     def __str__(self) -> str:
-        return format_table(self._evaluation)
+        return format_result(self._evaluation)
 
     def __repr__(self) -> str:
         return f'<Result {self.metrics}>'

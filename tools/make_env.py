@@ -27,7 +27,8 @@ ENVIRONMENTS = {  # name: (from conda-forge, then from PyPI)
         # mmengine 0.10.7 cannot load its own checkpoints under this torch.
         'onedl-mmrotate==1.2.1 onedl-mmdetection==3.5.1 onedl-mmengine==0.10.12 '
         # Only this environment has the libraries whose objects and loops Evaluator serves.
-        'opencv-python-headless lightning supervision ultralytics',
+        'opencv-python-headless lightning supervision ultralytics transformers '
+        'mlflow-skinny tensorboard',
     ),
     'mmdet': (
         'python=3.10 mmcv=2.1.0=cpu* numpy<2 torchvision=0.16 setuptools<70',

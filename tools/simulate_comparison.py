@@ -72,12 +72,36 @@ def any_false_verdict(scenes: int, models: int, repeats: int) -> float:
     return wrong / repeats
 
 
+def passes_tolerance(scenes: int, failing: float, repeats: int, tolerance: float = 0.02) -> float:
+    """The share of trials in which B passes, if it is A but finds nothing in a share of scenes."""
+    rng, passed = np.random.default_rng(scenes), 0
+    for _ in range(repeats):
+        drawn = model(rng, Synthetic(1.0, 0).draw(rng, scenes), 0, False)
+        is_lost = (rng.random(scenes) < failing).repeat(drawn.objects)
+        a, truths = records(drawn)
+        b, _ = records(
+            drawn._replace(object_scores=np.where(is_lost, -np.inf, drawn.object_scores))
+        )
+        passed += bool(compare(a, b, truths, ['ship'], tolerance=tolerance).within_tolerance)
+    return passed / repeats
+
+
+def print_tolerance(repeats: int) -> None:
+    print('| Scenes | Equal | Fails on 3% | Fails on 6% | Fails on 12% |\n|--:|--:|--:|--:|--:|')
+    for scenes in (12, 50, 150, 400):
+        shares = (passes_tolerance(scenes, failing, repeats) for failing in (0, 0.03, 0.06, 0.12))
+        print(f'| {scenes} | {" | ".join(f"{share:.1%}" for share in shares)} |', flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--repeats', type=int, default=400, help='trials for each row')
     parser.add_argument('--models', type=int, help='compare this many equal models instead')
+    parser.add_argument('--tolerance', action='store_true', help='try that gate instead')
     args = parser.parse_args()
     repeats = args.repeats
+    if args.tolerance:
+        return print_tolerance(repeats)
     if args.models:
         return print(f'{any_false_verdict(200, args.models, repeats):.1%} of {repeats} trials')
     print('| Scenes | Model B | Miss rate | False alarm rate | FPPI | mAP | Separate intervals |')

@@ -70,7 +70,7 @@ def refuse_near_misses(truth: Side, model: Side, given: Sequence[str] | None) ->
     for name, place in lone[: _COMPARISONS // max(len(everything), 1) + 1]:
         key = class_key(name)
         for other in everything.keys() - {key}:
-            if _is_near_miss(key, other, objects.get(name)):
+            if is_near_miss(key, other, objects.get(name)):
                 side = 'predictions' if name in objects else 'labels'
                 raise InputError(
                     f'{place}: the class {name!r} is not in the {side}, and is nearly '
@@ -79,7 +79,7 @@ def refuse_near_misses(truth: Side, model: Side, given: Sequence[str] | None) ->
                 )
 
 
-def _is_near_miss(name: str, other: str, objects: int | None) -> bool:
+def is_near_miss(name: str, other: str, objects: int | None) -> bool:
     """``objects`` is how many the class has in the labels, or None if they lack it."""
     if objects is None and re.fullmatch(rf'{re.escape(other)}(\W.*|副本.*)', name):
         return True  # Such as "ship (1)" and "ship - Copy".

@@ -7,6 +7,7 @@ arises only when one particular other reading finds clearly more objects.
 from __future__ import annotations
 
 import math
+import shlex
 from collections import Counter
 from dataclasses import replace
 from itertools import chain, product
@@ -18,7 +19,7 @@ from ..data.columns import Boxes, Images
 from ..data.selection import relabelling
 from ..data.sides import Dataset, Doubts
 from ..geometry.pairs import places_in_group, rank
-from ..geometry.shapes import AS_WRITTEN, BOX_FORMATS, centres, faults, scaled
+from ..geometry.shapes import AS_WRITTEN, BOX_FORMATS, centres, faults, from_xywh, scaled
 from ..matching.criteria import Neighbours
 from ..messages import InputError, Note, note, some, warning
 from ..options import Options
@@ -55,24 +56,23 @@ def checked_for_misreads(
         return data.noting(doubt)
     if withhold:  # A guess must not end a training, and figures in doubt must not be logged.
         return replace(data, doubt=warning('doubt_in_run', doubt=doubt))
-    if doubts.path is None:
+    if not doubts.paths:
         raise InputError(f'{doubt} If the input is right as it is, set trust_inputs=True.')
-    raise InputError(
-        f'{doubts.path}: {doubt} If the files are right as they are, add --trust-inputs.'
-    )
+    path = doubts.paths['detections']
+    raise InputError(f'{path}: {doubt} If the files are right as they are, add --trust-inputs.')
 
 
 def _remedy(doubts: Doubts, code: str, **values: Any) -> Note:
     """What seems to be wrong, and how to mend it at this door."""
     if code not in _REMEDIES:
         return note(code, **values)
-    remedy = note(_REMEDIES[code][doubts.path is None], **values)
+    remedy = note(_REMEDIES[code][not doubts.paths], **values)
     return note('sentences', first=note(code, **values), second=remedy)
 
 
 def _is_bare_text(doubts: Doubts, side: str) -> bool:
     """Whether its boxes are from text without a header, which has no usual layout."""
-    return doubts.box_formats[side] == 'xyxy' and doubts.path is not None
+    return doubts.box_formats[side] == 'xyxy' and bool(doubts.paths)
 
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
@@ -90,7 +90,7 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         return _large_angles(data, doubts)
     plain = _plain_options(sample, options)
     now = _Trial(sample, plain)
-    best, best_note = now.found, None
+    best, best_note = now.found, _corners_or_sizes(sample, options, doubts)
     is_poor = now.found < 0.5 * len(sample.objects)
     is_text = any(_is_bare_text(doubts, side) for side in doubts.box_formats)
     layouts = _other_layouts(sample, doubts) if is_poor or is_text else ()  # Text, however good.
@@ -128,7 +128,57 @@ def _at_a_glance(data: Dataset, doubts: Doubts) -> Note | None:
     may_be_score = coords.shape[1] == 5 and len(set(scores)) > 1
     if may_be_score and np.allclose(coords[:, 4], scores, atol=2e-3):
         return _remedy(doubts, 'seems_fifth', side=note('predictions'))
+    if _are_corners_on_both_sides(data, doubts):
+        return _remedy(doubts, 'seems_xywh', layout=_LAYOUTS['xyxy'], side=note('both_sides'))
     return _remedy(doubts, 'seems_flipped') if doubts.flipped else None
+
+
+def _chance_of_order(written: np.ndarray) -> float:
+    """How likely it is that, in every row, the last two numbers are at least the first two. That
+    is certain for corners, and for sizes only where large boxes lie near the top left."""
+    rows = np.unique(written[:: len(written) // 200 + 1], axis=0)
+    return float((rows[:, 2:] >= rows[:, None, :2]).all(axis=2).mean()) ** len(rows)
+
+
+def _are_corners_on_both_sides(data: Dataset, doubts: Doubts) -> bool:
+    """Read as sizes, both sides grow alike, so no other reading would find more."""
+    sides = {side: getattr(data, side) for side in ('objects', 'detections')}
+    formats = [doubts.box_formats.get(side, 'xyxy') for side in sides]
+    if 'xyxy' in formats or not all(boxes.is_horizontal for boxes in sides.values()):
+        return False
+    samples = (boxes.coords[:: len(boxes) // 1000 + 1] for boxes in sides.values())
+    written = [AS_WRITTEN[name](coords) for name, coords in zip(formats, samples)]
+    if any(map(faults, written)):
+        return False
+    size = data.images.sizes[data.objects.image]
+    as_corners = AS_WRITTEN[formats[0]](data.objects.coords)
+    too_far, still = (
+        (c[:, 2:] > 1.02 * size).any(axis=1) for c in (data.objects.coords, as_corners)
+    )
+    leave_images = too_far.sum() >= max(2, len(size) / 4) and not still.any()
+    return bool(leave_images) or _chance_of_order(written[0]) < 1e-6
+
+
+def _corners_or_sizes(sample: Dataset, options: Options, doubts: Doubts) -> Note | None:
+    """Text rows that could be either, where that changes which objects are found."""
+    sides = {
+        side: getattr(sample, side) for side in doubts.box_formats if _is_bare_text(doubts, side)
+    }
+    are_open = [
+        boxes.is_horizontal and _chance_of_order(boxes.coords) > 1e-3 for boxes in sides.values()
+    ]
+    if not (sides and all(are_open) and len(sample.objects) >= _FEWEST_GAINED):
+        return None
+    plain = _plain_options(sample, options)
+    own = replace(plain, iou_thrs=options.iou_thrs) if options.criteria == {'iou'} else plain
+    as_sizes = _with(sample, **{side: from_xywh(boxes.coords) for side, boxes in sides.items()})
+    now, other = _Trial(sample, own), _Trial(as_sizes, own)
+    if (now.hits == other.hits).all() or (len(sides) == 1 and other.found < now.found):
+        return None
+    roles = {'objects': 'class,xmin,ymin,w,h', 'detections': 'class,score,xmin,ymin,w,h'}
+    flags = [shlex.quote(f'{doubts.paths[side]}={roles[side]}') for side in sides]
+    named = [shlex.quote(f'{doubts.paths[side]}=text') for side in sides]
+    return warning('corners_or_sizes', columns=' '.join(flags), formats=' '.join(named))
 
 
 def _large_angles(data: Dataset, doubts: Doubts) -> Note | None:
@@ -233,7 +283,7 @@ def _other_layouts(sample: Dataset, doubts: Doubts) -> Iterator[tuple[Dataset, N
         if boxes.is_horizontal:
             written = AS_WRITTEN[assumed](boxes.coords)
             readings = {key: read(written) for key, read in BOX_FORMATS.items() if key != assumed}
-        elif boxes.coords.shape[1] == 5 and doubts.path is None:
+        elif boxes.coords.shape[1] == 5 and not doubts.paths:
             readings = {'': boxes.coords[:, :4].copy()}
         is_text = _is_bare_text(doubts, side)
         start = 'class' if side == 'objects' else 'class,score'

@@ -67,7 +67,8 @@ def _never_ran(is_silent: np.ndarray, data: Dataset) -> bool:
     edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False))
     is_one_stretch = len(is_silent) * is_silent.mean() ** np.diff(edges)[::2].max() < 1e-3
     counts = np.bincount(data.detections.image)
-    is_talkative = np.quantile(counts[counts > 0], 0.1) >= 10  # It is hardly ever near silence.
+    # Such a model is hardly ever near silence.
+    is_talkative = counts.any() and np.quantile(counts[counts > 0], 0.1) >= 10
     return bool(is_one_stretch or is_talkative)
 
 
@@ -75,8 +76,7 @@ def _check_ran_on(one: Matched, other: Matched, name: str, other_name: str) -> N
     """Refuse if ``other`` was not run on images that ``one`` was run on."""
     data, rows = other.data, one.rows
     lacking = one.data.tested & ~data.tested
-    has_boxes = np.bincount(data.detections.image, minlength=len(lacking)) > 0
-    if not (data.tested & ~has_boxes).any() or data.left_out:
+    if not data.names_silent_images:
         # These predictions may name only the images where something was detected, and a model
         # that is worse, or cut at a higher score, is silent on many.
         with_hits = np.bincount(rows.image[rows.outcome == TP], minlength=len(lacking)) > 0

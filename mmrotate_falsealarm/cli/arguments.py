@@ -41,7 +41,18 @@ exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any
 """
 _DECLARED = {**DECLARATIONS, **READING_FLAGS}
 _FORCE = 'replace output files that someone has changed'
-_MOST_USED = ('score_thr', 'protocol', 'max_miss_rate', 'classes', 'images', 'json', 'report')
+_MOST_USED = (
+    *(
+        'score_thr',
+        'iou_thrs',
+        'protocol',
+        'by',
+        'max_miss_rate',
+        'max_false_alarm_rate',
+        'confidence',
+    ),
+    *('classes', 'images', 'json', 'report', 'verbose', 'help_all'),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,7 +61,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _add_command(
-    commands: Any, name: str, paths: str, summary: str, examples: str
+    commands: Any, name: str, paths: str, summary: str, examples: str, shows_all: bool
 ) -> argparse.ArgumentParser:
     files = _FILES.format(results=', '.join(paths.split()))
     parser = commands.add_parser(
@@ -64,22 +75,30 @@ def _add_command(
     )
     parser.add_argument('paths', nargs='*', help=argparse.SUPPRESS)
     parser.set_defaults(models=len(paths.split()), error=parser.error)
-    titles = dict.fromkeys(['most used', *(declared.group for declared in _DECLARED.values())])
-    groups = {title: parser.add_argument_group(title) for title in titles if title != 'writing'}
-    groups['writing'] = parser.add_argument_group('writing')
+    groups: dict[str, Any] = {'': parser}
+
+    def add(title: str, option: str, **how: Any) -> None:
+        if not shows_all:
+            title, how['help'] = '', how['help'] if option in _MOST_USED else argparse.SUPPRESS
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
+        groups[title].add_argument(_flag(option), **how)
+
+    add('', 'help_all', action='help', help='show every flag')
     for option, declared in _DECLARED.items():
-        groups['most used' if option in _MOST_USED else declared.group].add_argument(
-            _flag(option), **_as_argument(declared)
-        )
+        add(declared.group, option, **_as_argument(declared))
     for option, output in OUTPUTS.items():
-        groups['most used' if option in _MOST_USED else 'writing'].add_argument(
-            _flag(option), metavar=output.metavar, help=output.help
-        )
-    add = groups['writing'].add_argument
-    add('--force', action='store_true', help=_FORCE)
-    add('--title', metavar='TEXT', help='of the report')
-    add('--patch-size', type=int, default=1024, metavar='N', help='of those patches (1024)')
-    add('--rotation-shapes', action='store_true', help="in --labelme, X-AnyLabeling's own shapes")
+        add('writing', option, metavar=output.metavar, help=output.help)
+    add(
+        'writing',
+        'verbose',
+        action='store_true',
+        help='also print definitions, and how files were read',
+    )
+    add('writing', 'force', action='store_true', help=_FORCE)
+    add('writing', 'title', metavar='TEXT', help='of the report')
+    add('writing', 'patch_size', type=int, default=1024, metavar='N', help='of the patches (1024)')
+    add('writing', 'rotation_shapes', action='store_true', help="X-AnyLabeling's, in --labelme")
     return parser
 
 
@@ -104,19 +123,21 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument('--version', action='version', version=f'falsealarm {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
-    _add_command(commands, 'eval', 'PRED', 'score one model', _EVAL_EXAMPLES)
+    words = list(sys.argv[1:] if argv is None else argv)
+    shows_all = '--help-all' in words
+    _add_command(commands, 'eval', 'PRED', 'score one model', _EVAL_EXAMPLES, shows_all)
     summary = 'say whether model B, and each after it, is better than A'
-    compare = _add_command(commands, 'compare', 'A B', summary, _COMPARE_EXAMPLES)
+    compare = _add_command(commands, 'compare', 'A B', summary, _COMPARE_EXAMPLES, shows_all)
     text = 'exit with 1 if B is worse, or if nothing can tell'
     compare.add_argument('--fail-if-worse', action='store_true', help=text)
 
     _add_many_runs(commands)
     _add_mend(commands)
 
-    words = list(sys.argv[1:] if argv is None else argv)
     args, rest = parser.parse_known_args(words)
     if unknown := [word for word in rest if word.startswith('-')]:
-        args.error(f'unknown option {unknown[0]}; see falsealarm {args.command} --help')
+        more = '--help-all' if args.command in ('eval', 'compare') else '--help'
+        args.error(f'unknown option {unknown[0]}; see falsealarm {args.command} {more}')
     if args.command in ('table', 'history'):
         args.paths = list(map(split_name, [*args.paths, *rest]))
         return args

@@ -10,7 +10,7 @@ from ..formats.loading import load_models
 from ..options import Options, model_names
 from ..reading_flags import ReadingFlags
 from ..results import Comparison, Result
-from ..text.console import format_comparison
+from ..text.console import format_comparison, format_result
 from .origin import origin_of
 from .outputs import Scored, refuse_inputs
 
@@ -24,14 +24,8 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     if len(models) == 1:
         evaluation = pipeline.evaluate(models[0].truth, models[0].model, options)
         result, title = Result(evaluation, origin), (options.name or args.names)[0]
-        return Scored(
-            result,
-            result,
-            args.title or title,
-            str(result),
-            evaluation.limits_met,
-            models[0],
-        )
+        text = format_result(evaluation, args.verbose)
+        return Scored(result, result, args.title or title, text, evaluation.limits_met, models[0])
 
     sides = [(inputs.truth, inputs.model) for inputs in models]
     names = model_names(options, args.names)
@@ -39,7 +33,10 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     for pair in pairs:
         pair.shows_progress = is_watched
     passes = all(pair.b.limits_met and not pair.objections(args.fail_if_worse) for pair in pairs)
-    comparison, text = Comparison(pairs, origin), format_comparison(pairs, args.fail_if_worse)
+    comparison, text = (
+        Comparison(pairs, origin),
+        format_comparison(pairs, args.fail_if_worse, args.verbose),
+    )
     return Scored(
         comparison, comparison.b, args.title or ', '.join(names), text, passes, models[-1]
     )

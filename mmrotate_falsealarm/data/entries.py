@@ -13,8 +13,8 @@ from ..geometry.shapes import BOX_FORMATS
 from ..messages import InputError, suggestion
 from ..option_types import one_of
 from ..options import Options
-from .arrays import Record, copied
-from .libraries import of_detections, of_results
+from .arrays import Record
+from .libraries import of_detections, of_results, with_our_boxes
 from .masks import MASK_FIELDS
 from .names import class_finder, class_list, names_by_label
 from .packing import pack_ground_truths, pack_predictions, plain_value
@@ -75,7 +75,11 @@ class Entries:
             try:
                 records.append(self._record(entry))
             except InputError as error:
-                raise InputError(f'{side}[{number}]: {error}') from None
+                img_id = (
+                    entry.get('img_id', entry.get('image_id')) if hasattr(entry, 'get') else None
+                )
+                image = '' if img_id is None else f' (image {plain_value(img_id)!r})'
+                raise InputError(f'{side}[{number}]{image}: {error}') from None
         return records
 
     def _record(self, entry: Any) -> Record:
@@ -90,15 +94,16 @@ class Entries:
             raise InputError(
                 f'expected a dict, Detections or Results, found {type(entry).__name__}'
             )
+        if entry.keys() == {'image_id'}:  # So torchvision's COCO wrapper gives an empty image.
+            entry.update(bboxes=[], labels=[])
         if renamed := _renamed(tuple(entry)):
             entry = {renamed.get(key, key): value for key, value in entry.items()}
         for key in ('labels', 'labels_ignore'):
             if key in entry and _are_names(names := entry[key]):
                 entry[key] = np.array([self._known_label(str(name), key) for name in names])
-        if box_format != 'xyxy':
-            for key in entry.keys() & {'bboxes', 'bboxes_ignore'}:
-                if np.shape(boxes := copied(entry[key]))[1:] == (4,):
-                    entry[key] = BOX_FORMATS[box_format](np.asarray(boxes, float))
+        for key in ('bboxes', 'bboxes_ignore'):
+            if entry.get(key) is not None:
+                entry.update(with_our_boxes(entry, key, box_format))
         return entry
 
     def _known_label(self, name: str, key: str) -> int:
@@ -124,6 +129,8 @@ def _are_ours(entries: list[Any]) -> bool:
         return (
             set(map(type, entries)) == {dict}
             and not any(map(_renamed, layouts := set(map(tuple, entries))))
+            and 'orig_size' not in set().union(*layouts)
+            and {type(entry.get('bboxes')) for entry in entries} <= {np.ndarray, type(None)}
             and all(
                 dtype.kind in 'iuf'
                 for field in {'labels', 'labels_ignore'} & set().union(*layouts)

@@ -24,6 +24,7 @@ _LIKELY_GSD = (0.001, 10_000)  # Metres per pixel. One of DOTA's labels says 2.6
 class ImageFacts:
     """Columns with one row for each image."""
 
+    ids: list[Any]
     scene: np.ndarray  # Its source scene, as a number.
     is_placed: np.ndarray  # Whether the user has named that scene.
     unit: np.ndarray | None  # With `level`, the number of the image or scene that is judged.
@@ -43,7 +44,7 @@ def image_facts(images: Images, options: Options) -> ImageFacts:
     scene, is_placed = _scenes(images, options, columns.get('scene'))
     unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
     km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
-    return ImageFacts(scene, is_placed, unit, km2, columns, images.complete, notes)
+    return ImageFacts(images.ids, scene, is_placed, unit, km2, columns, images.complete, notes)
 
 
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
@@ -100,6 +101,12 @@ def _scenes(
             f'scene_pattern and the column scene give no scene for {some(ids, 3)}, so each would '
             'be judged as a part of its own. Widen the pattern, fill in the column, or set '
             'only_images.'
+        )
+    is_whole = options.merge_patches or is_placed.any() or scenes != images.ids
+    if options.level == 'scene' and not is_whole:
+        raise InputError(
+            "level='scene' needs to know which images show one scene or part: set scene_pattern, "
+            "or give attributes with a scene column. If each image is a part, set level to 'image'."
         )
     return numbered(scenes, {}), is_placed
 

@@ -7,8 +7,10 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from ..geometry.shapes import BOX_FORMATS, from_centres, scaled
 from ..messages import InputError
-from .arrays import as_array
+from .arrays import Record, as_array, copied
+from .columns import NORMALISED
 
 
 def of_results(results: Any, label_of: Callable[[str], int]) -> dict[str, Any]:
@@ -63,3 +65,37 @@ def of_detections(detections: Any) -> dict[str, Any]:
     if detections.mask is not None:
         further['masks'] = detections.mask
     return {**fields, **further}
+
+
+def with_our_boxes(entry: Record, key: str, box_format: str) -> dict[str, Any]:
+    """The fields that change when some boxes become corners in pixels, or ``cx cy w h radians``."""
+    given = entry[key]
+    stated = getattr(getattr(given, 'format', None), 'name', '').lower()  # torchvision's.
+    if box_format == 'xyxy' and not stated and 'orig_size' not in entry:
+        return {}
+    try:
+        boxes = np.array(as_array(copied(given)), float)
+    except (TypeError, ValueError):
+        raise InputError(f'{key}: expected rows of numbers that are equally long') from None
+    if boxes.shape[1:] == (5,) and stated:
+        return {key: _of_torchvision(boxes, stated)}
+    if boxes.shape[1:] != (4,):
+        return {key: boxes}
+    if 'orig_size' in entry and boxes.max(initial=0) <= NORMALISED:  # Hugging Face's and DETR's.
+        size = as_array(entry['orig_size']).astype(float)[::-1]
+        fields = {key: scaled(from_centres(boxes), size), 'width': size[0], 'height': size[1]}
+        if key == 'bboxes' and 'areas' in entry and 'size' in entry:  # Of the resized image.
+            fields['areas'] = (
+                as_array(entry['areas']) * size.prod() / as_array(entry['size']).prod()
+            )
+        return fields
+    return {key: BOX_FORMATS[stated or box_format](boxes)}
+
+
+def _of_torchvision(boxes: np.ndarray, box_format: str) -> np.ndarray:
+    """Its angles are counter-clockwise degrees, and ``xywhr`` begins with a turned corner."""
+    x, y, width, height, angle = (boxes * [1, 1, 1, 1, -np.pi / 180]).T
+    centre = x + 1j * y
+    if box_format == 'xywhr':
+        centre += (width + 1j * height) / 2 * np.exp(1j * angle)
+    return np.column_stack([centre.real, centre.imag, width, height, angle])

@@ -47,6 +47,8 @@ def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
     tested[numbers] = True
     in_pixels = not (truth.normalised or predictions.normalised)
     data = Dataset(classes, truth.images, truth.boxes, detections, tested, in_pixels)
+    is_silent = np.diff(detections.starts(len(tested))) == 0
+    data = replace(data, names_silent_images=bool((tested & is_silent).any()))
     return settled(data.noting(*truth.notes, *predictions.notes), options)
 
 

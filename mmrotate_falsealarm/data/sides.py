@@ -34,7 +34,7 @@ class Doubts:
     scale_factors: dict[Any, Any] = field(default_factory=dict)  # By which objects may be resized.
     pipeline_unknown: bool = False  # So they are as likely to be resized as not.
     flipped: bool = False  # Some images were, and nobody knows which side was flipped back.
-    path: str | None = None  # Of the results. Without one, no flag can help.
+    paths: dict[str, str] = field(default_factory=dict)  # By side. Without them, no flag can help.
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,7 @@ class Dataset:
     tested: np.ndarray  # For each image, whether the predictions name it.
     in_pixels: bool = True  # Otherwise coordinates are shares of the image's width and height.
     notes: Sequence[Note] = ()
+    names_silent_images: bool = False  # The predictions name one on which they have no box.
     left_out: int = 0  # The detections that had a label outside the class list.
     doubt: Note | None = None  # What seems to be misread, where the figures are only withheld.
 

@@ -140,7 +140,8 @@ class TableReader:
 
     def parsed(self, notes: Sequence[Note] = (), **facts: Any) -> ParsedInput:
         self._refuse_footer()
-        parsed = self._collector.parsed(notes, **facts)
+        is_xywh = self.layout == ['xmin', 'ymin', 'w', 'h']
+        parsed = self._collector.parsed(notes, box_format='xywh' if is_xywh else None, **facts)
         for image, size in self._sizes.items():
             parsed.images.sizes[image] = size if size and min(size) > 0 else np.nan
         return parsed

@@ -129,7 +129,10 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             raise
     image, name, boxes, *values = ([row[k] for row in rows] for k in range(3 + len(_VALUES)))
     collector.add_all(image, name, boxes, **dict(zip(_VALUES, values)))
-    return collector.parsed(where=where, in_label_order=True, categories=_by_id(data.categories))
+    about: Dict[str, Any] = dict(
+        in_label_order=True, categories=_by_id(data.categories), box_format='xywh'
+    )
+    return collector.parsed(where=where, **about)
 
 
 def _flag(entry: _Box, name: str) -> Any:
@@ -181,6 +184,8 @@ class _Numbers(Dict[Id, int]):
 def _box(entry: _Box, reading: Reading) -> Sequence[float]:
     """The most exact shape that an annotation states."""
     bbox = box = entry.bbox or ()
+    if len(bbox) == 4 and reading.horizontal and reading.as_pycocotools:
+        return bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]
     if entry.poly:
         return outline(entry.poly, reading)
     if entry.rbox or entry.obb or len(bbox) in (5, 8):

@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Callable, Iterator
 
+from ..data.names import class_finder
 from ..files.rows import Rows, first_rows, is_number, malformed
 from ..files.source import File, Source
 from ..messages import InputError, note
 from .box_rows import TableReader
 from .collector import REGION
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
-from .roles import SKIP
 
 _CORNERS = ['xmin', 'ymin', 'xmax', 'ymax']
 _VISDRONE = (
     *('pedestrian', 'people', 'bicycle', 'car', 'van', 'truck', 'tricycle', 'awning-tricycle'),
     *('bus', 'motor'),
 )
+_NEIGHBOURS = {'Van': 'Car', 'Person_sitting': 'Pedestrian'}  # KITTI ignores each as that class.
 _OTHERS = 11  # VisDrone's toolkit scores no object of this category.
 
 
@@ -31,16 +32,15 @@ def _mostly(source: Source, test: Callable[[list[str]], Any]) -> list[list[str]]
 def _read_files(
     source: Source, reader: TableReader, as_cells: Callable[[list[str]], Any], expected: str
 ) -> ParsedInput:
-    """``as_cells`` gives a row's cells, nothing for a row that does not count, or None."""
+    """``as_cells`` gives the cells of each box that a row stands for, or None for a wrong row."""
     source.limit_rows()
     rows = Rows(source)
 
     def cells_of(file: File) -> Iterator[tuple[int, list[str]]]:
         for line, fields in rows.of(file):
-            if (cells := as_cells(fields)) is None:
+            if (boxes := as_cells(fields)) is None:
                 raise malformed(file, line, fields, expected)
-            if cells:
-                yield line, cells
+            yield from ((line, cells) for cells in boxes)
 
     for file in one_for_each_image(source):
         reader.read(file, cells_of(file))
@@ -75,18 +75,20 @@ def _holds_named(source: Source) -> str | None:
 def _read_named(source: Source, reading: Reading) -> ParsedInput:
     scored = reading.holds == RESULTS
 
-    def as_cells(fields: list[str]) -> list[str] | None:
+    def as_cells(fields: list[str]) -> list[list[str]] | None:
         name, numbers = _name_and_numbers(fields)
         if not scored and len(numbers) == 4:
             numbers.append('0')
         is_sound = name and len(numbers) == 5 and (scored or numbers[-1] in ('0', '1'))
-        return [' '.join(name), *numbers] if is_sound else None
+        return [[' '.join(name), *numbers]] if is_sound else None
 
     roles = ['class', 'score', *_CORNERS] if scored else ['class', *_CORNERS, 'difficult']
     expected = 'a class, a score and x1 y1 x2 y2' if scored else 'a class and x1 y1 x2 y2'
     try:
         parsed = _read_files(source, TableReader(roles, reading), as_cells, expected)
-        return replace(parsed, box_format='xyxy')
+        return (
+            parsed if source.format else replace(parsed, box_format='xyxy').noting(note('corners'))
+        )
     except InputError as error:
         raise InputError(
             f'{str(error).rstrip(".")}. If the columns are others, name them in order with '
@@ -97,27 +99,38 @@ def _read_named(source: Source, reading: Reading) -> ParsedInput:
 # ---- KITTI
 
 
-def _holds_kitti(source: Source) -> str | None:
-    def fits(fields: list[str]) -> bool:
-        is_named = len(fields) in (15, 16) and not is_number(fields[0])
-        return is_named and all(map(is_number, fields[1:]))
+def _kitti_row(fields: list[str]) -> tuple[str, list[str]] | None:
+    name, numbers = _name_and_numbers(fields)
+    is_sound = name and len(numbers) in (14, 15) and not is_number(name[0])
+    return (' '.join(name), numbers) if is_sound else None
 
-    rows = _mostly(source, fits)
-    return None if not rows else RESULTS if len(rows[0]) == 16 else LABELS
+
+def _holds_kitti(source: Source) -> str | None:
+    rows = [_name_and_numbers(fields)[1] for fields in _mostly(source, _kitti_row)]
+    if not rows or len(rows[0]) == 14:
+        return LABELS if rows else None
+    return EITHER if len({row[-1] for row in rows}) == 1 else RESULTS  # Datumaro's labels end in 1.
 
 
 def _read_kitti(source: Source, reading: Reading) -> ParsedInput:
-    scored = reading.holds == RESULTS
-    roles = ['class', *[SKIP] * 3, *_CORNERS, *[SKIP] * 7, *(['score'] if scored else [])]
+    scored, excused = reading.holds == RESULTS, []
+    is_named = class_finder([*reading.known_classes, *(reading.classes or ())])
 
-    def as_cells(fields: list[str]) -> list[str] | None:
-        if len(fields) != len(roles):
+    def as_cells(fields: list[str]) -> list[list[str]] | None:
+        if (row := _kitti_row(fields)) is None or (scored and len(row[1]) < 15):
             return None
-        if fields[0].lower() == 'dontcare':
-            return [] if scored else [REGION, *fields[1:]]
-        return fields
+        name, box, is_region = row[0], row[1][3:7], row[0].lower() == 'dontcare'
+        if scored:
+            return [] if is_region else [[name, *box, row[1][-1]]]
+        if name not in _NEIGHBOURS:
+            return [[REGION if is_region else name, *box, '0']]
+        excused.append(name)
+        ignored = [_NEIGHBOURS[name], *box, '1']
+        return [[name, *box, '0'], ignored] if is_named(name) >= 0 else [ignored]
 
-    return _read_files(source, TableReader(roles, reading), as_cells, f'{len(roles)} fields')
+    reader = TableReader(['class', *_CORNERS, 'score' if scored else 'ignore'], reading)
+    parsed = _read_files(source, reader, as_cells, f'{16 if scored else 15} fields')
+    return parsed.noting(note('kitti_neighbours', count=len(excused))) if excused else parsed
 
 
 # ---- VisDrone
@@ -140,7 +153,7 @@ def _holds_visdrone(source: Source) -> str | None:
 def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
     scored, others = reading.holds == RESULTS, []
 
-    def as_cells(fields: list[str]) -> list[str] | None:
+    def as_cells(fields: list[str]) -> list[list[str]] | None:
         if not _is_visdrone(fields):
             return None
         category = int(float(fields[5]))
@@ -148,7 +161,7 @@ def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
             others.append(category)
             return []
         name = _VISDRONE[category - 1] if category else REGION
-        return [*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name]
+        return [[*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name]]
 
     roles = ['xmin', 'ymin', 'w', 'h', 'score' if scored else 'ignore', 'class']
     expected = 'left, top, width, height, score, category, truncation and occlusion'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, List, Sequence, Tuple
@@ -12,9 +13,11 @@ import numpy as np
 from ..data.columns import Images, as_objects, numbered
 from ..data.names import AMBIGUOUS, id_key, image_finder, stem_of
 from ..data.pairing import locate, locate_predictions
+from ..files.pictures import image_size
 from ..messages import InputError, Note, note, some, warning
 from .reader import ParsedInput
 
+_SIZES_CHECKED = 5000  # The most images of one input whose files are opened for that.
 Located = List[Tuple[List[Any], List[int]]]  # For each model, what `locate_predictions` says.
 
 
@@ -183,3 +186,32 @@ def wrong_folder(images: Images, pictures: Sequence[Path], folder: Any) -> list[
         return []
     name = Path(folder).resolve().name
     return [warning('pictures_lacking', folder=name, count=len(lacking), ids=some(lacking, 3))]
+
+
+def check_sizes(
+    truth: ParsedInput, models: Sequence[ParsedInput], pictures: Sequence[Path]
+) -> None:
+    """Boxes that were drawn on an image of another size do not lie where their objects are."""
+    for side in (truth, *models):
+        stated = np.flatnonzero(side.images.sizes[:, 0] > 0)
+        images = side.images.take(stated[:: len(stated) // _SIZES_CHECKED + 1].tolist())
+        if side.lists_tested:  # The model has seen those images.
+            rows = np.array(locate(truth.images, images.ids), int)
+            labelled = np.where(rows[:, None] >= 0, truth.images.sizes[rows], np.nan)
+            _refuse_other_sizes(images.ids, labelled, images.sizes, 'the image that the model saw')
+            continue
+        images, found = with_files(images, pictures, strict=False), images.sizes.copy()
+        for row in filter(images.file, range(len(images))):
+            with suppress(InputError):  # A damaged file costs only its own pictures.
+                found[row] = image_size(images.paths[row])
+        _refuse_other_sizes(images.ids, images.sizes, found, 'its file')
+
+
+def _refuse_other_sizes(ids: list[Any], stated: np.ndarray, found: np.ndarray, what: str) -> None:
+    if len(rows := np.flatnonzero((abs(stated - found) >= 1).any(axis=1))):
+        sizes = ['{:.0f} x {:.0f}'.format(*size[rows[0]]) for size in (stated, found)]
+        raise InputError(
+            f'image {ids[rows[0]]!r} is stated to be {sizes[0]} pixels, and {what} is {sizes[1]} '
+            f'({len(rows)} such image(s)). If the images were resized or turned, do the same to '
+            'the boxes. If the boxes are right as they are, add --trust-inputs.'
+        )

@@ -4,6 +4,7 @@
 import cmath
 import math
 import re
+from base64 import urlsafe_b64decode
 from typing import Any, Dict, List, Optional
 from urllib.parse import unquote
 
@@ -92,13 +93,21 @@ def _annotation_of(task: _Task) -> Optional[_Annotation]:
 
 
 def _image_name(data: Dict[str, Any]) -> str:
-    addresses = [unquote(value) for value in data.values() if isinstance(value, str)]
-    names = [re.sub(r'\?(?!d=).*', '', address).rpartition('?d=')[2] for address in addresses]
+    names = [_path_in(value) for value in data.values() if isinstance(value, str)]
     names = [name for name in names if split_file_name(name)[2]] or names
     if len(names) != 1:
         raise ValueError(f'expected the address of one image in its data, found {len(names)}')
     # Label Studio puts eight random characters before the name of an upload.
-    return re.sub(r'^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?', '', names[0])
+    return re.sub(r'^(?:.*/)?upload/(?:\d+/)?(?:[0-9a-f]{8}-)?', '', names[0])
+
+
+def _path_in(address: str) -> str:
+    """Local files, uploads and cloud storage each have the path in a parameter of their own."""
+    path, _, query = address.partition('?')
+    key, _, value = query.partition('&')[0].partition('=')
+    if key == 'fileuri':
+        return urlsafe_b64decode(unquote(value)).decode()
+    return unquote(value if key in ('d', 'filepath') else path)
 
 
 def _box(region: _Region, reading: Reading) -> List[float]:

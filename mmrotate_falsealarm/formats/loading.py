@@ -20,7 +20,7 @@ from ..progress import progress_bar
 from ..reading_flags import ReadingFlags, parse_flags
 from .box_rows import SUFFIXES
 from .classes import given_classes, on_classes, refuse_mmrotates_order
-from .images import settle_images, with_files, wrong_folder
+from .images import check_sizes, settle_images, with_files, wrong_folder
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading
 from .recognise import opened, recognise
 from .roles import stated_roles
@@ -87,6 +87,7 @@ def load_models(
     reading = Reading(
         RESULTS, given, flags.angles, image_list=order, split=flags.split, masks=masks
     )
+    reading = replace(reading, as_pycocotools=flags.as_in_training or options.protocol == 'coco')
     every = [labels, *results] if labels else results
     with progress_bar(progress, 'Reading', sum(source.size for source in every), 'B') as advance:
         for source in every:
@@ -105,6 +106,8 @@ def load_models(
         truth = with_difficult_ignored(truth)
     if labels and flags.images is None and (truth.omits_empty or flags.unlabelled):
         pictures = labels.images  # Labelling tools save their files among the images.
+    if labels and not options.trust_inputs:
+        check_sizes(truth, models, pictures)
     truth, *models = _on_images([truth, *models], pictures, flags, options.merge_patches, pixels)
     if flags.as_in_training:
         truth = _as_in_training(truth, models, is_loaded=not labels)
@@ -164,7 +167,7 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
     sides = [_introduced(truth, labels, note('read_labels', format=label_format.title, **counts))]
     for file_format, model, source in zip(formats, models, results):
         told = note('read_predictions', format=file_format.title, detections=len(model.boxes))
-        model = replace(model, doubts=_doubts(truth, model, source))
+        model = replace(model, doubts=_doubts(truth, model, sources[0], source))
         sides.append(_introduced(model, source, told))
     return sides
 
@@ -232,7 +235,7 @@ def _as_in_training(truth: ParsedInput, models: list[ParsedInput], is_loaded: bo
     return truth.noting(note('as_in_training'))
 
 
-def _doubts(truth: ParsedInput, model: ParsedInput, source: Source) -> Doubts:
+def _doubts(truth: ParsedInput, model: ParsedInput, labels: Source, results: Source) -> Doubts:
     sides = {'detections': model, 'objects': truth}
     by_number = all(isinstance(img_id, int) for img_id in model.images.ids)
     is_one_file = model.truth is not None and model.truth.boxes is truth.boxes
@@ -242,7 +245,7 @@ def _doubts(truth: ParsedInput, model: ParsedInput, source: Source) -> Doubts:
         angles={name: side.angles for name, side in sides.items() if side.angles},
         box_formats={name: side.box_format for name, side in sides.items() if side.box_format},
         scale_factors=truth.scale_factors,
-        path=str(source.path),
+        paths={'objects': str(labels.path), 'detections': str(results.path)},
     )
 
 

@@ -21,6 +21,7 @@ class Reading:
     angles: str = 'radians'  # Of five-number boxes, where the format does not say.
     only_large_angles: bool = False  # `angles` applies only if some go beyond a full turn.
     horizontal: bool = False  # The predictions are, so only the box around an outline matters.
+    as_pycocotools: bool = False  # Then such predictions meet each `bbox`, and no other field.
     known_classes: Sequence[str] = ()  # These settle whether a name such as `type 2` is one.
     known_ids: Sequence[str] = ()
     image_list: Sequence[str] | None = None

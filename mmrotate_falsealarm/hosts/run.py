@@ -6,7 +6,6 @@ import logging
 import re
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -29,12 +28,16 @@ from ..results import Result
 from ..stats.evaluation import Evaluation
 from ..stats.keys import withheld
 from ..stats.slices import images_of_slice
-from ..text.console import format_table
+from ..text.console import BRIEF, FULL, format_figures, main_notes
 from ..text.wording import notes_of
 from ..writers.detections import write_results, write_submission
 from .settings import Settings, ancestry, refuse_other_rules
 from .stock_keys import coco_keys
 from .truth import LabelFiles, host_classes
+
+TEST = 'test'
+# The host's own evaluator treats these in the same way, so the log need not repeat them.
+_AS_THE_HOST = ('crowds', 'difficult_counted', 'difficult_ignored')
 
 
 class Occasion(NamedTuple):
@@ -42,7 +45,7 @@ class Occasion(NamedTuple):
 
     logger: logging.Logger
     folder: Path  # Of the run.
-    epoch: int | None  # None in a test.
+    when: str  # TEST, or such as 'epoch_3'.
     name: str = 'falsealarm'  # Of the report.
     title: str | None = None
     model: str | None = None  # The name of its config.
@@ -70,26 +73,28 @@ class Run:
         has_files = settings.scores and settings.label_file
         self._files = LabelFiles(settings, self.names, dataset) if has_files else None
         self._notes, self._dataset_name = list(settings.notes), _name_of(dataset)
-        if self.is_coco_set and not (
-            settings.replaces_coco or settings.metrics or self.options.protocol
-        ):
+        is_stated = settings.replaces_coco or settings.metrics or settings.states_protocol
+        self.has_voc_map = self.is_coco_set and not (is_stated or settings.label_file)
+        if self.has_voc_map:
             self._notes.append(note('map_is_voc'))
 
     def check_images(self, list_images: Callable[[], Images]) -> None:
         """Try the options about images on those of the data set, so that a slip shows at once."""
         options = self.options
         is_set = options.only_images or options.attributes or options.scene_pattern or options.gsd
-        if is_set and self.settings.scores:
+        if (is_set or options.level == 'scene') and self.settings.scores:
             images = list_images()
             if self._files:
                 images = self._files.of_run(images, horizontal=True).images
             if options.only_images:
-                chosen_images(images, options.only_images)
+                images = images.take(
+                    np.flatnonzero(chosen_images(images, options.only_images)).tolist()
+                )
             facts = image_facts(images, options)
-            limits = (limit for limit in options.limits.values() if isinstance(limit, dict))
-            for key in chain(*limits):
-                if ':' in key and class_finder(self.names)(key) < 0:
-                    images_of_slice(key, facts)
+            for limits in (limit for limit in options.limits.values() if isinstance(limit, dict)):
+                for key in limits:
+                    if ':' in key and class_finder(self.names)(key) < 0:
+                        images_of_slice(key, limits, facts)
 
     def check_keeps_difficult(self, dataset: Any) -> None:
         is_kept = getattr(dataset, 'diff_thr', None) == 0 or 'XMLDataset' in ancestry(dataset)
@@ -119,8 +124,10 @@ class Run:
         for options in others:
             beside = occasion._replace(name=f'{occasion.name}_segm', remarks=lambda _: [])
             for key, value in self._finish(truth, predictions, options, beside).items():
-                is_stock = key.startswith('segm_') or key.endswith('_precision')
-                metrics[key if is_stock else f'segm/{key}'] = value
+                if key.endswith('_precision'):  # CocoMetric keeps that of the last in `metric`.
+                    metrics[key] = value if self.settings.last_type == 'segm' else metrics[key]
+                else:
+                    metrics[key if key.startswith('segm_') else f'segm/{key}'] = value
         return metrics
 
     def _finish(
@@ -146,12 +153,13 @@ class Run:
             log_notes(occasion.logger, notes_of(evaluation))
             return withheld(metrics)
         evaluation.notes.extend(occasion.remarks(evaluation))
-        is_test = occasion.epoch is None
-        occasion.logger.info('\n' + format_table(evaluation, brief=not is_test, with_notes=False))
-        notes = notes_of(evaluation)
-        if not self._files:  # The labels have come through the data loader.
-            notes = [sentence for sentence in notes if sentence.code != 'quads_matter']
-        log_notes(occasion.logger, notes)
+        is_test = occasion.when == TEST
+        occasion.logger.info('\n' + format_figures(evaluation, FULL if is_test else BRIEF))
+        # Labels that are not from files have come through the data loader.
+        known = _AS_THE_HOST if self._files else (*_AS_THE_HOST, 'quads_matter')
+        log_notes(
+            occasion.logger, [n for n in main_notes(notes_of(evaluation)) if n.code not in known]
+        )
         if is_test and occasion.has_folder:
             _save(occasion, '.json', 'JSON', partial(report.write_json, result))
         if self.settings.report:
@@ -186,8 +194,9 @@ def _name_of(dataset: Any) -> str | None:
 
 def _save(occasion: Occasion, suffix: str, what: str, write: Callable[[Path], None]) -> None:
     try:
-        when = 'test' if occasion.epoch is None else f'epoch_{occasion.epoch}'
-        path = unused(occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{when}'), suffix)
+        path = unused(
+            occasion.folder / re.sub(r'\W', '_', f'{occasion.name}_{occasion.when}'), suffix
+        )
         write(path)
         occasion.logger.info(f'The {what} is {path}')
     except Exception as error:  # Whatever went wrong, it must not end a training run.

@@ -61,6 +61,8 @@ class Settings:
         asked = [name for name in ('bbox', 'segm') if name in self.metrics]
         is_asked = 'segm' in asked and not self.options.iou_type
         self.iou_types = asked if is_asked else [self.options.iou_type]
+        self.last_type = max(asked, key=self.metrics.index, default=None)
+        self.states_protocol = 'protocol' in given
         if 'segm' in self.iou_types:
             check_fit_for_masks(self.options)
         merging = self.options.merge_patches

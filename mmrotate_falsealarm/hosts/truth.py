@@ -83,7 +83,8 @@ class LabelFiles:
         path, settings = self._path, self._settings
         masks = 'segm' in settings.iou_types
         truth = read_labels(
-            path, Reading(classes=self._classes, horizontal=horizontal, masks=masks)
+            path,
+            Reading(classes=self._classes, horizontal=horizontal, masks=masks, as_pycocotools=True),
         )
         if truth.normalised:
             raise InputError(

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+import re
+from itertools import count, islice
+from operator import ge
 from pathlib import Path
 from typing import Any, Dict, NamedTuple
 
@@ -111,7 +114,7 @@ def _logs_in(place: Path) -> list[Path]:
 
 def _read(path: Path) -> _Log:
     source, file = single_file(path, 'utf-8')
-    lines, trained, validations = source.text(file).split('\n'), [], []
+    lines, trained, validations, config = source.text(file).split('\n'), [], [], ''
     for number, line in enumerate(lines, 1):
         try:
             row = json.loads(line) if line.strip() else {}
@@ -120,16 +123,52 @@ def _read(path: Path) -> _Log:
             if number == len(lines):  # The run is still writing it, or was stopped.
                 break
             raise file.error(number, 'expected one JSON object on each line of a log') from None
+        config = str(row.get('config', config))  # mmcv's first line has it.
         if is_training:
             trained.append(row)
-        elif any(key.endswith(_ALWAYS) for key in row) and isinstance(
-            row.get('step', row.get('epoch')), int
-        ):
-            validations.append((row, trained[-1].get('iter') if trained else None))
-    steps = [row.get('step', row.get('epoch')) for row, _ in validations]
-    is_by_epoch = all('epoch' in row for row in trained)
-    if len(set(steps)) < len(steps) and trained and 'mode' in trained[0]:
-        is_by_epoch, steps = False, [step for _, step in validations]  # mmcv logs no other step.
-    unit = 'epoch' if is_by_epoch else 'iter'
-    start = trained[0].get(unit, 0) if trained else math.inf
-    return _Log(unit, start, {step or 0: row for step, (row, _) in zip(steps, validations)})
+        elif any(key.endswith(_ALWAYS) for key in row):
+            validations.append((row, trained[-1] if trained else {}))
+    if (beside := path.with_name('config.py')).is_file():
+        config = beside.read_text('utf-8', 'replace')
+    unit, steps = _steps(validations, trained, config)
+    start = min([trained[0].get(unit, math.inf), *steps]) if trained else math.inf
+    return _Log(unit, start, {step: row for step, (row, _) in zip(steps, validations)})
+
+
+def _steps(
+    validations: list[tuple[Any, Any]], trained: list[Any], config: str
+) -> tuple[str, list[int]]:
+    """Of each validation, which comes with the last line of the training before it."""
+    steps = [int(row.get('step', row.get('epoch', 0))) for row, _ in validations]
+    logged = [before.get('iter', 0) for _, before in validations]
+    is_mmcv = any('mode' in row for row, _ in validations)
+    if is_mmcv and 'IterBasedRunner' not in config and len(set(steps)) == len(steps):
+        return 'epoch', steps
+    if trained and (is_mmcv or not any(steps)):  # Neither host logs the iteration.
+        return 'iter', _iterations(logged, trained[0].get('iter', 0), config)
+    are_epochs = [step == before.get('epoch') for step, (_, before) in zip(steps, validations)]
+    is_by_iter = any(logged) and all(map(ge, steps, logged)) and not any(are_epochs)
+    return 'iter' if is_by_iter else 'epoch', steps
+
+
+def _iterations(logged: list[int], first_logged: int, config: str) -> list[int]:
+    """Each validation took place when the config made the next one due."""
+    usual = re.search(r'(?:val_interval|^evaluation\b[^)]*?\binterval)=(\d+)', config, re.M)
+    last = re.search(r'\bmax_iters=(\d+)', config)
+    later = re.search(r'dynamic_intervals=\[(.*?)\]', config, re.S)
+    numbers = [
+        0,
+        int(usual[1]) if usual else 1,
+        *map(int, re.findall(r'\d+', later[1] if later else '')),
+    ]
+    intervals = list(zip(numbers[::2], numbers[1::2]))
+
+    def is_due(step: int) -> bool:
+        interval = [interval for start, interval in intervals if start <= max(step, 0) + 1][-1]
+        return step % max(interval, 1) == 0 or bool(last and step == int(last[1]))
+
+    # Those before the training's first line are counted back from it.
+    steps = sorted(islice(filter(is_due, count(first_logged - 1, -1)), logged.count(0)))
+    for before in filter(None, logged):
+        steps.append(next(filter(is_due, count(max(before, steps[-1] + 1 if steps else 0)))))
+    return steps

@@ -107,8 +107,13 @@ def upper_bound(name: str, evidence: Evidence, confidence: float) -> np.ndarray:
     imagined = _with_imagined_scene(evidence, is_share)
     bound = np.maximum(*(_bound(case, confidence, is_share) for case in (evidence, imagined)))
     # However well these scenes went, a kind of scene that fails outright may not have been drawn.
-    unseen = 1 - (1 - confidence) ** (1 / np.maximum(evidence.scenes, 1))
+    unseen = unseen_share(evidence.scenes, confidence)
     return np.where(evidence.scenes >= 2, np.maximum(bound, unseen * is_share), np.nan)
+
+
+def unseen_share(scenes: Any, confidence: float) -> Any:
+    """How common a kind of scene may be, and still be missing from so many."""
+    return 1 - (1 - confidence) ** (1 / np.maximum(scenes, 1))
 
 
 def _with_imagined_scene(evidence: Evidence, is_share: bool) -> Evidence:
@@ -168,7 +173,20 @@ def scenes_needed(
         if not are_enough.any():
             return None
         low, high = tried[max(are_enough.argmax() - 1, 0)], tried[are_enough.argmax()]
-    return int(high)
+    return round(high * _for_small_sets(name, evidence, scenes))
+
+
+def _for_small_sets(name: str, evidence: Evidence, scenes: int) -> float:
+    """The more unevenly errors fall on the scenes, the more a small set lacks the worst ones.
+
+    The factors were fitted with ``tools/simulate_confidence.py --scenes-needed``.
+    """
+    # Errors that fall by chance alone give 1.
+    unevenness = ratio((evidence.ee - evidence.errors) * evidence.scenes, evidence.errors**2).item()
+    if not unevenness > 1:
+        return 1
+    telling = min(10 * unevenness, 80) * (1 if FIGURES[name].is_share else 2)
+    return 1 + (telling / max(scenes, 50)) ** 2
 
 
 def _grown(name: str, evidence: Evidence, scenes: int, tried: np.ndarray) -> Evidence:

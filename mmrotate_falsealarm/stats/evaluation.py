@@ -22,7 +22,14 @@ from .counts import Counts, defined_mean
 from .figures import FIGURES, MAIN_RATES, rate_names
 from .slices import Slicer
 from .subsets import Interval, Subset, mean_ap
-from .thresholds import Aim, Target, choose_threshold, class_targets, find_target, joint_thresholds
+from .thresholds import (
+    Aim,
+    Target,
+    choose_threshold,
+    class_targets,
+    joint_thresholds,
+    target_at,
+)
 from .verdicts import Verdict, judge, requirements, with_lowest_map
 
 
@@ -67,8 +74,6 @@ class Evaluation:
         return self.chosen(given) if isinstance(given, str) else given
 
     def chosen(self, aim: str) -> float:
-        if aim == 'target' and self.target:
-            return self.target.score_thr
         if aim not in self._chosen:
             self._chosen[aim] = choose_threshold(self.all_scores, self.aim(aim))
         return self._chosen[aim]
@@ -179,7 +184,7 @@ class Evaluation:
         """The one threshold for all classes that meets the limits; None without limits."""
         if not self.options.limits:
             return None
-        target = find_target(self.all_scores, self.aim('target'))
+        target = target_at(self.all_scores, self.aim('target'), self.chosen('target'))
         return replace(target, verdict=self._with_map(target.verdict))
 
     def _with_map(self, verdict: Verdict) -> Verdict:

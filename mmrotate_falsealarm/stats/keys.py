@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
+from typing import Sequence
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from .evaluation import Evaluation
 from .figures import BOXES, IMAGES, MAIN_RATES, TOTAL, figure_names
 from .slices import Breakdown
 from .subsets import mean_ap
+
+_NOT_IN_KEYS = re.compile(r'[^\w.\- /]|^\.|(?<!\w)/|/(?!\w)')
+_SIGNS = {'<': 'lt', '>': 'gt', '=': 'eq', '≤': 'le', '≥': 'ge', '+': 'plus', '%': 'pct'}
 
 
 def metrics_of(evaluation: Evaluation) -> dict[str, float]:
@@ -34,13 +40,14 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
         metrics[f'AP{name}'] = subset.tally.mean_ap
         metrics.update({f'{k}_{name}': v for k, v in subset.counts.figures(*MAIN_RATES).items()})
     if options.classwise:
-        for label, name in enumerate(evaluation.classes):
+        for label, name in enumerate(loggable(evaluation.classes)):
             aps = {key: float(column[label]) for key, column in evaluation.class_aps.items()}
             figures = evaluation.class_counts[label].figures(*figure_names(BOXES))
             metrics.update(_prefixed(f'{name}/', {**aps, **figures}))
         metrics.update(_prefixed('mean_', evaluation.class_means))
     for breakdown in evaluation.breakdowns:
-        for key, figures in slice_figures(breakdown).items():
+        slices = slice_figures(breakdown)
+        for key, figures in zip(loggable(list(slices)), slices.values()):
             metrics.update(_prefixed(f'{key}/', figures))
     if target:
         figures = {'score_thr': target.score_thr, **target.counts.figures(*evaluation.rates)}
@@ -50,6 +57,23 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
     if evaluation.verdict:
         metrics['limits_met'] = float(evaluation.limits_met)
     return metrics
+
+
+def loggable(names: Sequence[str]) -> list[str]:
+    """Users' names as parts of keys that MLflow and TensorBoard take. They stay different.
+
+    >>> loggable(['sea state', 'wind_<5 m/s', 'rain (50%)', 'a?', 'a_'])
+    ['sea state', 'wind_lt5 m/s', 'rain _50pct_', 'a__2', 'a_']
+    """
+    safe = [_NOT_IN_KEYS.sub(lambda sign: _SIGNS.get(sign[0], '_'), name)[:150] for name in names]
+    uses = Counter(name for name in names if not _NOT_IN_KEYS.search(name))
+    for k, name in enumerate(names):
+        stem = safe[k]
+        while safe[k] != name and uses[safe[k]]:
+            uses[stem] += 1
+            safe[k] = f'{stem}_{uses[stem]}'
+        uses[safe[k]] = uses[safe[k]] or 1
+    return safe
 
 
 def withheld(metrics: dict[str, float]) -> dict[str, float]:

@@ -20,6 +20,7 @@ from ..matching.listing import Listing
 from ..matching.outcomes import Matched
 from ..options import Options
 from ..progress import Advance, progress_bar
+from .bounds import unseen_share
 from .counts import Counts, defined_mean
 from .evaluation import Evaluation
 from .figures import FIGURES, MAIN_RATES
@@ -87,19 +88,39 @@ class PairedEvaluation:
                 high = max(high, 0.0)  # B stops short of A only where more would find nothing.
             least, most = (low, high) if name == 'mAP' else (-high, -low)  # Of B's gain.
             trend = 'better' if least > 1e-12 else 'worse' if most < -1e-12 else 'unclear'
+            if _is_share(name):  # The end that shows a trend stays where it is.
+                reach = math.hypot((high - low) / 2, self._unseen(name))
+                shows_low, shows_high = (trend != 'unclear' and end > 0 for end in (low, -high))
+                low, high = (
+                    low if shows_low else b - a - reach,
+                    high if shows_high else b - a + reach,
+                )
             differences[name] = dict(a=a, b=b, difference=b - a, low=low, high=high, verdict=trend)
         return differences
+
+    def _unseen(self, name: str) -> float:
+        """Resamples show only the scenes that were drawn. A model may fail outright on others."""
+        rate = 'miss_rate' if name == 'mAP' else name
+        scenes = max(model.intervals[rate].scenes for model in (self.a, self.b))
+        return float(unseen_share(scenes, INTERVAL_LEVEL))
+
+    def most_lost(self, name: str) -> float | None:
+        """How much worse B may be in a figure; None if a tolerance does not judge that one."""
+        row = self.differences[name]
+        if not _is_share(name) or (math.isnan(row['a']) and name not in (*MAIN_RATES, 'mAP')):
+            return None
+        loss, most = (
+            (-row['difference'], -row['low']) if name == 'mAP' else (row['difference'], row['high'])
+        )
+        return float(np.maximum(most, loss + self._unseen(name)))
 
     def objections(self, fail_if_worse: bool) -> dict[str, list[str]]:
         """The figures that keep B from passing a gate, by the reason."""
         tolerance, objections = self.options.tolerance, defaultdict(list)
         for name, row in self.differences.items():
-            is_undefined = math.isnan(row['a']) and name not in (*MAIN_RATES, 'mAP')
             if tolerance is not None:
-                worst = -row['low'] if name == 'mAP' else row['high']
-                is_judged = not is_undefined and (name == 'mAP' or FIGURES[name].is_share)
-                if is_judged and not worst <= tolerance + 1e-12:
-                    objections['unjudged' if math.isnan(worst) else 'beyond_tolerance'].append(name)
+                if (most := self.most_lost(name)) is not None and not most <= tolerance + 1e-12:
+                    objections['unjudged' if math.isnan(most) else 'beyond_tolerance'].append(name)
             elif fail_if_worse and row['verdict'] == 'worse':
                 objections['worse'].append(name)
             elif fail_if_worse and math.isnan(row['low']) and not math.isnan(row['a']):
@@ -156,6 +177,10 @@ class PairedEvaluation:
         by_place = a.flags('point')[pairs.obj] | b.flags('point')[pairs.det]
         shared = pairs.det[(pairs.fit >= _SAME_PLACE) | by_place]
         return self.b.errors.listing('false_alarm', np.unique(ranks[shared]))
+
+
+def _is_share(name: str) -> bool:
+    return name == 'mAP' or FIGURES[name].is_share
 
 
 def _background_alarms(model: Evaluation) -> tuple[np.ndarray, Boxes]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from functools import partial
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from ..checks.class_names import is_near_miss
 from ..compiled import run_all, thread_count
 from ..data.image_facts import ImageFacts
 from ..files.sheets import column_key
@@ -16,7 +18,7 @@ from ..geometry import shapes
 from ..matching.coco_rule import Match
 from ..matching.criteria import Neighbours
 from ..matching.outcomes import Outcomes
-from ..messages import InputError, decimal, suggestion
+from ..messages import InputError, decimal, some, suggestion
 from ..tpfp import counted_as, is_within
 from .subsets import Subset
 
@@ -107,17 +109,33 @@ class Slicer:
         return [Slice(value, subsets) for value, *subsets in zip(values, *by_iou)]
 
 
-def images_of_slice(key: str, facts: ImageFacts) -> np.ndarray:
-    """A mask of the images that a key such as ``shore:inshore`` stands for."""
+def images_of_slice(key: str, limits: Mapping[str, float], facts: ImageFacts) -> np.ndarray:
+    """A mask of the images that one of some limits, such as ``shore:inshore``, is about."""
     column, _, wanted = key.partition(':')
     name = next(name for name in facts.attributes if column_key(name) == column_key(column))
     values, groups = _group(name, facts.attributes[name])
-    words = [_word(value).casefold() for value in values]
-    if (word := unicodedata.normalize('NFKC', wanted).strip().casefold()) not in words:
+    words, word = [_value_key(_word(value)) for value in values], _value_key(wanted)
+    if word not in words:
         raise InputError(
             f'a limit names {key}, and no image has that value{suggestion(word, words)}'
         )
+    limited = {_value_key(other.partition(':')[2]) for other in limits}
+    for number, other in enumerate(words):
+        if other not in limited and (other == UNKNOWN or is_near_miss(other, word, None)):
+            ids = [facts.ids[k] for k in np.flatnonzero(groups == number)]
+            has = 'no value' if other == UNKNOWN else f'the value {_word(values[number])!r}'
+            raise InputError(
+                f'a limit names {key}, and {len(ids)} image(s) that may belong there have {has} '
+                f'for {name}: {some(ids, 3)}. Correct the attributes, or give {name}:{other} a '
+                'limit too.'
+            )
     return groups == words.index(word)
+
+
+def _value_key(word: str) -> str:
+    """Typed by hand, one word comes in several spellings."""
+    word = unicodedata.normalize('NFKC', word).strip().casefold().rstrip('.。')
+    return re.sub(r'(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\w)[\s_-]+(?=[^\W\d])', '', word)
 
 
 def _word(value: Any) -> str:
@@ -145,12 +163,10 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
             shown = _rounded(edges)
             ranges = [(shown[low], shown[high]) for low, high in ranges]
             column = [None if value is None else ranges[k] for value, k in zip(column, places)]
-    else:  # Typed by hand, one word comes in several spellings.
+    else:
         spelled: dict[str, str | None] = {UNKNOWN: None}
         words = [value and unicodedata.normalize('NFKC', value) for value in column]
-        column = [
-            word and spelled.setdefault(word.casefold().rstrip('.。'), word) for word in words
-        ]
+        column = [word and spelled.setdefault(_value_key(word), word) for word in words]
     values = sorted(set(column), key=lambda value: (value is None, value))
     if len(values) > MAX_SLICES:
         raise InputError(

@@ -76,8 +76,7 @@ def choose_threshold(subset: Subset, aim: Aim) -> float:
     return math.nan if is_silent else subset.curve.threshold(point)
 
 
-def find_target(subset: Subset, aim: Aim) -> Target:
-    score_thr = choose_threshold(subset, aim)
+def target_at(subset: Subset, aim: Aim, score_thr: float) -> Target:
     kept = subset.at(score_thr)
     return Target(score_thr, kept.counts, judge(kept, aim.required, aim.confidence))
 
@@ -93,7 +92,8 @@ def class_targets(subset: Subset, aim: Aim, pooled_thr: float) -> list[Target]:
     for label, rows in enumerate(subset.classes):
         required = [*by_label.get(None, []), *by_label.get(label, [])]
         if required and rows.curve.objects >= FEWEST_OBJECTS and len(rows.curve):
-            targets.append(find_target(rows, aim._replace(required=required)))
+            own = aim._replace(required=required)
+            targets.append(target_at(rows, own, choose_threshold(rows, own)))
             continue
         required = [requirement._replace(label=label) for requirement in required]
         verdict = judge(kept, required, aim.confidence) if required else Verdict('pass', [])

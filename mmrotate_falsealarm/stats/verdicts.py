@@ -66,7 +66,7 @@ def requirements(options: Options, classes: Sequence[str], subset: Subset) -> li
             listed.append(Requirement(rate, given))
             continue
         for key in (key for key in given if key not in names):
-            images = images_of_slice(key, subset.rows.facts) if ':' in key else None
+            images = images_of_slice(key, given, subset.rows.facts) if ':' in key else None
             listed.append(
                 Requirement(rate, given[key], slice=key if ':' in key else None, images=images)
             )

@@ -18,41 +18,64 @@ from . import tables, wording
 from .tables import Table
 
 WIDTH = 100
+BRIEF, USUAL, FULL = range(3)
+# The notes that change no figure.
+_DETAILS = ('read_labels', 'read_predictions', 'titles', 'classes_numbered', 'as_in_training')
 _SHORT_NAMES = {'ground_truths': 'gts', 'detections': 'dets'}  # As MMRotate's table has them.
 _MOST_CHANGES = 5
 _MOST_REASONS = 20
 
 
-def format_table(evaluation: Evaluation, brief: bool = False, with_notes: bool = True) -> str:
+def main_notes(notes: Iterable[Note], verbose: bool = False) -> list[Note]:
+    return [sentence for sentence in notes if verbose or sentence.code not in _DETAILS]
+
+
+def format_result(evaluation: Evaluation, verbose: bool = False) -> str:
+    notes = _wrap(*main_notes(wording.notes_of(evaluation), verbose))
+    return _joined([notes, [format_figures(evaluation, FULL if verbose else USUAL)]])
+
+
+def format_figures(evaluation: Evaluation, length: int) -> str:
     """Every figure that the options ask for.
 
     Args:
-        brief: For the log of each epoch: no causes, definitions or other thresholds.
+        length: BRIEF has no causes and no other thresholds. USUAL has other thresholds where none
+            is set. FULL has them always, and the definitions.
     """
+    brief, has_means = length == BRIEF, length == FULL or evaluation.options.classwise
     main = _fill(map(str, wording.settings(evaluation)), '; ')
-    main += _grid(tables.by_class(evaluation, brief=brief))
-    main += _wrap(wording.scenes_behind(evaluation))
-    means = [say('about_means')] if len(evaluation.classes) > 1 else []
-    main += _best_f1(evaluation) if brief else [say('formulas'), *means, *_causes(evaluation)]
+    main += _grid(tables.by_class(evaluation, with_means=has_means and not brief))
+    if length != USUAL or evaluation.facts.scenes < 2:
+        main += _wrap(wording.scenes_behind(evaluation))
+    if length == FULL:
+        main.append(say('formulas'))
+        if len(evaluation.classes) > 1:
+            main.append(say('about_means'))
+    if not brief:
+        main += _causes(evaluation)
+    has_trade_off = length == FULL or (length == USUAL and evaluation.options.score_thr is None)
+    if not has_trade_off:
+        main += _best_f1(evaluation)
     if evaluation.data.has_masks:
         main.append(str(wording.false_pixels(evaluation)))
     if evaluation.options.miss_cost is not None:
         main.append(say('cost_line', value=decimal(round(evaluation.cost, 6))))
     further = [*tables.further(evaluation), *map(tables.breakdown, evaluation.breakdowns)]
-    notes = wording.notes_of(evaluation) if with_notes else []
-    sections = [_wrap(*notes), main, *map(_grid, further)]
-    if not brief and len(evaluation.curve):
+    sections = [main, *map(_grid, further)]
+    if has_trade_off and len(evaluation.curve):
         sections.append(_grid(tables.trade_off(evaluation)))
     if evaluation.target and evaluation.options.score_thr in (None, 'target'):
         sections.append(_targets(evaluation, evaluation.target, brief))
     return _joined([*sections, _verdict(evaluation)])
 
 
-def format_comparison(pairs: Sequence[PairedEvaluation], fail_if_worse: bool = False) -> str:
+def format_comparison(
+    pairs: Sequence[PairedEvaluation], fail_if_worse: bool = False, verbose: bool = False
+) -> str:
     """Each later model against the first."""
     first, a = pairs[0], pairs[0].a
     answers = [printable(str(sentence)) for paired in pairs for sentence in wording.answer(paired)]
-    sections = [answers, _wrap(*wording.notes_of(pairs))]
+    sections = [answers, _wrap(*main_notes(wording.notes_of(pairs), verbose))]
     for paired in pairs:
         main = _fill(map(str, wording.settings(a, with_threshold=False)), '; ')
         main += _grid(tables.side_by_side(paired)) + _wrap(*wording.resamples(paired))

@@ -92,7 +92,7 @@ def by_class(
     evaluation: Evaluation,
     every_ap: bool = False,
     labels: Sequence[int] | None = None,
-    brief: bool = False,
+    with_means: bool = True,
 ) -> Table:
     """``every_ap`` shows the AP at each IoU threshold, and ``labels`` only some classes."""
     (counts, detections, _), aps = evaluation.kept.tally, evaluation.class_aps
@@ -107,7 +107,7 @@ def by_class(
     if evaluation.facts.scenes > 1:
         ends = [_interval(name, evaluation.intervals[name]) for name in MAIN_RATES]
         totals.append([note('interval'), *[None] * 5, *ends, *[None] * len(aps)])
-    if len(rows) > 1 and not brief:
+    if len(rows) > 1 and with_means:
         totals.append([note('class_mean'), *[None] * 5, *evaluation.class_means.values(), *means])
     keys = ['class', 'ground_truths', 'detections', *_BASIC, *aps]
     shown = rows if labels is None else [rows[label] for label in labels]
@@ -268,7 +268,7 @@ def side_by_side(paired: PairedEvaluation) -> Table:
         span = Shown((row['low'], row['high']), note('range', low=low, high=high))
         values = _figure(name, row['a']), _figure(name, row['b']), Shown(row['difference'], change)
         interval = None if math.isnan(row['low']) else span
-        rows.append([note(name), *values, interval, note(row['verdict'])])
+        rows.append([note(name), *values, interval, wording.trend_of(paired, name)])
     for name in COUNTS:
         a, b = (int(model.kept.counts.figure(name)) for model in models)
         totals.append([note(name), a, b, Shown(b - a, f'{b - a:+}'), None, None])

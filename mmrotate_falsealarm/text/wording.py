@@ -12,7 +12,7 @@ from ..option_types import split_criterion
 from ..stats.evaluation import Evaluation
 from ..stats.figures import FIGURES
 from ..stats.paired import FEWEST_SCENES, PairedEvaluation, models_in
-from ..stats.subsets import Interval
+from ..stats.subsets import INTERVAL_LEVEL, Interval
 from ..stats.verdicts import Finding
 
 _STYLES: dict[str, Callable[[float], str]] = {
@@ -215,7 +215,22 @@ def gate(paired: PairedEvaluation, fail_if_worse: bool = False) -> list[Note]:
     if tolerance is not None and not objections:
         return [note('gate', of='within_tolerance', **words)]
     figures = {reason: joined(list(map(note, names))) for reason, names in objections.items()}
-    return [note('gate', of=reason, figures=names, **words) for reason, names in figures.items()]
+    told = [note('gate', of=reason, figures=names, **words) for reason, names in figures.items()]
+    if 'beyond_tolerance' in objections and tolerance and tolerance < 1:
+        needed = math.ceil(math.log(1 - INTERVAL_LEVEL) / math.log(1 - tolerance))
+        if paired.a.intervals['miss_rate'].scenes < needed:
+            told.append(note('tolerance_needs', count=needed))
+    return told
+
+
+def trend_of(paired: PairedEvaluation, name: str) -> Note:
+    """Under a tolerance, a figure without a trend is told by what the gate makes of it."""
+    trend, tolerance = paired.differences[name]['verdict'], paired.options.tolerance
+    if trend != 'unclear' or tolerance is None:
+        return note(trend)
+    if (most := paired.most_lost(name)) is None:
+        return note('not_judged')
+    return note('within_tolerance' if most <= tolerance + 1e-12 else trend)
 
 
 def answer(paired: PairedEvaluation) -> list[Note]:
@@ -227,7 +242,9 @@ def answer(paired: PairedEvaluation) -> list[Note]:
     sure = note('sure_within', low=low, high=high)
     if math.isnan(miss['low']):
         sure = note('sure_too_few', count=FEWEST_SCENES)
-    words = dict(where=_footing(paired), points=points, sure=sure, verdict=note(miss['verdict']))
+    words = dict(
+        where=_footing(paired), points=points, sure=sure, verdict=trend_of(paired, 'miss_rate')
+    )
     sentences = [note('answer', **paired.names, **words)]
     for trend in ('worse', 'better'):
         names = [name for name, row in paired.differences.items() if row['verdict'] == trend]

@@ -7,6 +7,7 @@ from support import counts, found, ship, truth, write, write_image
 
 from mmrotate_falsealarm import InputError, evaluate
 from mmrotate_falsealarm.results import evaluation_of
+from mmrotate_falsealarm.text.console import FULL, format_figures
 
 pytestmark = pytest.mark.usefixtures('here')
 HASH = '0123456789abcdef' * 2
@@ -53,7 +54,7 @@ def test_patches_are_recognised_by_id_or_by_file_name(naming, by_file):
 def test_other_scenes(ids, options, scenes):
     result = evaluate([], [truth([ship(50)], img_id=k) for k in ids], ['ship'], **options)
     assert evaluation_of(result).facts.scenes == scenes
-    assert f'rest on {scenes} scenes' in str(result)
+    assert f'rest on {scenes} scenes' in format_figures(evaluation_of(result), FULL)
 
 
 SHEET = 'image,shore,gsd\n007,inshore,0.5\n008,offshore,1.5\n009,inshore,\n'

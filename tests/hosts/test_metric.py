@@ -26,6 +26,8 @@ from support import (
 )
 
 from mmrotate_falsealarm import InputError, evaluate
+from mmrotate_falsealarm.results import evaluation_of
+from mmrotate_falsealarm.text.console import FULL, format_figures
 
 torch = needs('torch')
 MMLogger = needs('mmengine.logging').MMLogger
@@ -66,7 +68,7 @@ def test_order_and_batch_size_change_nothing(batch, step, log):
     options = dict(score_thr={'ship': 0.7}, iou_thrs=[0.5, 0.75], classwise=True)
     result = evaluate(*DATA, CLASSES, **options)
     assert figures(as_samples(*DATA)[::step], batch=batch, **options) == result.metrics
-    assert str(result) in log.text
+    assert format_figures(evaluation_of(result), FULL) in log.text
 
 
 @pytest.mark.parametrize('device', DEVICES)

@@ -9,7 +9,7 @@ from wcwidth import wcswidth
 
 from mmrotate_falsealarm import evaluate, report
 from mmrotate_falsealarm.results import evaluation_of
-from mmrotate_falsealarm.text.console import format_table
+from mmrotate_falsealarm.text.console import BRIEF, FULL, format_figures
 
 pytestmark = pytest.mark.usefixtures('here')
 DATA = random_set(9, images=12, ties=True)
@@ -65,9 +65,10 @@ def test_a_chinese_table_has_no_english_heading():
 
 def test_the_log_of_an_epoch_is_short():
     result = evaluate(*DATA, CLASSES)
-    brief = format_table(evaluation_of(result), brief=True).splitlines()
+    brief = format_figures(evaluation_of(result), BRIEF).splitlines()
     best = result.curve.at(result.metrics['best_f1_score_thr'])
-    whole = [line for line in str(result).splitlines() if not line.startswith('class mean')]
+    full = format_figures(evaluation_of(result), FULL).splitlines()
+    whole = [line for line in full if not line.startswith('class mean')]
     assert brief[:-1] == whole[: len(brief) - 1]
     assert brief[-1].endswith(
         f'miss rate {best.miss_rate:.2%}, false alarm rate {best.false_alarm_rate:.2%}'
@@ -79,7 +80,7 @@ def test_the_table_fits_and_lines_up_with_chinese_names():
     names = ['舰船', 'plane', '很长的名字' * 7]
     options = dict(iou_thrs=[0.5, 0.7], scale_ranges=[(0, 32)], max_fppi=2, score_thr=0.3)
     result = evaluate(*DATA, names, **options)
-    text = str(result)
+    text = format_figures(evaluation_of(result), FULL)
     lines = text.splitlines()
     assert max(map(wcswidth, lines)) <= 100
     assert len({wcswidth(line) for line in lines[1:6]}) == 1

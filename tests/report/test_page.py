@@ -427,7 +427,7 @@ def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
     assert all(
         "shore: o'ff" in text for text in page.locator('[data-slices]:visible').all_inner_texts()
     )
-    misses = result.metrics["shore_o'ff/fn"]
+    misses = result.metrics['shore_o_ff/fn']
     assert page.inner_text('[data-name=miss] .shown') == f'{crops.count()} of {misses:.0f} shown'
     assert page.is_visible('[data-name=miss] .rest')
     for figure in (page.locator('.overviews figure:visible').first, crops.first):

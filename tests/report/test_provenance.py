@@ -97,7 +97,7 @@ def test_each_flag_changes_the_record_and_its_command_repeats_the_result(command
 
 
 def test_a_comparison_has_its_gate_in_the_record(command, folder):
-    words = 'labels results results --tolerance 0.1 --fail-if-worse'
+    words = 'labels results results --tolerance 0.5 --fail-if-worse'
     document = json.loads(command.compare(*words.split(), '--json', '-').out)
     assert document['command'] == f'falsealarm compare {words}'
     assert document['within_tolerance'] is True

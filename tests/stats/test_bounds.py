@@ -55,7 +55,7 @@ def test_showing_a_miss_rate_of_5_percent_takes_59_objects():
     short, enough = (scenes([[1]] * n, max_miss_rate=0.05, confidence=0.95) for n in (58, 59))
     assert (short.target.met, enough.target.met) == (False, True)
     assert short.target.verdict.findings[0].scenes_needed == 59
-    assert 'about 59 scenes' in ' '.join(str(short).split())
+    assert 'at least 59 scenes' in ' '.join(str(short).split())
 
 
 def test_many_objects_in_few_scenes_are_too_little_data():

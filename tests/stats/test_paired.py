@@ -85,8 +85,10 @@ def test_a_stands_at_its_best_f1_and_b_at_as_many_false_alarms():
     comparison = compare(GOOD, squared, TRUTHS, CLASSES)
     assert comparison.a.metrics['f1'] == comparison.a.metrics['best_f1']
     assert comparison.b.metrics['score_thr'] < comparison.a.metrics['score_thr']
-    for own in comparison.differences.values():
-        assert (own['difference'], own['low'], own['high'], own['verdict']) == (0, 0, 0, 'unclear')
+    unseen = 1 - 0.05 ** (1 / len(TRUTHS))  # So common a kind of scene may not have been drawn.
+    for name, own in comparison.differences.items():
+        assert (own['difference'], own['verdict']) == (0, 'unclear')
+        assert -own['low'] == own['high'] == pytest.approx(0 if name == 'fppi' else unseen)
 
 
 def test_b_may_have_to_keep_nothing():
