@@ -28,6 +28,7 @@ from support import (
     truth,
     write,
     write_dota,
+    write_image,
 )
 
 from mmrotate_falsealarm import Evaluator, InputError, compare, evaluate, report
@@ -316,3 +317,75 @@ def test_the_box_format_applies_to_ignored_boxes_too():
     ignored = dict(bboxes_ignore=[[10, 10, 20, 20]], labels_ignore=[0])
     evaluator.update([found([[10, 10, 20, 20]], [0.9])], [truth([], **ignored)])
     assert counts(evaluator.compute().metrics) == (0, 0, 0)
+
+
+CORNERS = [[10.0, 20, 110, 60], [200, 100, 230, 190]]
+
+
+def _counts_against(target, boxes=CORNERS):
+    evaluator = Evaluator(['ship'], iou_thrs=0.95)
+    evaluator.update([dict(boxes=boxes, scores=[0.9, 0.8], labels=[0, 0])], [target])
+    return counts(evaluator.compute().metrics)
+
+
+@pytest.mark.parametrize('kind', ['DetrImageProcessor', 'RTDetrImageProcessor'])
+def test_the_targets_of_hugging_faces_processors(kind):
+    processor = getattr(needs('transformers'), kind)()
+    objects = [dict(bbox=[x, y, r - x, b - y], area=1, category_id=0) for x, y, r, b in CORNERS]
+    for annotations, expected in ((objects, (2, 0, 0)), ([], (0, 2, 0))):
+        labels = dict(image_id=7, annotations=annotations)
+        batch = processor(np.zeros((200, 320, 3), np.uint8), labels, return_tensors='pt')
+        assert _counts_against(batch['labels'][0]) == expected
+
+
+@pytest.mark.parametrize('box_format', ['XYXY', 'XYWH', 'CXCYWH', 'XYWHR', 'CXCYWHR', 'XYXYXYXY'])
+def test_torchvisions_boxes_follow_their_format(box_format):
+    kinds = needs('torchvision.tv_tensors')
+    convert = needs('torchvision.transforms.v2.functional').convert_bounding_box_format
+    if not hasattr(kinds.BoundingBoxFormat, box_format):
+        pytest.skip('this torchvision has no rotated boxes')
+    plain, boxes = 'XYXY', CORNERS
+    if box_format in ('XYWHR', 'CXCYWHR', 'XYXYXYXY'):
+        plain, boxes = 'XYXYXYXY', [list(quad([x, 90, 80, 20, 0.5])) for x in (60.0, 200.0)]
+    given = kinds.BoundingBoxes(np.float32(boxes), format=plain, canvas_size=(200, 320))
+    target = dict(boxes=convert(given, new_format=box_format), labels=[0, 0])
+    assert _counts_against(target, boxes) == (2, 0, 0)
+
+
+def test_torchvisions_coco_wrapper_gives_an_empty_image_only_its_id(here):
+    datasets = needs('torchvision.datasets')
+    needs('torchvision.tv_tensors'), needs('pycocotools')
+    images = [dict(id=3, file_name=str(write_image('a.png')))]
+    labels = write('gt.json', dict(images=images, annotations=[], categories=[]))
+    _, target = datasets.wrap_dataset_for_transforms_v2(datasets.CocoDetection('.', labels))[0]
+    assert _counts_against(target) == (0, 2, 0)
+
+
+@pytest.mark.parametrize('box_format', ['xyxy', 'xywh'])
+@pytest.mark.parametrize('kind', [list, lambda rows: np.array(rows, object)])
+def test_ragged_boxes_are_refused_at_once_with_their_image(kind, box_format):
+    evaluator = Evaluator(['ship'], box_format=box_format)
+    evaluator.update([found(CORNERS, [0.9, 0.8])], [truth(CORNERS)])
+    ragged = found(kind([[0, 0, 9, 9], [1, 2, 3]]), [0.9, 0.8], img_id='b')
+    with pytest.raises(InputError, match=r"image 'b'.* bboxes"):
+        evaluator.update([ragged], [truth(CORNERS, img_id='b')])
+
+
+def test_mlflow_and_tensorboard_take_every_key(here, monkeypatch):
+    mlflow, tensorboard = needs('mlflow'), needs('torch.utils.tensorboard')
+    reader = needs('tensorboard.backend.event_processing.event_accumulator').EventAccumulator
+    predictions, truths = spread_set(0, images=8)
+    values = ['<5 m/s', '>5 m/s', 'rain (50%)', 'a?', 'a!', '近岸', '../up', "o'ff: x"]
+    attributes = {own['img_id']: {'sea state': value} for own, value in zip(truths, values)}
+    options = dict(attributes=attributes, by=['sea state', 'size'], classwise=True)
+    metrics = evaluate(predictions, truths, ['c++', 'a/b', 'x,y'], **options).metrics
+    assert sum(key.startswith('sea state') and key.endswith('/fn') for key in metrics) == 8
+    monkeypatch.setenv('MLFLOW_ALLOW_FILE_STORE', 'true')
+    client = mlflow.MlflowClient((here / 'mlruns').as_uri())
+    run = client.create_run(client.create_experiment('keys')).info.run_id
+    with tensorboard.SummaryWriter('board') as writer:
+        for key, value in metrics.items():
+            client.log_metric(run, key, value)
+            writer.add_scalar(key, value)
+    assert client.get_run(run).data.metrics.keys() == metrics.keys()
+    assert set(reader('board').Reload().Tags()['scalars']) == metrics.keys()

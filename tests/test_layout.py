@@ -114,3 +114,8 @@ def test_no_function_needs_more_than_a_screen():
         for node in ast.walk(ast.parse(path.read_text('utf-8'))):
             if isinstance(node, ast.FunctionDef):
                 assert node.end_lineno - node.lineno < 55, (path, node.name)
+
+
+def test_the_licence_is_stated_as_every_setuptools_takes_it():
+    text = (ROOT / 'pyproject.toml').read_text()
+    assert ('License :: OSI Approved :: Apache' in text, '\nlicense =' in text) == (True, False)

@@ -6,12 +6,15 @@ python tools/on_cpu.py path/to/mmrotate/tools/train.py CONFIG [flags]
 import os
 import runpy
 import sys
+from functools import partialmethod
 
 import mmcv.parallel
 import mmcv.runner  # It derives classes from those that are replaced below.
 import torch
 
 torch.nn.Module.cuda = lambda self, *_: self
+by_iteration = mmcv.runner.IterBasedRunner
+by_iteration.resume = partialmethod(by_iteration.resume, map_location='cpu')
 if 'RANK' in os.environ:  # One of several processes.
     torch.cuda.set_device = torch.cuda.current_device = lambda *_: 0
     torch.cuda.device_count = lambda: 1

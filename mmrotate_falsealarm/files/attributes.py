@@ -13,7 +13,7 @@ from .sheets import column_key, pixel_count, read_sheet
 from .source import Encodings, single_file
 
 MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
-_NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|-', re.IGNORECASE)  # Such as #DIV/0!.
+_NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|tbd|[-?？]+', re.I)  # Such as #DIV/0!.
 _IMAGE_COLUMNS = ('image', 'imageid', 'imgid', 'filename')
 
 

@@ -2,7 +2,9 @@
 
 import pickle
 import re
+import shlex
 
+import mixes
 import numpy as np
 import pytest
 import writers
@@ -158,3 +160,34 @@ def test_a_bad_model_is_never_refused(fault, seed, images):
     factors = {own['img_id']: (1.024, 1.024) for own in truths}
     doubts = Doubts(True, True, {'detections': 'radians'}, {'detections': 'xywh'}, factors)
     assert other_reading(data, Options(), doubts) is None
+
+
+def test_corners_as_the_bbox_of_both_sides_are_refused(command):
+    predictions, truths = spread_set(2, width=4)
+    truths = [dict(own, width=1000, height=1000) for own in truths]
+    mixes.write_files(predictions, truths)
+    assert command('gt.json', 'found.json').status == 0
+    for own in (*predictions, *truths):
+        own['bboxes'] = own['bboxes'] + np.pad(own['bboxes'][:, :2], ((0, 0), (2, 0)))
+    mixes.write_files(predictions, truths)
+    assert 'of the labels and the predictions' in command.error('gt.json', 'found.json')
+
+
+def test_text_rows_that_may_hold_sizes_are_refused_until_a_flag_says(command):
+    for k in range(12):
+        write(f'gt/{k}.txt', f'ship {10 + k} 10 {60 + k} 60')
+        write(f'pred/{k}.txt', f'ship 0.9 {25 + k} 10 {52 + k} 52')
+    message = ' '.join(command.error('gt', 'pred').split())
+    sizes, corners = re.search(r'add (--columns .*?)\. For corners, add (.*?)\. ', message).groups()
+    assert command.json('gt', 'pred', *shlex.split(sizes))['metrics']['tp'] == 12
+    assert command.json('gt', 'pred', *shlex.split(corners))['metrics']['tp'] == 0
+
+
+def test_a_stated_size_must_be_that_of_the_file(command):
+    predictions, truths = spread_set(2, images=3, width=4)
+    mixes.write_files(predictions, [dict(own, width=1000, height=1000) for own in truths])
+    for own, side in zip(truths, (1000, 500, 1000)):
+        write_image(f'images/{own["img_id"]}.png', (1000, side))
+    words = 'gt.json', 'found.json', '--images', 'images'
+    assert re.search('P001.* 1000 x 1000 .* 1000 x 500', command.error(*words))
+    assert command(*words, '--trust-inputs').status == 0

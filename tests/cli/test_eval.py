@@ -15,12 +15,15 @@ from support import (
     found,
     random_set,
     ship,
+    spread_set,
     truth,
     write,
     write_dota,
 )
 
 from mmrotate_falsealarm import __version__, evaluate, progress
+from mmrotate_falsealarm.options import DECLARATIONS
+from mmrotate_falsealarm.reading_flags import READING_FLAGS
 
 DATA = random_set(6, images=30, ignored=False, dtype=np.float64)
 PATHS = 'labels', 'results'
@@ -230,3 +233,21 @@ def test_a_long_comparison_shows_a_bar_on_a_terminal(command, monkeypatch, on_te
         on_terminal,
         False,
     )
+
+
+@pytest.mark.parametrize('words', [[], ['--score-thr', 0.3]])
+def test_the_usual_output_is_short_and_verbose_has_the_rest(command, here, words):
+    write_dota(*spread_set(0))
+    usual, full = (command('labels', 'results', *words, *more) for more in ([], ['--verbose']))
+    assert len((usual.out + usual.err).splitlines()) <= 20
+    for words in ('Ground truth: ', 'FP / (TP + FP)', 'class mean'):
+        assert (words in usual.out, words in full.out) == (False, True)
+
+
+@pytest.mark.parametrize('verb', ['eval', 'compare'])
+def test_the_help_is_short_and_help_all_has_every_flag(command, monkeypatch, verb):
+    monkeypatch.setenv('COLUMNS', '80')
+    assert len(command('--help', verb=verb).out.splitlines()) <= 50
+    everything = command('--help-all', verb=verb).out
+    names = {*DECLARATIONS, *READING_FLAGS} - {'tolerance'}
+    assert [name for name in names if f'--{name.replace("_", "-")}' not in everything] == []

@@ -327,3 +327,38 @@ def test_the_real_file_of_the_inferencer(real_data):
     write('gt.csv', 'image,class,xmin,ymin,xmax,ymax\ndemo,0,0,0,9,9\n')
     (record,) = formats.load('gt.csv', real_data / 'as-saved/mmdet-inferencer').predictions
     assert len(record['scores']) == 300
+
+
+def _kitti_row(name, x, score=''):
+    return f'{name} 0 0 0 {x} 10 {x + 50} 60 -1 -1 -1 -1 -1 -1 -1 {score}\n'
+
+
+@pytest.mark.parametrize('score', ['', 1.0], ids=['KITTI', 'Datumaro'])
+def test_kittis_vans_and_sitting_people_are_neither_missed_nor_false_alarms(command, score):
+    labels = ['Car', 'Van', 'Van', 'Person_sitting', 'Person_sitting', 'Pedestrian', 'Van']
+    results = {0: 'Car', 1: 'Car', 3: 'Pedestrian', 6: 'Pedestrian'}
+    write('gt/0.txt', ''.join(_kitti_row(name, 99 * k, score) for k, name in enumerate(labels)))
+    write('pred/0.txt', ''.join(_kitti_row(n, 99 * k, 0.9 - k / 10) for k, n in results.items()))
+    assert counts(command.json('gt', 'pred')['metrics']) == (1, 1, 1)
+    with_vans = command.json('gt', 'pred', '--classes', 'Car,Pedestrian,Van')
+    assert counts(with_vans['metrics']) == (1, 1, 4)
+
+
+@pytest.mark.parametrize(
+    'address',
+    [
+        '/storage-data/uploaded/?filepath=upload/3/0a1b2c3d-P000.png',
+        '/data/local-files/?d=images%2FP000.png',
+        '/tasks/5/resolve/?fileuri=czM6Ly9iL1AwMDAucG5n',
+        '/images/P000.png?Expires=1',
+    ],
+)
+def test_label_studios_addresses_name_their_image(command, address):
+    truths = spread_set(0, images=1)[1]
+    path = writers.label_studio(truths)
+    (task,) = json.loads(Path(path).read_text())
+    write(path, [dict(task, data=dict(image=address))])
+    own = truths[0]
+    row = ','.join(map(str, ['P000', CLASSES[own['labels'][0]], 0.9, *own['bboxes'][0]]))
+    results = write('r.csv', f'image,class,score,cx,cy,w,h,angle\n{row}')
+    assert counts(command.json(path, results)['metrics']) == (1, 0, len(own['labels']) - 1)

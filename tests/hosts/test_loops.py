@@ -301,3 +301,29 @@ def test_the_options_for_surveillance_and_inspection():
     assert_figures(
         metrics, {'fp_per_km2': 1 / (3 * 1000 * 940), 'escape_rate': 0, 'size_0_16/fp': 1}, 1e-12
     )
+
+
+def test_a_rotation_beside_bbox_changes_nothing_as_in_cocometric():
+    dataset, labels = coco_set(), json.loads(Path('gt.json').read_text())
+    for entry in labels['annotations']:
+        entry['attributes'] = dict(rotation=45.0)
+    write('gt.json', labels)
+    evaluators = [dict(type=kind, ann_file='gt.json') for kind in (NAME, 'CocoMetric')]
+    metrics = run(dataset, [READ, RESIZE, PACK], evaluators)
+    assert metrics['bbox_mAP'] == metrics['coco/bbox_mAP'] == 1
+
+
+def test_the_annotation_with_id_0_is_found_though_not_for_pycocotools():
+    dataset, labels = coco_set(), json.loads(Path('gt.json').read_text())
+    labels['annotations'][0]['id'] = 0
+    write('gt.json', labels)
+    evaluators = [dict(type=kind, ann_file='gt.json') for kind in (NAME, 'CocoMetric')]
+    metrics = run(dataset, [READ, RESIZE, PACK], evaluators)
+    assert metrics['coco/bbox_mAP'] < metrics['bbox_mAP'] == 1
+
+
+def test_level_scene_without_scenes_stops_the_run_before_inference():
+    dataset = coco_set()
+    ANSWERS.clear()
+    with pytest.raises(InputError, match='set scene_pattern'):
+        run(dataset, [READ, RESIZE, LOAD, PACK], dict(level='scene'))

@@ -286,3 +286,20 @@ def test_a_wrong_option_fails_before_the_first_epoch(folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert "did you mean 'score_thr'" in done.stderr
     assert not list(folder.glob('wrong/*.pth'))
+
+
+BY_ITERATION = """
+_base_ = './config.py'
+runner = dict(_delete_=True, type='IterBasedRunner', max_iters=21)
+checkpoint_config = dict(by_epoch=False, interval=7, max_keep_ckpts=-1)
+evaluation, log_config = dict(interval=7), dict(interval=5)
+"""
+
+
+def test_the_history_of_a_resumed_training_that_counts_iterations(folder, command):
+    train = ON_CPU, TOOLS / 'train.py', write(folder / 'iters.py', BY_ITERATION)
+    for more in ((), ('--resume-from', 'iters/iter_14.pth')):
+        run_script(folder, *train, '--work-dir', 'iters', *more)
+        shown = command(folder / 'iters', verb='history').out
+        assert re.findall(r'^(\d+) ', shown, re.M) == ['7', '14', '21']
+    assert (folder / 'iters/falsealarm_iter_21.html').exists()

@@ -151,3 +151,24 @@ def test_training_resumes(folder, training_log):
     words = '--resume', 'train/epoch_4.pth', '--cfg-options', 'train_cfg.max_epochs=5'
     log = run_script(folder, ROOT / 'tools/train.py', 'config.py', '--work-dir', 'more', *words)
     assert re.findall(r'Epoch\(train\) +\[(\d+)\]', log)[0] == '5'
+
+
+BY_ITERATION = """
+_base_ = './config.py'
+train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=25, val_interval=7)
+train_dataloader = dict(sampler=dict(type='InfiniteSampler'))
+param_scheduler, log_processor = [], dict(by_epoch=False)
+default_hooks = dict(
+    checkpoint=dict(by_epoch=False, interval=7, max_keep_ckpts=-1), logger=dict(interval=5)
+)
+"""
+
+
+def test_the_history_of_a_resumed_training_that_counts_iterations(folder, command):
+    train = ROOT / 'tools/train.py', write(folder / 'iters.py', BY_ITERATION), '--work-dir', 'iters'
+    for more in ((), ('--resume', 'iters/iter_14.pth')):
+        run_script(folder, *train, *more)
+        shown = command(folder / 'iters', verb='history').out
+        assert re.findall(r'^(iter\w*|\d+) ', shown, re.M)[1:] == ['7', '14', '21', '25']
+    reports = {path.stem for path in folder.glob('iters/*/*.html')}
+    assert reports == {f'falsealarm_iter_{step}' for step in (7, 14, 21, 25)}

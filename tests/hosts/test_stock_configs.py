@@ -252,3 +252,63 @@ def skew(labels):
     for file in labels.glob('*.txt'):
         rows = [line.split() for line in file.read_text().splitlines()]
         write(file, ''.join(' '.join(map(str, moved(row[:8]) + row[8:])) + '\n' for row in rows))
+
+
+@pytest.mark.skipif(HOST != 'mmdet', reason="these are MMDetection's configs")
+@pytest.mark.parametrize('has_file', [True, False])
+@pytest.mark.parametrize('metric', [['bbox', 'segm'], ['segm', 'bbox']])
+def test_masks_and_classwise_keys_equal_cocometrics(metric, has_file, here):
+    path = CONFIGS / '_base_/datasets/coco_instance.py'
+    stock = Config.fromfile(path)
+    write_data(stock.val_dataloader.dataset)
+    ours = with_lines(path, stock)
+    for config in (stock, ours):
+        config.val_evaluator.update(metric=metric, classwise=True)
+        config.val_dataloader.dataset.pipeline[-1].meta_keys += ('instances',)  # For CocoMetric.
+        config.val_evaluator.ann_file = config.val_evaluator.ann_file if has_file else None
+    assert_same_keys(validate(stock), validate(ours))
+
+
+PURE_BASE = """
+from mmcv.transforms import LoadImageFromFile
+from mmdet.datasets import CocoDataset
+from mmdet.datasets.transforms import LoadAnnotations, PackDetInputs, Resize
+from mmdet.evaluation import CocoMetric
+from mmengine.dataset import DefaultSampler
+
+steps = [dict(type=LoadImageFromFile), dict(type=Resize, scale=(99, 99), keep_ratio=True)]
+dataset = dict(
+    type=CocoDataset,
+    ann_file='gt.json',
+    data_prefix=dict(img='images'),
+    test_mode=True,
+    pipeline=[*steps, dict(type=LoadAnnotations), dict(type=PackDetInputs)],
+)
+val_dataloader = dict(dataset=dataset, sampler=dict(type=DefaultSampler, shuffle=False))
+test_dataloader, val_cfg = val_dataloader, dict()
+val_evaluator = dict(type=CocoMetric, ann_file='gt.json', metric='bbox')
+test_evaluator = dict(type=CocoMetric, ann_file='gt.json', metric='bbox')
+model = dict(type='mmdet.Seeded', quads=False, masks=False)
+test_cfg, work_dir, default_scope = dict(), 'work', 'mmdet'
+"""
+
+
+@pytest.mark.skipif(HOST != 'mmdet', reason='the boxes are horizontal')
+def test_a_pure_python_config_keeps_cocos_map_or_stops(here):
+    def run(lines):
+        start = 'from mmengine.config import read_base\n'
+        start += 'with read_base():\n    from .base import *\n'
+        name = f'pure{next(RUNS)}'
+        text = f'{start}{lines}\nexperiment_name = {name!r}'
+        return Runner.from_cfg(Config.fromfile(write(f'{name}.py', text))).test()
+
+    write('base.py', PURE_BASE)
+    write_data(dict(type='CocoDataset', ann_file='gt.json', data_prefix=dict(img='images')))
+    lines = readme_lines('from mmrotate_falsealarm import FalseAlarmMetric')
+    rounded = round(run(lines)['falsealarm/bbox_mAP'], 3)  # As CocoMetric logs it.
+    assert rounded == run('')['coco/bbox_mAP'] < 0.9
+    assigned = lines.replace('.update(', ' = dict(')
+    assert 'falsealarm/mAP' in run(assigned.replace('score_thr=0.3', "metric='mAP'"))
+    ANSWERS.clear()  # Inference would fail with another error.
+    with pytest.raises(InputError, match=re.escape(lines)):
+        run(assigned)

@@ -245,3 +245,17 @@ def test_a_tolerance_sees_a_loss_of_map_alone_and_lets_a_gain_pass():
     )
     assert loss.differences['mAP']['high'] < -0.1
     assert (gain.within_tolerance, loss.within_tolerance) == (True, False)
+
+
+def test_a_model_that_fails_on_some_scenes_does_not_pass_a_tolerance_by_luck():
+    assert simulation.passes_tolerance(12, failing=0.06, repeats=60) == 0
+    assert simulation.passes_tolerance(148, failing=0, repeats=1) == 0
+    assert simulation.passes_tolerance(170, failing=0, repeats=2) == 1
+
+
+@pytest.mark.parametrize(('tolerance', 'passes'), [(0.02, False), (0.2, True)])
+def test_a_gate_that_passes_calls_nothing_unclear(tolerance, passes):
+    comparison = compare(GOOD, GOOD, TRUTHS, CLASSES, tolerance=tolerance)
+    text = ' '.join(str(comparison).split())
+    assert comparison.within_tolerance == passes
+    assert ('unclear' in text, 'needs 149 scenes' in text) == (not passes, not passes)

@@ -224,3 +224,46 @@ def test_a_gate_that_cannot_judge_does_not_pass(command, here, images, recall, w
     write_dota(*spread_set(0, images, recall=recall))
     done = command.compare('labels', 'old', 'results', '--score-thr', 0.1, *words)
     assert (done.status, said in done.out) == (status, True), done.out + done.err
+
+
+@pytest.mark.parametrize('value', [None, '', ' ', '?', 'TBD', 'unknown', 'inshroe', 'no row'])
+def test_a_limit_on_a_slice_must_place_every_image(value):
+    truths = [truth([ship(50)], img_id=k) for k in 'abc']
+    attributes = dict(a={'shore': 'inshore'}, b={'shore': 'offshore'}, c={'shore': value})
+    if value == 'no row':
+        del attributes['c']
+    given = [found([ship(50)], [0.9])], truths, ['ship']
+    options = dict(attributes=attributes, score_thr=0.5, max_miss_rate={'shore:inshore': 0.1})
+    with pytest.raises(InputError, match=r"may belong there .*: '?c"):
+        evaluate(*given, **options)
+    options['max_miss_rate'][f'shore:{value if value == "inshroe" else "unknown"}'] = 1
+    assert evaluate(*given, **options).metrics['limits_met'] == 1
+
+
+@pytest.mark.parametrize('value', ['in-shore', 'In Shore', 'in_shore'])
+def test_another_spelling_is_in_the_limited_slice(value):
+    truths = [truth([ship(50)], img_id=k) for k in 'ab']
+    attributes = dict(a={'shore': 'inshore'}, b={'shore': value})
+    options = dict(attributes=attributes, score_thr=0.5, max_miss_rate={'shore:inshore': 0.1})
+    result = evaluate([found([ship(50)], [0.9])], truths, ['ship'], **options)
+    assert result.metrics['limits_met'] == 0
+
+
+def test_level_scene_needs_scenes():
+    with pytest.raises(InputError, match='set scene_pattern'):
+        evaluate(*spread_set(0, images=4), CLASSES, level='scene')
+
+
+def test_a_target_beside_a_limit_on_map():
+    options = dict(max_miss_rate=0.5, score_thr='target')
+    plain = evaluate(*spread_set(0), CLASSES, **options).metrics
+    for least, is_met in ((0.1, 1), (0.99, 0)):
+        metrics = evaluate(*spread_set(0), CLASSES, min_map=least, **options).metrics
+        assert (metrics['limits_met'], metrics['tp']) == (is_met, plain['tp'])
+
+
+def test_compare_only_a_class_that_some_images_lack(here, command):
+    truths = [truth([ship(50)], [k // 20], img_id=f'P{k:02}') for k in range(40)]
+    write_dota([{**own, 'scores': [0.9]} for own in truths], truths)
+    done = command.compare('labels', 'results', 'results', '--only-classes', CLASSES[0])
+    assert done.status == 0, done.err
