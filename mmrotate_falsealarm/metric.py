@@ -32,6 +32,7 @@ in a pure-Python config, assigning the evaluator drops the inherited ann_file an
 would not be COCO's. Write these lines instead:
 
 from mmrotate_falsealarm import FalseAlarmMetric
+
 val_evaluator.update(type=FalseAlarmMetric, score_thr=0.3)
 test_evaluator.update(type=FalseAlarmMetric, score_thr=0.3)
 
