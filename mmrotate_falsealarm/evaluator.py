@@ -50,10 +50,10 @@ class Evaluator:
         found, truths = side_by_side(found, truths, len(self._images))
         found, truths = with_needed_masks(found, truths, entries.options.iou_type)
         found, truths = list(map(_kept, found)), list(map(_kept, truths))
-        if truths and not self._images:  # A fault in every image shows now, and not in an hour.
-            entries.sides(truths[:1], found[:1])
         if any(map(_may_be_ragged, (*found, *truths))):
             entries.sides(truths, found)
+        elif truths and not self._images:  # A fault in every image shows now, and not in an hour.
+            entries.sides(truths[:1], found[:1])
         self._add(list(zip(found, truths)), with_ids)
 
     def merge(self, other: Evaluator) -> None:

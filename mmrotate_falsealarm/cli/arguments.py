@@ -42,15 +42,8 @@ exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any
 _DECLARED = {**DECLARATIONS, **READING_FLAGS}
 _FORCE = 'replace output files that someone has changed'
 _MOST_USED = (
-    *(
-        'score_thr',
-        'iou_thrs',
-        'protocol',
-        'by',
-        'max_miss_rate',
-        'max_false_alarm_rate',
-        'confidence',
-    ),
+    *('score_thr', 'iou_thrs', 'protocol', 'by'),
+    *('max_miss_rate', 'max_false_alarm_rate', 'confidence'),
     *('classes', 'images', 'json', 'report', 'verbose', 'help_all'),
 )
 

@@ -33,10 +33,8 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     for pair in pairs:
         pair.shows_progress = is_watched
     passes = all(pair.b.limits_met and not pair.objections(args.fail_if_worse) for pair in pairs)
-    comparison, text = (
-        Comparison(pairs, origin),
-        format_comparison(pairs, args.fail_if_worse, args.verbose),
-    )
+    comparison = Comparison(pairs, origin)
+    text = format_comparison(pairs, args.fail_if_worse, args.verbose)
     return Scored(
         comparison, comparison.b, args.title or ', '.join(names), text, passes, models[-1]
     )
