@@ -298,3 +298,44 @@ ROLES = by_input(
 
 
 FORMAT_NAMES = by_input(lambda name: str(name).lower(), 'coco or labels/=png')
+
+
+def _check_mask_values(name: str, value: Any) -> dict[str, dict[Any, str]]:
+    """``{value: name}``, or that for each input."""
+    if not (isinstance(value, Mapping) and value):
+        raise InputError(f"{name} must be a dict such as {{255: 'ignore'}}, found {value!r}")
+    by_inputs = value if all(isinstance(v, Mapping) for v in value.values()) else {'*': value}
+    return {
+        os.fspath(path): {_mask_value(name, key): TITLE.check(name, names[key]) for key in names}
+        for path, names in by_inputs.items()
+    }
+
+
+def _mask_value(name: str, value: Any) -> float | tuple[int, ...]:
+    """
+    >>> [_mask_value('', value) for value in ('255', '128, 0, 0', (0, 0, 9), '#FF8000')]
+    [255.0, (128, 0, 0), (0, 0, 9), (255, 128, 0)]
+    """
+    typed = ','.join(map(str, value)) if _is_list(value) else str(value).strip(' ()[]')
+    if re.fullmatch(r'-?\d+(\.\d*)?', typed):
+        return float(typed)
+    if re.fullmatch(r'#[\da-fA-F]{6}', typed):
+        return tuple(bytes.fromhex(typed[1:]))
+    bands = re.split(' *[,，] *', typed)
+    if len(bands) != 3 or not all(band.isdecimal() and int(band) < 256 for band in bands):
+        raise InputError(f'{name}: {value!r} is no grey value, palette index or colour R,G,B')
+    return tuple(map(int, bands))
+
+
+def _mask_values_from_words(words: list[str]) -> dict[str, dict[str, str]]:
+    by_inputs: dict[str, dict[str, str]] = {}
+    for word in words:
+        *path, value, name = word.rsplit('=', 2)
+        if by_inputs.setdefault(path[0] if path else '*', {}).setdefault(value, name) != name:
+            raise ValueError
+    return by_inputs
+
+
+MASK_VALUES = OptionType(
+    _check_mask_values, _mask_values_from_words, '255=ignore 128,0,0=crack', many=True
+)

@@ -63,7 +63,11 @@ def command_line(options: Options, origin: Origin) -> str:
 
 def _words(value: Any) -> list[str]:
     if isinstance(value, Mapping):
-        return [f'{key}={",".join(_words(item))}' for key, item in value.items()]
+        return [
+            f'{key}={word}'
+            for key, item in value.items()
+            for word in (_words(item) if isinstance(item, Mapping) else [','.join(_words(item))])
+        ]
     if isinstance(value, (list, tuple)):
         return [','.join(_words(item)) for item in value]
     return [] if value is True else [decimal(value) if isinstance(value, float) else str(value)]

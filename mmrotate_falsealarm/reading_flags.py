@@ -39,10 +39,12 @@ class ReadingFlags:
     format: Any = _flag(None, t.FORMAT_NAMES, 'what an input is, where that is not recognised')
     columns: Any = _flag(None, t.ROLES, 'the role of each column of a table, with - to skip one')
     encoding: Any = _flag(None, t.ENCODINGS, 'of the text files, or of one input (utf-8)')
+    mask_values: Any = _flag(None, t.MASK_VALUES, 'what each value in a mask is')
+    mask_thr: float | None = _flag(None, t.IOU, 'the share of white from which grey is an object')
     as_in_training: bool = _flag(False, t.FLAG, "read the labels as the hosts' data loaders do")
 
 
-BY_INPUT = ('format', 'columns', 'encoding')  # These take INPUT=VALUE.
+BY_INPUT = ('format', 'columns', 'encoding', 'mask_values')  # These take INPUT=VALUE.
 READING_FLAGS: dict[str, Declaration] = declarations(ReadingFlags)
 
 
@@ -58,5 +60,7 @@ def parse_flags(given: Mapping[str, Any], inputs: Sequence[Any]) -> ReadingFlags
     for name in BY_INPUT:
         for key in getattr(flags, name).keys() - {'*'}:
             if not any(for_input({key: True}, path) for path in paths):
-                raise InputError(f'--{name}: {key} is not one of the inputs ({some(paths)})')
+                raise InputError(
+                    f'--{name.replace("_", "-")}: {key} is not one of the inputs ({some(paths)})'
+                )
     return flags

@@ -241,3 +241,18 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
         return probe.getsockname()[1]
+
+
+def write_mask(path, size=(200, 200), rects=(), mode='L', fill=0, palette=None, **how):
+    """Each rectangle is x, y, width, height and a value."""
+
+    def colour(value):
+        return tuple(value) if isinstance(value, (list, tuple)) else value
+
+    image = Image.new(mode, tuple(size), colour(fill))
+    for x, y, width, height, value in rects:
+        image.paste(Image.new(mode, (width, height), colour(value)), (x, y))
+    if palette:
+        image.putpalette(palette)
+    image.save(write(path, ''), **how)
+    return path

@@ -167,7 +167,7 @@ def test_png_masks_give_pd_and_fa(command):
     metrics = command.json('gt', 'found', '--criterion', 'distance:3')['metrics']
     assert (metrics['recall'], metrics['fp'], metrics['false_pixel_rate']) == (0.5, 2, 4 / 1200)
     png('gt/a.png', (3, 3), (20, 10), value=[1, 2])
-    assert 'apply a threshold' in command.error('gt', 'found')
+    assert 'list the classes with --classes' in command.error('gt', 'found')
     classes = command.json('gt', 'found', '--classes', 'x,y', '--criterion', 'distance:3')[
         'per_class'
     ]

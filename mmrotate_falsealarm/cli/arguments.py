@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from typing import Any, NoReturn, Sequence
 
 from .. import __version__
 from ..catalogue import LANGUAGES
+from ..files.patterns import is_input
 from ..messages import printable
 from ..option_types import NAMES
 from ..options import DECLARATIONS, Declaration
@@ -153,7 +153,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def _settle_paths(args: argparse.Namespace, paths: list[str]) -> None:
     if len(paths) < args.models or (args.command == 'eval' and len(paths) > 2):
         more = 'or 2' if args.command == 'eval' else 'or more'
-        args.error(f'expected {args.models} {more} paths, found {len(paths)}')
+        hint = '. Put an input with a * in quotes' if len(paths) > 2 else ''
+        args.error(f'expected {args.models} {more} paths, found {len(paths)}{hint}')
     is_model = split_name(paths[0])[0] or all(
         p.lower().endswith(('.pkl', '.pickle')) for p in paths
     )
@@ -206,7 +207,7 @@ def _paths(args: argparse.Namespace, paths: list[str], words: list[str]) -> list
         while (
             values[1:]
             and (is_open or len(paths) + len(taken) <= args.models)
-            and os.path.exists(split_name(values[-1])[1])
+            and is_input(split_name(values[-1])[1])
         ):
             taken.insert(0, values.pop())
     return sorted([*paths, *taken], key=words.index) if taken else paths

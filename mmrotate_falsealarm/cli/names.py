@@ -7,13 +7,15 @@ from itertools import count
 from pathlib import PurePath
 from typing import Any, Sequence
 
+from ..files.patterns import is_input
+
 
 def split_name(word: str) -> tuple[str | None, str]:
     """Of ``NAME=PATH``. A path that exists may have the sign in it, as ``lr=0.1/`` has."""
     cuts = [(word[:k], word[k + 1 :]) for k, mark in enumerate(word) if mark == '=' and k]
-    if os.path.exists(word) or not cuts:
+    if is_input(word) or not cuts:
         return None, word
-    return next((cut for cut in cuts if os.path.exists(cut[1])), cuts[0])
+    return next((cut for cut in cuts if is_input(cut[1])), cuts[0])
 
 
 def default_names(paths: Sequence[str]) -> list[str]:
@@ -25,6 +27,9 @@ def default_names(paths: Sequence[str]) -> list[str]:
     parts = [list(PurePath(os.path.abspath(path)).parts) for path in paths]
     for path, pieces in zip(paths, parts):
         pieces[-1] = pieces[-1] if os.path.isdir(path) else PurePath(pieces[-1]).stem
+        pieces[:] = filter(
+            None, (p.replace('*', '').strip('_-. ') if '*' in p else p for p in pieces)
+        )
     distinct = len(set(map(tuple, parts)))
     while distinct > 1 and min(map(len, parts)) > 1 and len({p[-1] for p in parts}) == 1:
         parts = [pieces[:-1] for pieces in parts]
@@ -45,6 +50,7 @@ def short_names(paths: Sequence[Any]) -> dict[Any, str]:
 
 
 def _needed(mine: Sequence[str], every: Sequence[Sequence[str]]) -> int:
-    """How many of a path's last names tell it from the others."""
+    """How many of a path's last names tell it from the others. A pattern keeps its folder."""
     others = [other for other in every if other != mine]
-    return next(k for k in count(1) if all(other[-k:] != mine[-k:] for other in others))
+    least = next((len(mine) - k + 1 for k, name in enumerate(mine) if '*' in name), 1)
+    return next(k for k in count(least) if all(other[-k:] != mine[-k:] for other in others))

@@ -14,10 +14,10 @@ from ..compiled import run_all, thread_count
 from ..files.pictures import image_size
 from ..geometry import masks
 from ..geometry.shapes import corners
-from ..messages import InputError, note
+from ..messages import InputError, note, warning
 from ..options import Options, check_fit_for_masks
 from .arrays import Record, as_array
-from .columns import Boxes, Images
+from .columns import Boxes, Images, as_objects
 from .sides import Dataset, are_bare
 
 MASK_FIELDS = ('masks', 'masks_ignore')
@@ -37,7 +37,7 @@ def with_needed_masks(
     if 'masks' not in set().union(*found, *truths):
         return found, truths
     boxes: list[Any] = [record.get('bboxes') for record in found]
-    may_be_bare = any(given is None for given in boxes) or not any(map(len, boxes))
+    may_be_bare = any(given is None for given in boxes) or not any(map(_are_stated, boxes))
     if scores_masks(iou_type, may_be_bare):
         return found, list(map(_with_size, truths))
 
@@ -47,7 +47,24 @@ def with_needed_masks(
         kept = {key: value for key, value in record.items() if key not in MASK_FIELDS}
         return {**kept, 'masks': [None] * len(record['bboxes'])} if blank else kept
 
-    return [without_masks(r, True) for r in found], [without_masks(r, False) for r in truths]
+    found = found if may_be_bare else [without_masks(record, True) for record in found]
+    return found, [without_masks(record, False) for record in truths]
+
+
+def _are_stated(boxes: Any) -> bool:
+    """Models that find masks alone, such as SOLO, fill their boxes with zeros."""
+    try:
+        return bool(as_array(boxes).any())
+    except _FAULTS:  # They are refused when they are packed.
+        return True
+
+
+def with_bare_marked(detections: Boxes) -> Boxes:
+    """A box of zeros beside a mask is no box."""
+    if not (detections.has('mask') and len(detections)) or detections.coords.any():
+        return detections
+    has_mask = np.array([mask is not None for mask in detections.masks])
+    return detections.with_columns(bare=has_mask | detections.flags('bare'))
 
 
 def _with_size(record: Record) -> Record:
@@ -60,7 +77,7 @@ def _with_size(record: Record) -> Record:
 
 def settled(data: Dataset, options: Options) -> Dataset:
     """With checked masks on both sides if they are scored, and otherwise with boxes alone."""
-    objects, detections = data.objects, data.detections
+    objects, detections = data.objects, with_bare_marked(data.detections)
     truth_has_masks = objects.has('mask') or not len(objects)
     if are_scored := scores_masks(options.iou_type, are_bare(detections), truth_has_masks):
         check_fit_for_masks(options)
@@ -74,10 +91,30 @@ def settled(data: Dataset, options: Options) -> Dataset:
     needed = {name: boxes.take(boxes.flags('bare') | are_scored) for name, boxes in sides.items()}
     for name, boxes in needed.items():
         _learn_sizes(boxes, images, name)
+    for name, boxes in needed.items():
+        if rows := _without_outline(boxes):
+            needed[name] = _with_boxes_as_masks(boxes, rows)
+            data = data.noting(warning('boxes_as_masks', count=len(rows), of=name.split()[0]))
     checked = [_checked(boxes, images, name) for name, boxes in needed.items()]
     if not are_scored:
         checked = list(map(_with_boxes_around, sides.values(), checked))
     return replace(data, images=images, objects=checked[0], detections=checked[1])
+
+
+def _without_outline(boxes: Boxes) -> list[int]:
+    """The rows that have a box, and a list without a polygon in the place of their mask."""
+    given = boxes.masks.tolist()
+    if list not in set(map(type, given)):
+        return []
+    has_box = ~boxes.flags('bare')
+    listed = (row for row in np.flatnonzero(has_box).tolist() if type(given[row]) is list)
+    return [row for row in listed if not masks.is_outline(given[row])]
+
+
+def _with_boxes_as_masks(boxes: Boxes, rows: list[int]) -> Boxes:
+    column = boxes.masks.copy()
+    column[rows] = as_objects([[quad] for quad in corners(boxes.coords[rows])])
+    return boxes.with_columns(mask=column)
 
 
 def _with_boxes_around(boxes: Boxes, bare: Boxes) -> Boxes:
@@ -163,7 +200,7 @@ def _need_no_change(given: list[Any], sizes: list[Any]) -> bool:
 
 
 def _as_rle(mask: Any, size: tuple[int, int] | None) -> masks.Rle:
-    if mask is None or mask is False or not len(mask):
+    if mask is None or mask is False:
         raise ValueError("there is no mask here. Add one, or set iou_type to 'bbox'")
     if size is None:
         raise ValueError(

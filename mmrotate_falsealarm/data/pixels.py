@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from ..files.pictures import image_size
+from ..geometry.drawn import Drawn
 from ..geometry.shapes import scaled
 from ..messages import InputError
 from ..options import BOX_PROPERTIES, Options
@@ -44,8 +45,14 @@ def _in_pixels(side: S) -> S:
     boxes = replace(side.boxes, coords=scaled(side.boxes.coords, sizes[side.boxes.image]))
     if boxes.has('mask'):
         polygons = [
-            parts and [(np.reshape(part, (-1, 2)) * size).ravel() for part in parts]
+            parts and [_scaled(part, size) for part in parts]
             for parts, size in zip(boxes.masks, sizes[boxes.image])
         ]
         boxes = boxes.with_columns(mask=as_objects(polygons))
     return replace(side, images=images.with_columns(size=sizes), boxes=boxes, normalised=False)
+
+
+def _scaled(part: Any, size: np.ndarray) -> Any:
+    if isinstance(part, Drawn):
+        return part._replace(points=part.points * size)
+    return (np.reshape(part, (-1, 2)) * size).ravel()

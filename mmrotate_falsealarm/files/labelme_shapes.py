@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from typing import Any, Sequence
 
+LINES = ('line', 'linestrip')
 ERROR_FLAGS = ('miss', 'false_alarm')
 # Keys of our own, which both tools keep.
 COPY_MARK = 'falsealarm_copy'  # Of a file that began as the user's own: the checksum of that one.
@@ -26,7 +27,7 @@ def shapes_of_objects(shapes: Sequence[dict[str, Any]]) -> list[list[int]]:
     objects: dict[Any, list[int]] = {}
     for place, shape in enumerate(shapes):
         label, group = str(shape['label']), shape.get('group_id')
-        is_line = shape.get('shape_type') in ('line', 'linestrip')
+        is_line = shape.get('shape_type') in LINES
         if not (is_line or label == '_background_' or is_undecided(shape)):
             is_alone = group is None or label == '__ignore__'
             objects.setdefault(place if is_alone else (label, str(group)), []).append(place)

@@ -1,4 +1,4 @@
-"""An input on disk (a file, a folder or a zip), and the text of its files."""
+"""An input on disk (a file, a folder, a zip or a pattern), and the text of its files."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from typing import IO, Any, Callable, Iterable, Iterator, Mapping, NamedTuple, S
 
 from ..messages import InputError, printable
 from .folders import files_in, is_hidden
+from .mask_planes import MASK_SUFFIXES
 from .outputs import PathLike
+from .patterns import is_pattern, matches
 from .pictures import IMAGE_SUFFIXES
 
 MAX_BYTES = 2 << 30  # Of one input, unpacked. A million detections take about 80 MB.
@@ -63,10 +65,14 @@ class Source:
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
         self.images: list[Path] = []
+        self._packed_images: list[File] = []
         try:
             ''.encode(encoding)
         except LookupError:
             raise InputError(f'--encoding: unknown text encoding {encoding!r}') from None
+        if is_pattern(path):
+            self.is_single, self.files = False, self._matching_files()
+            return
         if not self.path.exists():
             raise InputError(f'{self.path}: no such file or folder')
         self.is_single = not self.path.is_dir() and self.path.suffix.lower() != '.zip'
@@ -88,12 +94,25 @@ class Source:
                     f'{file.name!r}: the file name is not {self.encoding} text. Rename the file '
                     f'or, for a zip, name its encoding, such as {self.encoding_flag("gbk")}'
                 )
-        if self.size > MAX_BYTES:
+        # Masks are read one at a time, and are mostly blank.
+        if self.size > MAX_BYTES and files[0].suffix not in MASK_SUFFIXES:
             raise InputError(
                 f'{self.path}: {self.size / 2**30:.1f} GiB unpacked is over the limit of '
                 f'{MAX_BYTES >> 30} GiB'
             )
         return self.files
+
+    def image_files(self) -> list[File]:
+        """All that could be masks."""
+        others = (*self.files, *self.passed_over, *self._packed_images)
+        files = [file for file in others if file.suffix in MASK_SUFFIXES]
+        return files + [File.on_disk(path) for path in self.images]
+
+    def keep_images(self) -> None:
+        """Settle that the images are masks, and hold the data."""
+        self.keep(self.image_files())
+        self.passed_over = [file for file in self.passed_over if file.suffix not in MASK_SUFFIXES]
+        self.images, self._packed_images = [], []
 
     def encoding_flag(self, name: str) -> str:
         return '--encoding ' + shlex.quote(f'{self.path}={name}')
@@ -133,6 +152,17 @@ class Source:
         lines = sorted((PurePath(file.name).name, digest(file)) for file in self.files)
         return hashlib.sha256(''.join(f'{d}  {name}\n' for name, d in lines).encode()).hexdigest()
 
+    def _matching_files(self) -> list[File]:
+        if str(self.path).count('*') > 1:
+            raise InputError(f"{self.path}: may have one *, which stands for the image's id")
+        files = [File.on_disk(path)._replace(stem=img_id) for path, img_id in matches(self.path)]
+        if not files:
+            raise InputError(f'{self.path}: no file fits this pattern')
+        if self.path.parent.is_dir() and any(f.suffix not in MASK_SUFFIXES for f in files):
+            beside = sorted(p for p in self.path.parent.iterdir() if not is_hidden(p.name))
+            self.images = [path for path in beside if path.suffix.lower() in IMAGE_SUFFIXES]
+        return [file for file in files if not (self.images and file.suffix in IMAGE_SUFFIXES)]
+
     def _folder_files(self) -> list[File]:
         files = []
         for path in files_in(self.path):
@@ -158,11 +188,13 @@ class Source:
                 name = name.encode('cp437').decode(encoding, 'replace')
             path = PurePosixPath(name.replace('\\', '/'))
             suffix = path.suffix.lower()
-            if member.is_dir() or any(map(is_hidden, path.parts)) or suffix in IMAGE_SUFFIXES:
+            if member.is_dir() or any(map(is_hidden, path.parts)):
                 continue
             opener = partial(archive.open, member)
             files.append(File(f'{self.path}/{path}', path.stem, suffix, member.file_size, opener))
-        return sorted(files, key=lambda file: file.name)
+        files.sort(key=lambda file: file.name)
+        self._packed_images = [file for file in files if file.suffix in IMAGE_SUFFIXES]
+        return [file for file in files if file.suffix not in IMAGE_SUFFIXES]
 
     def _bytes(self, file: File, block: int | None = None) -> Iterator[bytes]:
         size = min(block or _BLOCK, file.size + 1)

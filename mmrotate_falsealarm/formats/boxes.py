@@ -54,10 +54,11 @@ def assemble(
 
 
 def mask_columns(masks: Mapping[int, tuple[Any, bool]], rows: int) -> dict[str, Any]:
-    """For ``Boxes``, from the mask of some rows and whether it came without a box."""
+    """For ``Boxes``, from the mask of some rows and whether it came without a box. The others
+    get no parts, so that their boxes stand in."""
     if not masks:
         return {}
-    column, is_bare = np.full(rows, None), np.zeros(rows, bool)
+    column, is_bare = as_objects([[]] * rows), np.zeros(rows, bool)
     given, bare = zip(*masks.values())
     column[list(masks)], is_bare[list(masks)] = as_objects(given), bare
     return {'mask': column, 'bare': is_bare if is_bare.any() else None}

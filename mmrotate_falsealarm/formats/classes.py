@@ -14,6 +14,7 @@ from ..files.outputs import PathLike
 from ..files.source import Encodings, Source, read_lines, single_file
 from ..messages import InputError, note, some
 from ..reading_flags import ReadingFlags
+from .mask_values import leading_background
 from .reader import ParsedInput
 from .ultralytics import read_names
 
@@ -88,8 +89,9 @@ def on_classes(
     truth, models, names = sides[0], [], _class_list(sides, given)
     if len(names) > 1 and any(side.is_one_class for side in sides):
         raise InputError(
-            f'the PNG masks have one value, and the other side has the classes {some(names)}. If '
-            'the value k is the k-th class, list them with --classes.'
+            f'the masks have one value, and the other side has the classes {some(names)}. If the '
+            'value k is the k-th class, list them with --classes. Otherwise, name its class with '
+            '--mask-values VALUE=NAME.'
         )
     for model in sides[1:]:
         if model.may_be_names and category_ids is None:
@@ -112,7 +114,16 @@ def on_classes(
             "--classes: a list such as plane,ship, a data.yaml, or dota-v1.0 for MMRotate's order. "
             'If the numbers start at 1, add --category-ids from-1.'
         )
-    return [side.labelled_as(names) for side in (truth, *models)]
+    return _without_background([side.labelled_as(names) for side in (truth, *models)], names)
+
+
+def _without_background(sides: list[ParsedInput], names: list[str]) -> list[ParsedInput]:
+    """Masks number the background too, which is no class to be scored."""
+    count = leading_background(names) if any(side.is_in_images for side in sides) else 0
+    used = (side.boxes.label[~side.boxes.flags('region')] for side in sides)
+    if not count or any(((labels >= 0) & (labels < count)).any() for labels in used):
+        return sides
+    return [side.labelled_as(names[count:]) for side in sides]
 
 
 def _refuse_digits(truth: ParsedInput) -> None:

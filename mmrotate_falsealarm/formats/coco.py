@@ -2,11 +2,13 @@
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
 import math
-from typing import Any, Dict, List, Optional, Sequence, Tuple, Union
+from itertools import chain
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple, Union
 
 import msgspec
 
 from ..files.source import Source, single_file
+from ..geometry.masks import is_outline, parts_of
 from ..messages import InputError, at, some
 from .boxes import outline, rotated_by
 from .collector import Collector, is_set
@@ -118,7 +120,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         for row, entry in enumerate(data.annotations):
             mask = getattr(entry, 'segmentation', None)
             is_bare = type(mask) is dict and not has_box(entry)
-            if mask and (is_bare or reading.masks):
+            if mask and (is_bare or (reading.masks and is_outline(mask))):
                 collector.add_mask(row, mask, is_bare)
             box = [0] * 4 if is_bare and mask else _box(entry, reading)
             rows.append(
@@ -181,6 +183,10 @@ class _Numbers(Dict[Id, int]):
         return self.setdefault(value, self._by_text[wanted])
 
 
+def _flat(part: Sequence[Any]) -> Iterable[Any]:
+    return chain.from_iterable(part) if part and isinstance(part[0], list) else part
+
+
 def _box(entry: _Box, reading: Reading) -> Sequence[float]:
     """The most exact shape that an annotation states."""
     bbox = box = entry.bbox or ()
@@ -197,8 +203,8 @@ def _box(entry: _Box, reading: Reading) -> Sequence[float]:
             return rotated_by(box, degrees)
     polygons = getattr(entry, 'segmentation', None)
     if (not box or (len(box) == 4 and not reading.horizontal)) and isinstance(polygons, list):
-        parts = polygons if all(isinstance(part, list) for part in polygons) else [polygons]
-        if len(points := [float(value) for part in parts for value in part]) > 4:
+        points = [float(value) for part in parts_of(polygons) for value in _flat(part)]
+        if len(points) > 4:
             return outline(points, reading)
     if len(box) == 4 and (entry.angle or entry.rotation or entry.theta):
         refuse_loose_angle(entry)
@@ -216,4 +222,5 @@ FORMAT = Format(
     _read,
     "COCO's results are a list, with scores.",
     edited_as='coco',
+    has_masks=True,
 )

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..data.columns import Boxes, Images
 from ..data.names import MAX_CLASSES, class_key
+from ..geometry.shapes import corners
 from ..messages import InputError, Note, at, some, warning
 from .boxes import around, assemble, mask_columns
 from .reader import ParsedInput, Reading
@@ -26,7 +27,7 @@ class Part(NamedTuple):
     place: str
     values: dict[str, float]
     group: Any = None
-    polygon: Sequence[float] | None = None  # Where masks are wanted.
+    mask: Any = None  # One of a mask's parts, where masks are wanted.
 
 
 def is_set(text: Any) -> bool:
@@ -66,6 +67,9 @@ class Collector:
         for name in classes:
             self.label_of(name, '')
         self._declared = len(self._classes)
+
+    def __len__(self) -> int:
+        return len(self._label)
 
     def image(
         self, img_id: Any, path: Any = None, size: Sequence[Any] = (0, 0), gsd: Any = None
@@ -127,9 +131,8 @@ class Collector:
                 values = {key: max(part.values[key] for part in group) for key in first.values}
                 before = len(self._label)
                 self.add(image, first.name, box, first.place, **values)
-                if first.polygon and len(self._label) > before:
-                    polygons = [part.polygon for part in group if part.polygon]
-                    self.add_mask(before, polygons, bare='score' in values)
+                if any(part.mask is not None for part in group) and len(self._label) > before:
+                    self.add_mask(before, list(map(_mask_of, group)), bare='score' in values)
 
     def pass_over_line(self, name: str, place: str) -> None:
         """A line has no area, so no box could find it."""
@@ -187,6 +190,12 @@ class Collector:
         parsed = ParsedInput(images, boxes, self._classes, **facts)
         declared, others = self._classes[: self._declared], self._classes[self._declared :]
         return parsed.labelled_as([*declared, *sorted(others, key=class_key)])
+
+
+def _mask_of(part: Part) -> Any:
+    if part.mask is not None:
+        return part.mask
+    return corners(np.array([part.box], float))[0] if len(part.box) > 2 else []
 
 
 def narrowed(scores: np.ndarray) -> np.ndarray:

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from ..files.source import Source
+from ..geometry import masks
+from ..geometry.spans import placed
 from ..messages import InputError, at
 from .boxes import ellipse, ids_of_files, outline, rotated_by
 from .collector import REGION, Collector, Part, is_set
@@ -43,29 +48,51 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                     continue
                 stated = {a.get('name', '').lower(): a.text for a in shape.findall('attribute')}
                 flags: dict[str, float] = {k: is_set(stated.get(key)) for key, k in _FLAGS.items()}
-                parts += [Part(label, box, place, flags, group) for box in _boxes(shape, reading)]
+                mask = _mask(shape) if reading.masks else None
+                for box in _boxes(shape, reading):
+                    parts.append(Part(label, box, place, flags, group, mask))
         collector.add_parts(image, parts)
     return collector.parsed()
 
 
-def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
-    def numbers(*keys: str) -> list[float]:
-        return [float(shape.attrib[key]) for key in keys]
+def _numbers(shape: Element, *keys: str) -> list[float]:
+    return [float(number) for key in keys for number in re.split('[;,]', shape.attrib[key])]
 
+
+def _mask(shape: Element) -> Any:
+    """CVAT fills polygons as COCO does. A mask's runs go along the rows of its box."""
+    if shape.tag == 'polygon':
+        return _numbers(shape, 'points')
+    if shape.tag == 'ellipse':
+        x, y, across, down = _numbers(shape, 'cx', 'cy', 'rx', 'ry')
+        angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)
+        turn = np.exp(1j * np.radians(float(shape.get('rotation') or 0)))
+        rim = (across * np.cos(angles) + 1j * down * np.sin(angles)) * turn
+        return (rim + complex(x, y)).view(float)
+    if shape.tag != 'mask':
+        return None
+    left, top, width, height = map(int, _numbers(shape, 'left', 'top', 'width', 'height'))
+    runs = np.array(_numbers(shape, 'rle'), int)
+    if runs.min() < 0 or not 0 < runs.sum() == width * height <= masks.MAX_PIXELS:
+        raise ValueError(f'the runs in rle do not fill the box of {width} x {height} pixels')
+    return placed((np.arange(len(runs)) % 2 == 1).repeat(runs).reshape(height, width), left, top)
+
+
+def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
     degrees = float(shape.get('rotation') or 0)
     if shape.tag == 'box':
-        return [rotated_by(numbers('xtl', 'ytl', 'xbr', 'ybr'), degrees)]
+        return [rotated_by(_numbers(shape, 'xtl', 'ytl', 'xbr', 'ybr'), degrees)]
     if shape.tag == 'ellipse':
-        x, y, across, down = numbers('cx', 'cy', 'rx', 'ry')
+        x, y, across, down = _numbers(shape, 'cx', 'cy', 'rx', 'ry')
         return [ellipse(x, y, across, down, degrees, reading)]
     if shape.tag == 'mask':
-        left, top, width, height = numbers('left', 'top', 'width', 'height')
+        left, top, width, height = _numbers(shape, 'left', 'top', 'width', 'height')
         return [[left, top, left + width, top + height]]
     if shape.tag not in ('polygon', 'points'):
         raise ValueError(
             'this shape is not read. Draw a box, polygon, ellipse or points in its place.'
         )
-    flat = [float(value) for value in re.split('[;,]', shape.attrib['points'])]
+    flat = _numbers(shape, 'points')
     if shape.tag == 'polygon':
         return [outline(flat, reading)]
     if len(flat) % 2:
@@ -73,4 +100,4 @@ def _boxes(shape: Element, reading: Reading) -> list[list[float]]:
     return [flat[k : k + 2] for k in range(0, len(flat), 2)]
 
 
-FORMAT = Format('CVAT XML', ('cvat',), LABELS, ('.xml',), _holds, _read)
+FORMAT = Format('CVAT XML', ('cvat',), LABELS, ('.xml',), _holds, _read, has_masks=True)

@@ -2,7 +2,7 @@
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
 from dataclasses import replace
-from typing import List, Optional
+from typing import Any, Dict, List, Optional
 
 import msgspec
 
@@ -18,6 +18,7 @@ class _File(msgspec.Struct):
     labels: List[int]
     scores: List[float]
     bboxes: List[List[float]]
+    masks: Optional[List[Dict[str, Any]]] = None
 
 
 def _holds(source: Source) -> Optional[str]:
@@ -30,8 +31,11 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     for file in one_for_each_image(source):
         data, image = decode_json(source, file, _File), collector.image(file.stem)
         with at(file.name):
-            if not len(data.labels) == len(data.scores) == len(data.bboxes):
-                raise ValueError('labels, scores and bboxes are not equally long')
+            lists = data.labels, data.scores, data.bboxes, data.masks or data.labels
+            if len(set(map(len, lists))) > 1:
+                raise ValueError('labels, scores, bboxes and any masks are not equally long')
+            for row, mask in enumerate(data.masks or (), len(collector)):
+                collector.add_mask(row, mask, bare=False)
             if min(data.labels, default=0) < 0 or max(data.labels, default=0) >= 10**5:
                 raise ValueError('labels must be from 0 to 99,999')
             for label, score, box in zip(data.labels, data.scores, data.bboxes):

@@ -12,6 +12,7 @@ import numpy as np
 from ..data.columns import Boxes, Images, numbered
 from ..data.names import MAX_CLASSES
 from ..files.source import Source
+from ..geometry.masks import is_outline
 from ..messages import InputError, at
 from .boxes import assemble, mask_columns, rotated_by
 from .coco import Entry, has_box, plain_id, refuse_loose_angle
@@ -103,7 +104,7 @@ class _Columns:
             try:
                 for row, e in enumerate(entries, before):
                     shapes.append(_shape(e))
-                    if e.segmentation:
+                    if is_outline(e.segmentation or None) or not has_box(e):
                         self._masks[row] = e.segmentation, not has_box(e)
             except (TypeError, ValueError, OverflowError):
                 with at(where(row)):
@@ -132,7 +133,8 @@ def _plain_boxes(entries: List[_Detection]) -> List[Sequence[float]]:
 
 def _is_quad(mask: Any) -> bool:
     is_one_part = isinstance(mask, list) and len(mask) == 1
-    return is_one_part and isinstance(mask[0], list) and len(mask[0]) == 8
+    is_eight = is_one_part and isinstance(mask[0], list) and len(mask[0]) == 8
+    return is_eight and not isinstance(mask[0][0], list)
 
 
 def _images(named: List[Any]) -> Tuple[Images, np.ndarray]:
@@ -164,7 +166,7 @@ def _shape(entry: _Detection) -> Sequence[float]:
         return rotated_by([x, y, x + w, y + h], entry.attributes.rotation)
     if len(bbox) == 4:
         refuse_loose_angle(entry)
-    if not (bbox or polygons):
+    if not bbox and polygons is None:
         raise ValueError('there is no bbox, poly, rbox or segmentation')
     return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
 

@@ -1,6 +1,8 @@
 """The JSON of LabelMe and X-AnyLabeling: a file for each image."""
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
+import base64
+import io
 import math
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple, Union
@@ -9,8 +11,11 @@ import msgspec
 import numpy as np
 
 from ..data.names import split_file_name
+from ..files.labelme_shapes import LINES
+from ..files.mask_planes import read_plane
 from ..files.source import Source
-from ..geometry.shapes import corners
+from ..geometry import drawn, masks
+from ..geometry.spans import Spans, placed
 from ..messages import at, note
 from .boxes import outline, upright
 from .collector import Collector, Part, is_set
@@ -26,6 +31,7 @@ class _Shape(msgspec.Struct):
     group_id: Any = None
     difficult: Any = None
     score: Optional[float] = None
+    mask: Optional[str] = None  # A PNG file in Base64.
 
 
 class _File(msgspec.Struct):
@@ -53,30 +59,39 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 undecided += 1  # It is from --labelme, and was not yet made a label.
                 continue
             with at(f'{file.name}, shapes[{number}]') as place:
-                if shape.shape_type in ('line', 'linestrip'):
+                if shape.shape_type in LINES and not reading.scores_masks:
                     collector.pass_over_line(str(shape.label), place)
                 elif shape.label != '_background_':  # LabelMe's name for what is no object.
                     box, values = _box(shape, reading), _values(shape, scored)
-                    polygon = _polygon(shape, box, reading)
-                    parts.append(
-                        Part(str(shape.label), box, place, values, shape.group_id, polygon)
-                    )
+                    mask = _mask(shape, box, reading)
+                    parts.append(Part(str(shape.label), box, place, values, shape.group_id, mask))
         collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
     return collector.parsed(omits_empty=True, notes=notes)
 
 
-def _polygon(shape: _Shape, box: List[float], reading: Reading) -> Optional[List[float]]:
-    """Its mask. Among results, only a polygon that is no quad says that masks are meant."""
-    kind = (shape.shape_type or 'polygon').lower()
-    flat = [value for point in shape.points for value in point]
-    is_meant = reading.masks is None and kind == 'polygon' and len(flat) != 8
-    if not (reading.masks or is_meant) or kind in ('point', 'mask'):
+def _mask(shape: _Shape, box: List[float], reading: Reading) -> Any:
+    """Among results, only a mask or a polygon that is no quad says that masks are meant."""
+    kind, points = (shape.shape_type or 'polygon').lower(), np.array(shape.points)
+    is_outline = kind == 'mask' or (kind == 'polygon' and len(points) != 4)
+    if not (reading.masks or (reading.masks is None and is_outline)) or kind == 'point':
         return None
+    if kind == 'mask':
+        return _pasted(shape.mask or '', points)
     if kind == 'circle':
-        rim = np.exp(2j * np.pi * np.arange(64) / 64) * math.dist(*shape.points)
-        return (rim + complex(*shape.points[0])).view(float).tolist()
-    return corners(np.array([box]))[0].tolist() if kind == 'rectangle' else flat
+        return drawn.Drawn(drawn.ellipse, np.reshape(box, (2, 2)))
+    if kind == 'rectangle':
+        return drawn.Drawn(drawn.rectangle, points)
+    if kind in LINES:
+        return drawn.Drawn(drawn.line, points)
+    return drawn.Drawn(drawn.polygon if len(points) > 2 else drawn.contour, points)
+
+
+def _pasted(text: str, corners: np.ndarray) -> Spans:
+    pixels = read_plane(io.BytesIO(base64.b64decode(text)), masks.MAX_PIXELS).pixels
+    if (abs(np.ptp(corners, axis=0) + 1 - pixels.shape[::-1]) > 2).any():
+        raise ValueError('the mask is not as large as the box of its points')
+    return placed(pixels, *corners.min(axis=0).round().astype(int))
 
 
 def _values(shape: _Shape, scored: bool) -> Dict[str, float]:
@@ -93,6 +108,10 @@ def _values(shape: _Shape, scored: bool) -> Dict[str, float]:
 def _box(shape: _Shape, reading: Reading) -> List[float]:
     kind, points = (shape.shape_type or 'polygon').lower(), shape.points
     flat = [value for point in points for value in point]
+    if kind in LINES and len(points) > 1:
+        return drawn.Drawn(drawn.line, np.array(points)).box
+    if kind == 'polygon' and len(points) in (1, 2) and reading.scores_masks:
+        return upright(flat)
     if kind == 'point' and len(points) == 1:
         return flat
     if kind in ('rectangle', 'mask') and len(points) in (2, 4):
@@ -108,4 +127,6 @@ def _box(shape: _Shape, reading: Reading) -> List[float]:
     )
 
 
-FORMAT = Format('LabelMe', ('labelme',), EITHER, ('.json',), _holds, _read, edited_as='labelme')
+FORMAT = Format(
+    'LabelMe', ('labelme',), EITHER, ('.json',), _holds, _read, edited_as='labelme', has_masks=True
+)

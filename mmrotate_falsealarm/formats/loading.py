@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from ..checks.class_names import refuse_near_misses, refuse_strangers
+from ..data.masks import with_bare_marked
 from ..data.pixels import in_one_unit
-from ..data.sides import Doubts
+from ..data.sides import Doubts, are_bare
+from ..files.mask_planes import MASK_SUFFIXES
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
 from ..files.source import Source, for_input, read_lines
@@ -18,11 +21,14 @@ from ..messages import InputError, Note, note, some, warning
 from ..options import DECLARATIONS, Options, parse_options
 from ..progress import progress_bar
 from ..reading_flags import ReadingFlags, parse_flags
+from . import mask_images
 from .box_rows import SUFFIXES
 from .classes import given_classes, on_classes, refuse_mmrotates_order
+from .endings import refuse_endings
 from .images import check_sizes, settle_images, with_files, wrong_folder
+from .mask_folders import has_masks_too
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading
-from .recognise import opened, recognise
+from .recognise import as_masks, mask_or_other, opened, recognise
 from .roles import stated_roles
 from .voc import as_loaded
 
@@ -81,24 +87,20 @@ def load_models(
     results = [opened(path, flags.encoding, flags.format, RESULTS) for path in predictions]
     _give_columns(labels, results, flags.columns)
     given = given_classes(flags, labels)
-    order = None if flags.image_list is None else read_lines(flags.image_list, flags.encoding)
     pictures = [] if flags.images is None else images_in(flags.images)
-    masks = None if options.iou_type is None else options.iou_type == 'segm'
-    reading = Reading(
-        RESULTS, given, flags.angles, image_list=order, split=flags.split, masks=masks
-    )
-    reading = replace(reading, as_pycocotools=flags.as_in_training or options.protocol == 'coco')
     every = [labels, *results] if labels else results
     with progress_bar(progress, 'Reading', sum(source.size for source in every), 'B') as advance:
         for source in every:
             source.on_read = advance
-        sides = _read(labels, results, reading)
+        sides = _read(labels, results, _reading(flags, options, given))
     if flags.normalised:
         sides = [replace(side, normalised=side.boxes.are_small) for side in sides]
 
     refuse_mmrotates_order(flags.classes or [], sides)
-    if not options.trust_inputs:
-        for model, source in zip(sides[1:], results):
+    for model, source in zip(sides[1:], results):
+        if labels and not options.merge_patches:
+            refuse_endings(labels, sides[0].images, source, model.images)
+        if not options.trust_inputs:
             refuse_near_misses(sides[0], model, given)
             refuse_strangers(sides[0], model, given, options.class_groups, (labels, source))
     truth, *models = on_classes(sides, given, flags.category_ids)
@@ -106,6 +108,7 @@ def load_models(
         truth = with_difficult_ignored(truth)
     if labels and flags.images is None and (truth.omits_empty or flags.unlabelled):
         pictures = labels.images  # Labelling tools save their files among the images.
+    pictures = _masks_last(pictures, every)
     if labels and not options.trust_inputs:
         check_sizes(truth, models, pictures)
     truth, *models = _on_images([truth, *models], pictures, flags, options.merge_patches, pixels)
@@ -115,6 +118,28 @@ def load_models(
         Inputs(truth, model, [labels, source] if labels else [source])
         for model, source in zip(models, results)
     ]
+
+
+def _reading(flags: ReadingFlags, options: Options, classes: list[str] | None) -> Reading:
+    return Reading(
+        RESULTS,
+        classes,
+        flags.angles,
+        as_pycocotools=flags.as_in_training or options.protocol == 'coco',
+        image_list=flags.image_list and read_lines(flags.image_list, flags.encoding),
+        split=flags.split,
+        masks=None if options.iou_type is None else options.iou_type == 'segm',
+        scores_masks=options.iou_type == 'segm',
+        mask_values=flags.mask_values,
+        mask_thr=flags.mask_thr,
+    )
+
+
+def _masks_last(pictures: list[Path], sources: list[Source]) -> list[Path]:
+    """Where masks share a folder and a name with their images, the latter are shown."""
+    files = (file for source in sources for file in source.files if file.suffix in MASK_SUFFIXES)
+    read = {os.path.abspath(file.name) for file in files}
+    return sorted(pictures, key=lambda path: os.path.abspath(path) in read) if read else pictures
 
 
 def _give_columns(labels: Source | None, results: list[Source], columns: Mapping[str, Any]) -> None:
@@ -144,14 +169,18 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
     reading = replace(reading, known_ids=[file.stem for file in sources[0].files], **hints)
     models = [file_format.read(source, reading) for file_format, source in zip(formats, results)]
     has_masks = any(model.boxes.has('mask') for model in models)
+    are_masks_alone = all(are_bare(with_bare_marked(model.boxes)) for model in models)
     reading = replace(
         reading,
         holds=LABELS,
         masks=has_masks if reading.masks is None else reading.masks,
+        scores_masks=are_masks_alone if reading.masks is None else reading.masks,
         only_large_angles=any(model.angles for model in models),
         horizontal=all(model.boxes.is_horizontal for model in models),
         known_classes=[name for model in models for name in model.classes or []],
     )
+    if labels:
+        label_format = _label_format(labels, label_format, reading)
     truth = label_format.read(labels, reading) if labels else models[0].truth
     if truth is None:
         raise InputError(
@@ -163,6 +192,8 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
         raise InputError(f'{sources[0].path}: the labels name no image')
     if reading.image_list is not None and not any(model.by_order for model in models):
         raise InputError('--image-list is for the pickles of MMRotate 0.3.x, which name no images')
+    if labels:
+        _check_masks(sources, [label_format, *formats], [truth, *models], reading)
     counts = {'objects': len(truth.boxes), 'images': len(truth.images)}
     sides = [_introduced(truth, labels, note('read_labels', format=label_format.title, **counts))]
     for file_format, model, source in zip(formats, models, results):
@@ -170,6 +201,34 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
         model = replace(model, doubts=_doubts(truth, model, sources[0], source))
         sides.append(_introduced(model, source, told))
     return sides
+
+
+def _label_format(labels: Source, known: Format, reading: Reading) -> Format:
+    """Where masks lie among other labels, the kind of the results decides."""
+    is_open = reading.scores_masks and known is not mask_images.FORMAT
+    if not (is_open and has_masks_too(labels, blurred=reading.mask_thr is not None)):
+        return known
+    if known.has_masks:
+        raise mask_or_other(labels, known.names[0])
+    return as_masks(labels)
+
+
+def _check_masks(
+    sources: list[Source], formats: list[Format], sides: list[ParsedInput], reading: Reading
+) -> None:
+    """Of masks in image files. The labels come first."""
+    read = []
+    for source, known, side in zip(sources, formats, sides):
+        if known is mask_images.FORMAT:
+            read.append((source, side))
+        elif formats[0] is mask_images.FORMAT and has_masks_too(source):
+            raise mask_or_other(source, known.names[0])
+    if not read and (reading.mask_values or reading.mask_thr):
+        raise InputError(
+            '--mask-values and --mask-thr are for masks in image files, and no input is read as '
+            'such. If one holds them, say so with --format INPUT=png'
+        )
+    mask_images.refuse_unlike(read, reading)
 
 
 def _introduced(side: ParsedInput, source: Source | None, first: Note) -> ParsedInput:
@@ -191,7 +250,9 @@ def _formats(labels: Source | None, results: list[Source]) -> list[Format]:
                 f'the arguments are swapped: {labels.path} holds predictions, and the labels come '
                 'first. The order is: falsealarm eval GT PRED'
             )
-        if holds == LABELS:
+        if holds == LABELS and has_masks_too(source):
+            file_format = as_masks(source)
+        elif holds == LABELS:
             raise InputError(
                 f'{source.path} is read as {file_format.title} without scores, so it holds labels, '
                 f'where predictions (PRED) belong. {file_format.hint}'

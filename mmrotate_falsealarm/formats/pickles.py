@@ -36,8 +36,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
 
 
 def _from_samples(entries: Sequence[dict[str, Any]], reading: Reading) -> ParsedInput:
-    kept = None if reading.masks is False else list
-    samples = [Sample(entry, kept, true_masks=bool(reading.masks)) for entry in entries]
+    samples = [Sample(entry, list, true_masks=bool(reading.masks)) for entry in entries]
     ensure_ids(samples)
     truth, predictions = sides_of(samples, reading.classes)
     factors = scale_factors_of(samples)
@@ -47,7 +46,7 @@ def _from_samples(entries: Sequence[dict[str, Any]], reading: Reading) -> Parsed
 
 def _from_class_arrays(entries: Sequence[Any], reading: Reading) -> ParsedInput:
     classes, image_list = reading.classes, reading.image_list
-    records = [from_class_arrays(e, k, reading.masks is not False) for k, e in enumerate(entries)]
+    records = [from_class_arrays(e, k, True) for k, e in enumerate(entries)]
     count = min(record['classes'] for record in records)
     if count < len(classes or ()):
         raise InputError(f'the results have {count} classes, but {len(classes or ())} are named')

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from ..data.sides import Side
 from ..files.source import File, Source
@@ -28,6 +28,9 @@ class Reading:
     split: str = 'val'
     keypoints: int = 0  # That follow each box in YOLO's rows.
     masks: bool | None = False  # Whether they are wanted. None, for results, leaves it to those.
+    scores_masks: bool = False  # It is known that they, and no boxes, will be scored.
+    mask_values: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # By input.
+    mask_thr: float | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ class ParsedInput(Side):
     first_number: int | None = 0  # Of the first class, without `classes`; None if not known.
     may_be_names: bool = False  # The numbers stand in a column that also takes names.
     is_one_class: bool = False  # It tells no classes apart.
+    is_in_images: bool = False  # Masks in image files.
+    mask_value: Any = None  # Of such masks that have one, to which nobody gave a name.
+    is_filled: bool = False  # Of such masks: the objects take up most of their images.
     from_ultralytics: bool = False
     in_label_order: bool = False  # `classes` is the list that a model would be trained with.
     categories: dict[Any, str] = field(default_factory=dict)  # COCO's, by id, in the file's order.
@@ -69,6 +75,7 @@ class Format(NamedTuple):
     in_folders: bool = True  # Otherwise the user has to name the file itself.
     hints: Callable[[Source], dict[str, Any]] = lambda _: {}  # For the Reading of both sides.
     edited_as: str | None = None  # How `editing.py` writes it, if it does.
+    has_masks: bool = False  # Of labels: whether it can hold them.
 
 
 def one_for_each_image(source: Source) -> list[File]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from itertools import chain
+from pathlib import Path
 from typing import Mapping
 
 from ..files.outputs import PathLike
@@ -21,14 +23,15 @@ from . import (
     json_results,
     label_studio,
     labelme,
+    mask_images,
     pickles,
-    png_masks,
     tasks,
     ultralytics,
     voc,
     yolo,
 )
 from .json_xml import first_text, xml_root_name
+from .mask_folders import has_masks_too
 from .reader import EITHER, LABELS, RESULTS, Format
 from .roles import columns_flag
 
@@ -36,13 +39,12 @@ FORMATS: list[Format] = [  # They are tried in this order.
     *(box_rows.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
     *(label_studio.FORMAT, json_results.FORMAT, labelme.FORMAT, coco.FORMAT, inferencer.FORMAT),
     *(box_rows.FORMAT, fixed_columns.MOT, fixed_columns.VISDRONE, fixed_columns.KITTI, dota.FORMAT),
-    *(yolo.FORMAT, fixed_columns.NAMED, pickles.FORMAT, ultralytics.FORMAT, png_masks.FORMAT),
+    *(yolo.FORMAT, fixed_columns.NAMED, pickles.FORMAT, ultralytics.FORMAT, mask_images.FORMAT),
 ]
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
 _OTHER_FILES = {
     **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
     **dict.fromkeys(['.pth', '.pt', '.onnx', '.ckpt'], 'a model (run it, and save its results)'),
-    **dict.fromkeys(['.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp'], 'an image'),
     **dict.fromkeys(['.rar', '.7z', '.tar', '.gz', '.tgz'], 'an archive (unpack it)'),
     **dict.fromkeys(['.geojson', '.shp', '.kml'], 'a map layer (save its boxes as CSV, in pixels)'),
 }
@@ -69,11 +71,15 @@ def opened(
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
         by_suffix = ([file for file in files if file.suffix == end] for end in suffixes)
         files = max(by_suffix, key=len, default=[])
-    masks = [path for path in source.images if path.suffix.lower() == '.png']
-    if source.format == 'png' or (not (files or source.format) and masks == source.images):
-        files, source.images = files or list(map(File.on_disk, masks)), []
     source.keep(files)
+    is_open = not (files or source.format or _is_empty(source.path / 'labels'))
+    if not source.is_single and (source.format == 'png' or is_open):
+        source.keep_images()
     return source
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and not any(folder.glob('[!.]*'))
 
 
 def _candidates(source: Source, side: str) -> list[Format]:
@@ -108,9 +114,12 @@ def recognise(source: Source, wanted: str) -> tuple[Format, str]:
             return known, wanted if source.format and known.side == EITHER else holds
     if source.format and (forced := [known for known in fitting if known.side]):
         return forced[0], wanted
-    folders = source.path, source.path / 'labels'
-    if not source.files and any(f.is_dir() and not any(f.glob('[!.]*')) for f in folders):
+    if not source.files and (_is_empty(source.path) or _is_empty(source.path / 'labels')):
         return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
+    if has_masks_too(source, blurred=True):
+        if not {file.stem for file in source.files} & {file.stem for file in source.image_files()}:
+            return as_masks(source), EITHER  # The other files are logs or lists.
+        raise mask_or_other(source)
     if source.format:
         raise InputError(
             f'{source.path}: holds no {wanted} of the format {source.format}. To name the format '
@@ -119,6 +128,20 @@ def recognise(source: Source, wanted: str) -> tuple[Format, str]:
     raise InputError(
         f'{_description(source)}. docs/formats.md lists the formats that are read, and --format '
         'names one.'
+    )
+
+
+def as_masks(source: Source) -> Format:
+    source.keep_images()
+    return mask_images.FORMAT
+
+
+def mask_or_other(source: Source, name: str | None = None) -> InputError:
+    """For a folder that holds masks in image files, and files of the format of this name."""
+    flags = [f'--format {shlex.quote(f"{source.path}={kind}")}' for kind in ('png', name) if kind]
+    return InputError(
+        f'{source.path}: holds masks in image files, and also {source.files[0].name}. Say which '
+        f'to read with {" or ".join(flags)}'
     )
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from array import array
+from pathlib import PurePath
 
 import numpy as np
 
@@ -24,7 +25,9 @@ _SUFFIXES = ('.txt', '.csv', '.tsv')
 
 
 def _holds(source: Source) -> str | None:
-    return RESULTS if any(_NAME.fullmatch(file.stem) for file in source.files) else None
+    return (
+        RESULTS if any(_NAME.fullmatch(PurePath(file.name).stem) for file in source.files) else None
+    )
 
 
 def looks_like_results(rows: list[list[str]]) -> bool:
@@ -60,7 +63,11 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
 
 def _class_files(source: Source) -> tuple[int, dict[str, File]]:
     """The number of coordinates, and the files by class name."""
-    found = [(m[1], m[2], file) for file in source.files if (m := _NAME.fullmatch(file.stem))]
+    found = [
+        (m[1], m[2], file)
+        for file in source.files
+        if (m := _NAME.fullmatch(PurePath(file.name).stem))
+    ]
     if len({task for task, _, _ in found}) != 1:
         raise InputError(f'{source.path}: expected either Task1_<class>.txt or Task2_<class>.txt')
     source.keep([file for _, _, file in found])

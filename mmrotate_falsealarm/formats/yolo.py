@@ -17,9 +17,15 @@ from ..data.columns import NORMALISED, Boxes, Images
 from ..data.names import MAX_CLASSES, split_file_name, stem_of
 from ..files.rows import LONGEST_LINE, Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
+from ..geometry.drawn import Drawn, contour
 from ..messages import InputError, Note, note, some
 from .boxes import assemble, mask_columns, upright
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
+
+# What the rows of an input mostly are. Among boxes there may be polygons, as in labels. A model
+# that finds masks writes contours alone, so four numbers of its own are a line and no box.
+_BOXES, _QUADS, _CONTOURS = 'boxes', 'quads', 'contours'
+_FEWEST_NUMBERS = {_BOXES: 4, _QUADS: 8, _CONTOURS: 0}
 
 
 def _first_numbers(source: Source) -> list[list[float]] | None:
@@ -57,12 +63,12 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     # A prediction may have a class that the data set lacks; a label may not.
     limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
     image, labels, scores, flat, widths = array('i'), array('i'), array('d'), array('d'), array('b')
-    is_oriented = _is_oriented(source, reading)
+    kind = _kind_of_rows(source, reading)
     polygons: dict[int, tuple[Any, bool]] = {}
-    wants_masks = reading.masks or (reading.masks is None and not is_oriented)
+    wants_masks = reading.masks or (reading.masks is None and kind != _QUADS)
     for number, file in enumerate(files):
         seen = set()
-        for line, values in _checked_rows(rows, file, reading, is_oriented):
+        for line, values in _checked_rows(rows, file, reading, kind):
             if not (values[0].is_integer() and 0 <= values[0] < limit):
                 raise file.error(
                     line, f'expected a class from 0 to {limit - 1}, found {values[0]:g}'
@@ -73,9 +79,9 @@ def read(source: Source, reading: Reading) -> ParsedInput:
                     continue
             seen.add(key)
             scores.append(values.pop() if scored else 0)
-            shape = _shape(values[1:], is_oriented, file, line)
-            if wants_masks and len(values) > 5:
-                polygons[len(image)] = [values[1:]], scored
+            shape = _shape(values[1:], kind, file, line)
+            if wants_masks and (len(values) > 5 or kind == _CONTOURS):
+                polygons[len(image)] = [Drawn(contour, np.reshape(values[1:], (-1, 2)))], scored
             image.append(number)
             labels.append(int(values[0]))
             widths.append(len(shape))
@@ -106,8 +112,7 @@ def _about_repeats(source: Source, repeats: int, detections: int | None) -> list
     return []
 
 
-def _is_oriented(source: Source, reading: Reading) -> bool:
-    """Then a quad keeps its shape, and a shorter row is a damaged one."""
+def _kind_of_rows(source: Source, reading: Reading) -> str:
     rows, scored = _first_numbers(source) or [], reading.holds == RESULTS
     shapes = [row[1:-1] if scored else row[1:] for row in rows]
     if not reading.keypoints and _are_poses(shapes):
@@ -116,7 +121,12 @@ def _is_oriented(source: Source, reading: Reading) -> bool:
             'polygons. Give the data.yaml, with its kpt_shape, as the labels.'
         )
     quads = sum(len(shape) in (7, 8, 9) for shape in shapes)
-    return not reading.keypoints and 3 * quads >= 2 * len(shapes) > 0
+    polygons = sum(len(shape) > 5 for shape in shapes)
+    if reading.keypoints or not polygons:
+        return _BOXES
+    if 3 * quads >= 2 * len(shapes) and not reading.scores_masks:
+        return _QUADS
+    return _CONTOURS if scored and (reading.scores_masks or 4 * polygons >= len(shapes)) else _BOXES
 
 
 def _are_poses(shapes: list[list[float]]) -> bool:
@@ -140,11 +150,11 @@ def _are_poses(shapes: list[list[float]]) -> bool:
 
 
 def _checked_rows(
-    rows: Rows, file: File, reading: Reading, is_oriented: bool
+    rows: Rows, file: File, reading: Reading, kind: str
 ) -> Iterator[tuple[int, list[float]]]:
     """A class, the numbers of a box or polygon and, of predictions, a score."""
     extra = 2 if reading.holds == RESULTS else 1
-    expected = f'a class number, {8 if is_oriented else "4 or more"} coordinates'
+    expected = f'a class number, {8 if kind == _QUADS else "4 or more"} coordinates'
     expected += ' and a score' if extra == 2 else ''
     for line, fields in rows.of(file):
         values = numbers(fields, len(fields)) or []
@@ -156,7 +166,7 @@ def _checked_rows(
             values, length = values[:-1], length - 1
         if length in pose_lengths:
             values, length = values[:5] + values[5 + length - 4 :], 4
-        if length < (8 if is_oriented else 4) or length % 2 or (pose_lengths and length > 4):
+        if length < _FEWEST_NUMBERS[kind] or length % 2 or (pose_lengths and length > 4):
             raise malformed(file, line, fields, expected)
         if extra == 2 and values[-1] > 1:
             problem = f'expected a score of at most 1 at the end, found {values[-1]:g}'
@@ -166,9 +176,9 @@ def _checked_rows(
         yield line, values
 
 
-def _shape(numbers: list[float], is_oriented: bool, file: File, line: int) -> list[float]:
-    if len(numbers) > 4:
-        return numbers if is_oriented and len(numbers) == 8 else upright(numbers)
+def _shape(numbers: list[float], kind: str, file: File, line: int) -> list[float]:
+    if len(numbers) > 4 or kind == _CONTOURS:
+        return numbers if kind == _QUADS and len(numbers) == 8 else upright(numbers or [0, 0])
     x, y, width, height = numbers
     if min(width, height) < 0:
         raise file.error(line, 'the box has a negative width or height, read as cx cy w h')
@@ -232,6 +242,7 @@ FORMAT = Format(
     read,
     'YOLO saves scores with save_conf=True.',
     edited_as='yolo',
+    has_masks=True,
 )
 DARKNET = Format(
     'CVAT YOLO 1.1',

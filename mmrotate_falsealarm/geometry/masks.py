@@ -11,10 +11,13 @@ import numpy as np
 
 from ..compiled import kernel
 from ..messages import InputError
+from .drawn import Drawn
+from .spans import Spans, runs
 
 # `size` is [height, width], and `counts` the compressed runs down the columns.
 Rle = Dict[str, Any]
 MAX_PIXELS = 2**29  # Of an image. Longer runs overflow a buffer in pycocotools.
+_NOTHING = np.empty((0, 3), np.int64)
 _TOGETHER = 16  # The most objects in one call of pycocotools.
 
 
@@ -37,7 +40,7 @@ def size_of(mask: Any) -> tuple[int, int] | None:
 
 
 def encoded(mask: Any, size: tuple[int, int]) -> Rle:
-    """From an RLE, an array or a list of polygons. A fault raises ValueError."""
+    """From an RLE, an array or a list of parts. A fault raises ValueError."""
     if not (min(size) > 0 and size[0] * size[1] <= MAX_PIXELS):
         raise ValueError(
             f'a mask may have 1 to {MAX_PIXELS:,} pixels, and this is {size[1]} x {size[0]}'
@@ -46,16 +49,16 @@ def encoded(mask: Any, size: tuple[int, int]) -> Rle:
         if isinstance(mask['counts'], (str, bytes)):
             return {'size': size, 'counts': mask['counts']}
         return of_runs(mask['counts'], size)
-    return _of_array(mask, size) if size_of(mask) else _of_polygons(mask, size)
+    return _of_array(mask, size) if size_of(mask) else _of_parts(mask, size)
 
 
-def of_runs(runs: Any, size: tuple[int, int]) -> Rle:
+def of_runs(lengths: Any, size: tuple[int, int]) -> Rle:
     """Runs of background and of object, in turns."""
-    runs = np.asarray(runs)
-    are_counts = runs.ndim == 1 and runs.dtype.kind in 'iu' and runs.min() >= 0
-    if not (are_counts and runs.sum() == size[0] * size[1]):
+    lengths = np.asarray(lengths)
+    are_counts = lengths.ndim == 1 and lengths.dtype.kind in 'iu' and lengths.min() >= 0
+    if not (are_counts and lengths.sum() == size[0] * size[1]):
         raise ValueError('the runs of the RLE do not add up to its size')
-    return _coco().frPyObjects({'size': list(size), 'counts': runs.tolist()}, *size)
+    return _coco().frPyObjects({'size': list(size), 'counts': lengths.tolist()}, *size)
 
 
 def _of_array(mask: Any, size: tuple[int, int]) -> Rle:
@@ -70,22 +73,53 @@ def _of_array(mask: Any, size: tuple[int, int]) -> Rle:
     return _coco().encode(np.asfortranarray(mask.reshape(size) != 0).view(np.uint8))
 
 
-def _of_polygons(mask: Any, size: tuple[int, int]) -> Rle:
-    parts = [
-        np.asarray(part, float).ravel() for part in ([mask] if np.ndim(mask[0]) == 0 else mask)
-    ]
-    if any(len(part) % 2 or not (abs(part) <= 10 * max(size)).all() for part in parts):
+def parts_of(mask: Sequence[Any]) -> Sequence[Any]:
+    """Of a list of parts, or of one polygon: as x y x y …, or as pairs."""
+    first: Any = mask[0] if len(mask) else ()
+    are_pairs = len(mask) > 2 and all(type(p) in (list, tuple) and len(p) == 2 for p in mask)
+    is_one_polygon = np.isscalar(first) or (are_pairs and np.isscalar(first[0]))
+    return [mask] if is_one_polygon else mask
+
+
+def is_outline(mask: Any) -> bool:
+    """False for what tools write in the place of a mask: no polygon, or one of two points."""
+    if not isinstance(mask, (list, tuple)):
+        return mask is not None
+    return any(isinstance(part, (Drawn, Spans)) or _is_polygon(part) for part in parts_of(mask))
+
+
+def _is_polygon(part: Any) -> bool:
+    return len(part) > 4 or np.size(part) > 4
+
+
+def _of_parts(mask: Sequence[Any], size: tuple[int, int]) -> Rle:
+    """A part is a polygon as COCO fills it, a shape as another tool draws it, or spans."""
+    rles = []
+    for part in parts_of(mask):
+        if isinstance(part, Drawn) and len(_near(part.points, size)):
+            part = part.spans(size)
+        if isinstance(part, Spans):
+            rles.append(of_runs(runs(part, size), size))
+        elif not isinstance(part, Drawn) and _is_polygon(points := _near(part, size)):
+            rles += _coco().frPyObjects([points.tolist()], *size)
+    return _coco().merge(rles) if rles else of_runs([size[0] * size[1]], size)
+
+
+def _near(points: Any, size: tuple[int, int]) -> np.ndarray:
+    flat = np.asarray(points, float).ravel()
+    if len(flat) % 2 or not (abs(flat) <= 10 * max(size)).all():
         raise ValueError('a polygon must have pairs of numbers that lie near the image')
-    if not (with_area := [part.tolist() for part in parts if len(part) > 4]):
-        return of_runs([size[0] * size[1]], size)
-    return _coco().merge(_coco().frPyObjects(with_area, *size))
+    return flat
 
 
-def measures(masks: Sequence[Rle], sizes: np.ndarray | None = None) -> np.ndarray:
+def measures(
+    masks: Sequence[Rle], sizes: np.ndarray | None = None, spans: np.ndarray = _NOTHING
+) -> np.ndarray:
     """(n, 7): the box around each, its area, and its centroid. A damaged one has NaN.
 
     Args:
         sizes: Those that the masks state, if they are at hand.
+        spans: To receive a single mask's spans, as rows of x, top and bottom.
     """
     stated = [mask['size'] for mask in masks] if sizes is None else sizes
     texts = [
@@ -98,17 +132,21 @@ def measures(masks: Sequence[Rle], sizes: np.ndarray | None = None) -> np.ndarra
         np.cumsum([0, *map(len, texts)], dtype=np.int64),
         np.array(stated, np.int64, order='C').reshape(-1, 2),
         table,
+        spans,
     )
     return table
 
 
 @kernel
-def _measure(text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.ndarray) -> None:
+def _measure(
+    text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.ndarray, spans: np.ndarray
+) -> None:
     """Each character has five bits of a number, and a sixth that says that more follow. From the
     fourth run on, the number is the difference from the run before the last."""
+    listed = 0
     for k in range(len(sizes)):
         height, width = sizes[k, 0], sizes[k, 1]
-        runs = last = before = value = shift = x = y = 0  # The next run begins at x, y.
+        number = last = before = value = shift = x = y = 0  # The next run begins at x, y.
         left, top, right, bottom, area, sum_x, sum_y, is_sound = width, height, 0, 0, 0, 0, 0, True
         for character in text[edges[k] : edges[k + 1]]:
             code = int(character) - 48
@@ -118,17 +156,20 @@ def _measure(text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.n
             value, shift = value | (code & 31) << shift, shift + 5
             if code & 32:
                 continue
-            run = value - ((code & 16) >> 4 << shift) + (before if runs > 2 else 0)
+            run = value - ((code & 16) >> 4 << shift) + (before if number > 2 else 0)
             if not 0 <= run <= (width - x) * height - y:
                 is_sound = False
                 break
-            if runs & 1:
+            if number & 1:
                 rest = run
                 while rest:  # One column at a time. The sums are of twice the pixels' centres.
                     count = min(rest, height - y)
                     left, right = min(left, x), x + 1
                     top, bottom = min(top, y), max(bottom, y + count)
                     sum_x, sum_y = sum_x + count * (2 * x + 1), sum_y + count * (2 * y + count)
+                    if listed < len(spans):
+                        spans[listed, 0], spans[listed, 1], spans[listed, 2] = x, y, y + count
+                        listed += 1
                     rest, y = rest - count, y + count
                     if y == height:
                         x, y = x + 1, 0
@@ -137,7 +178,7 @@ def _measure(text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.n
                 x, y = x + (y + run) // height, (y + run) % height
             else:  # The usual case is cheaper without a division.
                 x, y = (x + 1, y + run - height) if y + run >= height else (x, y + run)
-            runs, last, before, value, shift = runs + 1, run, last, 0, 0
+            number, last, before, value, shift = number + 1, run, last, 0, 0
         if is_sound and shift == 0 and x == width:
             table[k, 0], table[k, 1] = min(left, right), min(top, bottom)
             table[k, 2], table[k, 3], table[k, 4] = right, bottom, area
@@ -189,6 +230,12 @@ def outlines(mask: Rle, box: np.ndarray) -> list[np.ndarray]:
     from contourpy import contour_generator
 
     left, top, right, bottom = box.astype(int)
-    pixels = np.pad(_coco().decode(mask)[top:bottom, left:right], 1)
+    spans = np.zeros((len(mask['counts']) + right - left, 3), np.int64)
+    measures([mask], spans=spans)  # pycocotools would decode the whole image for each mask.
+    x, tops, bottoms = (spans[spans[:, 2] > 0] - (left - 1, top - 1, top - 1)).T
+    steps = np.zeros((bottom - top + 2, right - left + 2), np.int8)
+    steps[tops, x] += 1
+    steps[bottoms, x] -= 1
+    pixels = steps.cumsum(axis=0, dtype=np.int8)
     lines: Any = contour_generator(z=pixels, line_type='Separate').lines(0.5)
     return [line + np.array([left, top]) - 0.5 for line in lines]

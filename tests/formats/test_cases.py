@@ -3,16 +3,20 @@
 from pathlib import Path
 
 import pytest
-from support import assert_figures, cases, write, write_image
+from support import assert_figures, cases, write, write_image, write_mask
 
 
-@pytest.mark.parametrize('case', cases('files') + cases('reading'), ids=lambda case: case['name'])
+@pytest.mark.parametrize(
+    'case', cases('files') + cases('reading') + cases('masks'), ids=lambda case: case['name']
+)
 def test_small_cases(here, command, case):
     for name, content in case['files'].items():
         if name.endswith('/'):
             Path(name).mkdir()
         elif isinstance(content, dict) and content.keys() == {'text', 'encoding'}:
             write(name, content['text'].encode(content['encoding']))
+        elif isinstance(content, dict) and name.endswith('.png'):
+            write_mask(name, **content)
         else:
             write_image(name, tuple(content)) if name.endswith('.png') else write(name, content)
     done = command(*case['args'])

@@ -1,0 +1,140 @@
+"""What the values in masks stand for: a class, the background, or a region to ignore."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ..data.names import class_key
+from ..files.mask_planes import BIT, Spelling, Value
+from ..files.source import Source, for_input
+from ..messages import InputError, some
+from .reader import Reading
+
+BACKGROUND, IGNORE = 'background', 'ignore'
+WHITES = (1, 255, 65535, BIT)  # Programs write any of these for "the object".
+_NO_CLASSES = (BACKGROUND, IGNORE, 'bg', '背景')
+
+
+class Unexplained(InputError):
+    """Values that nobody has named, and that a threshold might settle."""
+
+
+class Seen(NamedTuple):
+    value: Value
+    file: str  # The first that has it.
+
+
+def leading_background(classes: Sequence[str]) -> int:
+    """How many names at the start of a class list stand for no object. LabelMe's has two.
+
+    >>> leading_background(['__ignore__', '_background_', 'crack']), leading_background(['crack'])
+    (2, 0)
+    """
+    keys = [class_key(name) for name in classes[:3]]
+    count = next((k for k, key in enumerate(keys) if key not in _NO_CLASSES), 0)
+    return count if count and keys[count - 1] != IGNORE else 0
+
+
+class Legend:
+    """For one input. A value's *meaning* is the name that the user gave it, or else its code."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, self._reading = source, reading
+        own = for_input(reading.mask_values, source.path) or {}
+        self.is_own = bool(own)  # The user has said what this very input holds.
+        self._names: dict[Spelling, str] = {
+            spelling: name.lower() if name.lower() in (BACKGROUND, IGNORE) else name
+            for spelling, name in {**reading.mask_values.get('*', {}), **own}.items()
+        }
+        classes = reading.classes or ()
+        self._labels = range(leading_background(classes), len(classes))  # Of the values 1, 2, …
+        self.most_values = max(len(self._labels) + len(self._names) + 2, 16)
+
+    def meaning(self, value: Value) -> Any:
+        named = (self._names[s] for s in value.spellings if s in self._names)
+        return next(named, BACKGROUND if value.code == 0 else value.code)
+
+    def labels(self, seen: Sequence[Seen]) -> tuple[dict[Any, Any], list[str] | None]:
+        """The label of each meaning, or IGNORE, and the classes if the labels number names.
+
+        Args:
+            seen: All values that the files of the input hold.
+        """
+        meanings = {self.meaning(entry.value): entry for entry in seen}
+        unnamed = {code: entry for code, entry in meanings.items() if not isinstance(code, str)}
+        if meanings.keys() - {BACKGROUND, IGNORE, *unnamed}:
+            if unnamed:
+                raise self._unexplained(list(unnamed.values()))
+            names = dict.fromkeys(self._names.values())
+            classes = [name for name in names if name not in (BACKGROUND, IGNORE)]
+            return {IGNORE: IGNORE, **{name: k for k, name in enumerate(classes)}}, classes
+        if not (unnamed or self.is_own):
+            self._refuse_loss(seen)
+        return {IGNORE: IGNORE, **self._numbered(unnamed)}, None
+
+    def _numbered(self, unnamed: Mapping[Any, Seen]) -> dict[Any, Any]:
+        if len(self._labels) < 2 and len(unnamed.keys() - {BIT}) < 2:
+            return dict.fromkeys(unnamed, self._labels.start)
+        classes = self._reading.classes or ()
+        labels: dict[Any, Any] = {
+            number: label
+            for number, label in enumerate(self._labels, 1)
+            if class_key(classes[label]) != BACKGROUND
+        }
+        if len(labels) > 1 and unnamed.keys() - {255, BIT}:
+            labels = {255: IGNORE, **labels}
+        if 255 not in unnamed:
+            labels[BIT] = labels.get(1)
+        if any(labels.get(code) is None for code in unnamed):
+            last_known = sorted(unnamed, key=lambda code: labels.get(code) is not None)
+            raise self._unexplained([unnamed[code] for code in last_known])
+        return labels
+
+    def _refuse_loss(self, seen: Sequence[Seen]) -> None:
+        """A name that was meant for the other side must not take all objects from this one."""
+        if len(seen) > 1 and (lost := [entry for entry in seen if entry.value.code != 0]):
+            value, file = lost[0]
+            raise InputError(
+                f'{file}: --mask-values makes {self.meaning(value)} of {spelled(value)}, which '
+                f'leaves no object in {self._source.path}. Say what the values of that input '
+                f'are, as in {self.flag({spelled(value): self.example})}'
+            )
+
+    @property
+    def example(self) -> str:
+        """A name for a flag that is shown."""
+        classes = self._reading.classes or ()
+        return classes[self._labels.start] if len(self._labels) == 1 else 'NAME'
+
+    def flag(self, names: Mapping[str, str], own: bool = True) -> str:
+        start = f'{self._source.path}=' if own else ''
+        words = [shlex.quote(f'{start}{value}={name}') for value, name in names.items()]
+        return f'--mask-values {" ".join(words)}'
+
+    def _unexplained(self, seen: Sequence[Seen]) -> Unexplained:
+        """The file of the first is named, unless that is only white."""
+        file = next((s.file for s in seen if s.value.code not in WHITES), seen[-1].file)
+        values = sorted(
+            (s.value for s in seen), key=lambda value: (len(spelled(value)), spelled(value))
+        )
+        texts = list(map(spelled, values))
+        listed = f', and --classes names {len(self._labels)}' if self._labels else ''
+        ways = [
+            f'{file}: the masks have the value{"s" * (len(texts) > 1)} {some(texts, 8)} beside '
+            f'the background{listed}.'
+        ]
+        if all(isinstance(value.code, (int, float)) for value in values):
+            if self._reading.mask_thr is None:
+                ways.append('If grey is a probability or a blurred edge, add --mask-thr 0.5.')
+            ways.append('If the value k is the k-th class, list the classes with --classes.')
+        ways.append(
+            'To say what each value is (a class, background or ignore), add '
+            + self.flag(dict.fromkeys(texts[:16], self.example), own=False)
+        )
+        return Unexplained(' '.join(ways))
+
+
+def spelled(value: Value) -> str:
+    first = value.spellings[0]
+    return ','.join(map(str, first)) if isinstance(first, tuple) else f'{first:g}'
