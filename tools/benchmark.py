@@ -149,6 +149,26 @@ def masks(folder: Path) -> None:
     )
 
 
+def mask_images(folder: Path) -> None:
+    where, small, large = (str(folder / name) for name in ('pairs', 'small', 'large'))
+    made.write_mask_images(Path(where), 1000, 512, 5)
+    made.write_mask_images(Path(small), 1, 2000, 1000)
+    made.write_mask_images(Path(large), 1, 6325, 10_000)
+    scoring = 'eval labels results'
+    decoded, ours, few, many = run(
+        (cases.decoded, where),
+        (cases.command, where, scoring),
+        *((cases.command, own, f'{scoring} --images labels --draw out') for own in (small, large)),
+        rounds=3,
+    )
+    table(
+        'Masks in image files',
+        ('Pillow decodes 1,000 pairs of 512 × 512 pixels', decoded, ''),
+        ('`falsealarm eval` on them', ours, f'{over(ours, decoded)} times the decoding'),
+        ('`--draw`, a scene of 10,000 objects', many, f'{over(many, few)} times a tenth of it'),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
@@ -216,9 +236,8 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part for part in (dota, coco, command, loop, masks, options, growth, files)
-    }
+    listed = dota, coco, command, loop, masks, mask_images, options, growth, files
+    parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')
     for name in parser.parse_args().only:

@@ -9,6 +9,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 import statistics
 import sys
 import time
@@ -310,17 +311,30 @@ def files(folder: str, reader: str) -> Measured:
     return timed(lambda: sum(len(np.loadtxt(file, usecols=range(1, 10))) for file in paths), 5)
 
 
-def many_slices(folder: str) -> Measured:
+def decoded(folder: str) -> Measured:
+    from PIL import Image
+
+    paths = list(Path(folder).glob('*/*.png'))
+    return timed(lambda: sum(np.asarray(Image.open(path)).size for path in paths), 3)
+
+
+def command(folder: str, words: str, runs: int = 3) -> Measured:
+    """Without the start-up. Each run has a folder ``out`` to itself."""
     from mmrotate_falsealarm import cli
 
-    made.write_lots(Path(folder))
+    def job() -> None:
+        shutil.rmtree('out', ignore_errors=True)
+        if cli.main(words.split()):
+            sys.exit('The command failed.')
+
     os.chdir(folder)
+    return timed(job, runs, warm=runs > 1)
+
+
+def many_slices(folder: str) -> Measured:
+    made.write_lots(Path(folder))
     words = 'eval labels.csv results.csv --attributes lots.csv --by lot --level image'
-    words += ' --json lots.json --matches matches.csv --report lots.html'
-    measured = timed(lambda: cli.main(words.split()), 1, warm=False)
-    if measured['value']:
-        sys.exit('The command failed.')
-    return measured
+    return command(folder, f'{words} --json lots.json --matches matches.csv --report lots.html', 1)
 
 
 def report(folder: str) -> Measured:

@@ -247,6 +247,22 @@ def write_masks(folder: Path) -> None:
     )
 
 
+def write_mask_images(folder: Path, images: int, side: int, objects: int) -> None:
+    """``labels/`` and ``results/``, with round spots, of which every tenth is found elsewhere."""
+    from PIL import Image, ImageDraw
+
+    rng = np.random.default_rng(0)
+    for number in range(images):
+        corners, sizes = rng.uniform(0, side, (objects, 2)), rng.uniform(4, 40, (objects, 2))
+        moved = corners + np.where(rng.random((objects, 1)) < 0.1, 50, 1)
+        for name, places in (('labels', corners), ('results', moved)):
+            image = Image.new('L', (side, side))
+            for box in np.hstack([places, places + sizes]).tolist():
+                ImageDraw.Draw(image).ellipse(box, 255)
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            image.save(folder / name / f'{number}.png')
+
+
 def write_json(folder: Path, rotated: bool = False, images: int | None = None) -> None:
     """``labels.json`` and ``results.json``: :func:`coco_sized` as MMDetection writes it, or
     :func:`patches` with each box under ``obb``, where hotcoco looks for it."""

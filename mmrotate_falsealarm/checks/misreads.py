@@ -77,6 +77,9 @@ def _is_bare_text(doubts: Doubts, side: str) -> bool:
 
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
     """What seems to be misread, and how to mend it; None if nothing does."""
+    coords = data.detections.coords
+    if len(coords) >= _FEWEST_GAINED and not (data.has_masks or coords[0].any() or coords.any()):
+        return note('seems_boxless')
     if data.has_masks:  # Their boxes are enough here, and nobody wrote those.
         plain_boxes = (
             b.with_columns(mask=None, moments=None) for b in (data.objects, data.detections)

@@ -20,6 +20,7 @@ _SAMPLE = 48  # Pixels along each side.
 class Value(NamedTuple):
     code: Spelling  # The same for what looks the same in files of several kinds. Black is 0.
     spellings: tuple[Spelling, ...]  # What a user may call it, the plainest first.
+    is_index: bool = False  # The code is a place in a palette.
 
 
 class Plane(NamedTuple):
@@ -44,7 +45,8 @@ class Plane(NamedTuple):
         if self.palette[0] != _BLACK and _BLACK in colours:  # Its order is then that of a packer.
             return [Value(_colour(c).code, (c, index)) for index, c in zip(stored, colours)]
         codes = [0, BIT] if self.palette == [_BLACK, _WHITE] else range(256)
-        return [Value(codes[k], (k, c)) for k, c in zip(stored, colours)]
+        step = 1 if self.palette[0] == _BLACK else -1  # Otherwise index 0 may well be a class.
+        return [Value(codes[k], (k, c)[::step], True) for k, c in zip(stored, colours)]
 
     def brightness(self) -> tuple[np.ndarray, float] | None:
         """The grey values, and that of white. None for a file in colours."""
@@ -75,7 +77,8 @@ def read_plane(stream: IO[bytes], most_pixels: int) -> Plane:
     except MemoryError:
         raise
     except Exception as error:  # The decoders raise many kinds for a damaged file.
-        raise ValueError(f'cannot be read as a mask ({error})') from None
+        problem = str(error).partition(' <')[0]  # Pillow names the stream.
+        raise ValueError(f'cannot be read as a mask ({problem})') from None
 
 
 def _limit(pixels: int, most: int) -> None:

@@ -59,5 +59,6 @@ def _namings(source: Source, images: Images) -> dict[str, set[str]]:
     if not source.is_single and {file.stem for file in source.files} >= set(images.ids):
         for files in list(by_pattern(source.files).values())[:_MOST_PATTERNS]:
             for pattern, ids in shorter_ids([file.name for file in files]).items():
-                namings[pattern] = set(map(id_key, ids))
+                if len(pattern) > len(str(source.path)):  # It is narrower than one that was given.
+                    namings[pattern] = set(map(id_key, ids))
     return namings

@@ -209,7 +209,7 @@ def _label_format(labels: Source, known: Format, reading: Reading) -> Format:
     if not (is_open and has_masks_too(labels, blurred=reading.mask_thr is not None)):
         return known
     if known.has_masks:
-        raise mask_or_other(labels, known.names[0])
+        raise mask_or_other(labels, known)
     return as_masks(labels)
 
 
@@ -222,7 +222,7 @@ def _check_masks(
         if known is mask_images.FORMAT:
             read.append((source, side))
         elif formats[0] is mask_images.FORMAT and has_masks_too(source):
-            raise mask_or_other(source, known.names[0])
+            raise mask_or_other(source, known)
     if not read and (reading.mask_values or reading.mask_thr):
         raise InputError(
             '--mask-values and --mask-thr are for masks in image files, and no input is read as '

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -15,12 +14,14 @@ from ..compiled import run_all, thread_count
 from ..data.columns import Boxes, Images, as_objects
 from ..files.mask_planes import BIT, MASK_SUFFIXES, Plane, Value
 from ..files.pictures import any_size
-from ..files.source import MAX_ROWS, File, Source, for_input
+from ..files.source import MAX_ROWS, File, Source
 from ..geometry import masks
 from ..geometry.spans import regions, runs, spans_of
 from ..messages import InputError, note
 from .mask_folders import plane_of, refuse_mixed
 from .mask_values import (
+    AS_NUMBERS,
+    AS_PROBABILITY,
     BACKGROUND,
     IGNORE,
     WHITES,
@@ -167,10 +168,7 @@ def _too_many(file: File, plane: Plane) -> Unexplained:
     if plane.is_coloured:
         way = 'Masks in colours must be saved without loss or blurred edges, such as PNG.'
     else:
-        way = (
-            'If grey is a probability or a blurred edge, add --mask-thr 0.5. If the value k is the '
-            'k-th class, list the classes with --classes.'
-        )
+        way = f'{AS_PROBABILITY} {AS_NUMBERS}'
     kind = 'colours' if plane.is_coloured else f'values up to {plane.pixels.max():g}'
     return Unexplained(
         f'{file.name}: has many {kind}. {way} If it is a photograph, give it with --images.'
@@ -203,28 +201,22 @@ def refuse_unlike(read: Sequence[tuple[Source, ParsedInput]], reading: Reading) 
     """Inputs of masks in image files must use their values in the same way."""
     with_objects = [(source, side) for source, side in read if len(side.boxes)]
     for (a, one), (b, other) in combinations(with_objects, 2):
-        codes = {side.mask_value.code for side in (one, other) if side.mask_value}
-        are_alike = len(set(map(type, codes))) == 1 and not codes & set(WHITES[1:])
-        if len(codes) == 2 and are_alike:
-            first, second = spelled(one.mask_value), spelled(other.mask_value)
+        values = [side.mask_value for side in (one, other) if side.mask_value]
+        codes = {value.code for value in values if value.code not in WHITES}
+        if len(codes) == 2 and len({isinstance(code, tuple) for code in codes}) == 1:
+            legend, (first, second) = Legend(a, reading), map(spelled, values)
             raise InputError(
                 f'the objects have the value {first} in {a.path}, and {second} in {b.path}. If '
                 'those are two classes, list the classes with --classes. If they are one, add '
-                + Legend(a, reading).flag(
-                    dict.fromkeys([first, second], Legend(a, reading).example), own=False
-                )
+                + legend.flag(dict.fromkeys([first, second], legend.example), own=False)
             )
-        filled = a if one.is_filled else b
-        are_named = (
-            one.classes and other.classes and not for_input(reading.mask_values, filled.path)
-        )
-        if one.is_filled != other.is_filled and are_named:
+        filled, side = (a, one) if one.is_filled else (b, other)
+        legend = Legend(filled, reading)
+        if one.is_filled != other.is_filled and side.classes and not legend.is_own:
             raise InputError(
-                f'with these --mask-values, the objects fill most masks in {filled.path} alone. '
-                'Name the values of that input by themselves, as in --mask-values '
-                + shlex.quote(f'{filled.path}=255=NAME')
-                + ' '
-                + shlex.quote(f'{filled.path}=0=background')
+                f'with these --mask-values, the objects fill most masks in {filled.path}, unlike '
+                'on the other side. Say what the values of that input are, as in '
+                + legend.flag({'255': side.classes[0], '0': BACKGROUND})
             )
 
 

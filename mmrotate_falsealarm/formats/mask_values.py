@@ -8,11 +8,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 from ..data.names import class_key
 from ..files.mask_planes import BIT, Spelling, Value
 from ..files.source import Source, for_input
-from ..messages import InputError, some
+from ..messages import InputError
 from .reader import Reading
 
 BACKGROUND, IGNORE = 'background', 'ignore'
-WHITES = (1, 255, 65535, BIT)  # Programs write any of these for "the object".
+WHITES = (255, 65535, BIT)
+AS_PROBABILITY = 'If grey is a probability or a blurred edge, add --mask-thr 0.5.'
+AS_NUMBERS = 'If the value k is the k-th class, list the classes with --classes.'
 _NO_CLASSES = (BACKGROUND, IGNORE, 'bg', '背景')
 
 
@@ -61,19 +63,20 @@ class Legend:
         Args:
             seen: All values that the files of the input hold.
         """
+        self._refuse_shuffled_palettes(seen)
         meanings = {self.meaning(entry.value): entry for entry in seen}
         unnamed = {code: entry for code, entry in meanings.items() if not isinstance(code, str)}
         if meanings.keys() - {BACKGROUND, IGNORE, *unnamed}:
             if unnamed:
-                raise self._unexplained(list(unnamed.values()))
+                raise self._unexplained(list(unnamed.values()), seen)
             names = dict.fromkeys(self._names.values())
             classes = [name for name in names if name not in (BACKGROUND, IGNORE)]
             return {IGNORE: IGNORE, **{name: k for k, name in enumerate(classes)}}, classes
         if not (unnamed or self.is_own):
             self._refuse_loss(seen)
-        return {IGNORE: IGNORE, **self._numbered(unnamed)}, None
+        return {IGNORE: IGNORE, **self._numbered(unnamed, seen)}, None
 
-    def _numbered(self, unnamed: Mapping[Any, Seen]) -> dict[Any, Any]:
+    def _numbered(self, unnamed: Mapping[Any, Seen], seen: Sequence[Seen]) -> dict[Any, Any]:
         if len(self._labels) < 2 and len(unnamed.keys() - {BIT}) < 2:
             return dict.fromkeys(unnamed, self._labels.start)
         classes = self._reading.classes or ()
@@ -88,8 +91,23 @@ class Legend:
             labels[BIT] = labels.get(1)
         if any(labels.get(code) is None for code in unnamed):
             last_known = sorted(unnamed, key=lambda code: labels.get(code) is not None)
-            raise self._unexplained([unnamed[code] for code in last_known])
+            raise self._unexplained([unnamed[code] for code in last_known], seen)
         return labels
+
+    def _refuse_shuffled_palettes(self, seen: Sequence[Seen]) -> None:
+        """A program that packs files orders each palette anew, so that only the colours count."""
+        indices = [entry for entry in seen if entry.value.is_index]
+        colours = {_colour_of(entry.value): entry for entry in indices}
+        have_one_palette = len({entry.value.code for entry in indices}) == len(indices)
+        for value, file in () if have_one_palette else indices:
+            other = colours[_colour_of(value)]
+            if self.meaning(value) != self.meaning(other.value):
+                names = {_text(c): self.example if any(c) else BACKGROUND for c in colours}
+                raise Unexplained(
+                    f'{file} and {other.file} have the colour {_text(_colour_of(value))} at '
+                    'different places in their palettes. Say what each colour is (a class, '
+                    f'background or ignore) with {self.flag(names, own=False)}'
+                )
 
     def _refuse_loss(self, seen: Sequence[Seen]) -> None:
         """A name that was meant for the other side must not take all objects from this one."""
@@ -112,29 +130,32 @@ class Legend:
         words = [shlex.quote(f'{start}{value}={name}') for value, name in names.items()]
         return f'--mask-values {" ".join(words)}'
 
-    def _unexplained(self, seen: Sequence[Seen]) -> Unexplained:
+    def _unexplained(self, unnamed: Sequence[Seen], seen: Sequence[Seen]) -> Unexplained:
         """The file of the first is named, unless that is only white."""
-        file = next((s.file for s in seen if s.value.code not in WHITES), seen[-1].file)
-        values = sorted(
-            (s.value for s in seen), key=lambda value: (len(spelled(value)), spelled(value))
-        )
-        texts = list(map(spelled, values))
+        file = next((s.file for s in unnamed if s.value.code not in WHITES), unnamed[-1].file)
+        zeros = [s for s in seen if s.value.code == 0 and any(_colour_of(s.value))]
+        texts = sorted({spelled(s.value) for s in (*zeros, *unnamed)}, key=lambda t: (len(t), t))
+        shown = '; '.join(texts[:8]) + '; ...' * (len(texts) > 8)
         listed = f', and --classes names {len(self._labels)}' if self._labels else ''
-        ways = [
-            f'{file}: the masks have the value{"s" * (len(texts) > 1)} {some(texts, 8)} beside '
-            f'the background{listed}.'
-        ]
-        if all(isinstance(value.code, (int, float)) for value in values):
-            if self._reading.mask_thr is None:
-                ways.append('If grey is a probability or a blurred edge, add --mask-thr 0.5.')
-            ways.append('If the value k is the k-th class, list the classes with --classes.')
-        ways.append(
+        ways = [f'{file}: the masks have these values beside black: {shown}{listed}.']
+        if not any(',' in text for text in texts) and self._reading.mask_thr is None:
+            ways.append(AS_PROBABILITY)
+        if not any(isinstance(s.value.code, tuple) for s in unnamed):
+            ways.append(AS_NUMBERS)
+        ways.append(  # White may well mean something else on the other side.
             'To say what each value is (a class, background or ignore), add '
-            + self.flag(dict.fromkeys(texts[:16], self.example), own=False)
+            + self.flag(dict.fromkeys(texts[:16], self.example), own='255' in texts)
         )
         return Unexplained(' '.join(ways))
 
 
 def spelled(value: Value) -> str:
-    first = value.spellings[0]
-    return ','.join(map(str, first)) if isinstance(first, tuple) else f'{first:g}'
+    return _text(value.spellings[0])
+
+
+def _text(spelling: Spelling) -> str:
+    return ','.join(map(str, spelling)) if isinstance(spelling, tuple) else f'{spelling:g}'
+
+
+def _colour_of(value: Value) -> tuple[int, ...]:
+    return next(spelling for spelling in value.spellings if isinstance(spelling, tuple))

@@ -109,17 +109,18 @@ def recognise(source: Source, wanted: str) -> tuple[Format, str]:
     fitting = [known for known in _candidates(source, wanted) if suffix in known.suffixes]
     if source.format and source.is_single:  # Its name may end in anything.
         fitting = fitting or _candidates(source, wanted)
-    for known in fitting:
-        if holds := known.holds(source):
-            return known, wanted if source.format and known.side == EITHER else holds
+    known, holds = next(((f, holds) for f in fitting if (holds := f.holds(source))), (None, None))
+    has_no_rows = source.files and (known is None or (known is yolo.FORMAT and holds == EITHER))
+    if has_no_rows and has_masks_too(source, blurred=True):
+        if not {file.stem for file in source.files} & {file.stem for file in source.image_files()}:
+            return as_masks(source), EITHER  # The other files are logs or lists.
+        raise mask_or_other(source, known)
+    if known and holds:
+        return known, wanted if source.format and known.side == EITHER else holds
     if source.format and (forced := [known for known in fitting if known.side]):
         return forced[0], wanted
     if not source.files and (_is_empty(source.path) or _is_empty(source.path / 'labels')):
         return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
-    if has_masks_too(source, blurred=True):
-        if not {file.stem for file in source.files} & {file.stem for file in source.image_files()}:
-            return as_masks(source), EITHER  # The other files are logs or lists.
-        raise mask_or_other(source)
     if source.format:
         raise InputError(
             f'{source.path}: holds no {wanted} of the format {source.format}. To name the format '
@@ -136,9 +137,10 @@ def as_masks(source: Source) -> Format:
     return mask_images.FORMAT
 
 
-def mask_or_other(source: Source, name: str | None = None) -> InputError:
-    """For a folder that holds masks in image files, and files of the format of this name."""
-    flags = [f'--format {shlex.quote(f"{source.path}={kind}")}' for kind in ('png', name) if kind]
+def mask_or_other(source: Source, other: Format | None) -> InputError:
+    """For a folder that holds masks in image files, and files of another format."""
+    names = ['png', *other.names[:1]] if other else ['png']
+    flags = ['--format ' + shlex.quote(f'{source.path}={name}') for name in names]
     return InputError(
         f'{source.path}: holds masks in image files, and also {source.files[0].name}. Say which '
         f'to read with {" or ".join(flags)}'

@@ -195,7 +195,7 @@ def shapes(*kinds):
         ('p.json', {'type': 'FeatureCollection'}, 'JSON of another kind'),
         ('p.xml', '<kml></kml>', 'XML with <kml>'),
         ('p/ship.txt', 'P000 0.9 1 1 2 1 2 2 1 2', 'must be named Task1_'),
-        ('p/a.jpg', '', 'holds no labels or results'),
+        ('p/a.jpg', '', 'a.jpg: cannot be read as a mask'),
         ('p/a.json', shapes('rectangle'), r'a.json, shapes\[0\]: there is no score'),
         ('gt/a.json', shapes('rectangle', 'line'), r'shapes\[1\]: this .a. is a line'),
         (

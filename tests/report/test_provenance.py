@@ -60,7 +60,7 @@ CHANGES = {
     'encoding': '{in}/labels=gbk',
     'columns': '{in}/labels=x1,y1,x2,y2,x3,y3,x4,y4,class,difficult',
 }
-OF_OTHER_RUNS = {'tolerance', 'image_list'}
+OF_OTHER_RUNS = {'tolerance', 'image_list', 'mask_values', 'mask_thr'}
 
 
 @pytest.fixture
