@@ -314,6 +314,7 @@ def files(folder: str, reader: str) -> Measured:
 def decoded(folder: str) -> Measured:
     from PIL import Image
 
+    np.ones(2_000_000)  # Until it has freed a large block, malloc asks the system for each image.
     paths = list(Path(folder).glob('*/*.png'))
     return timed(lambda: sum(np.asarray(Image.open(path)).size for path in paths), 3)
 

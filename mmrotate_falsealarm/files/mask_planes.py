@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple, Tuple, Union
 
 import numpy as np
 
-from .pictures import IMAGE_SUFFIXES, any_size
+from .pictures import IMAGE_SUFFIXES, any_size, is_cut_by_pillow
 
 MASK_SUFFIXES = (*IMAGE_SUFFIXES, '.gif', '.pbm', '.pgm')
 BIT = math.inf  # White in a file of one bit, which could stand for any number.
@@ -106,6 +106,8 @@ def _of_picture(stream: IO[bytes], most_pixels: int) -> Plane:
     with any_size(), Image.open(stream) as picture:
         _limit(picture.width * picture.height, most_pixels)
         if len(picture.getbands()) > 1:
+            if is_cut_by_pillow(picture):
+                raise ValueError('it has several bands of 16 bits; save it with one')
             return _of_bands(np.asarray(picture.convert('RGBA')))
         pixels = np.asarray(picture)
         if picture.mode == 'P':
@@ -118,10 +120,13 @@ def _of_picture(stream: IO[bytes], most_pixels: int) -> Plane:
 
 def _of_bands(bands: np.ndarray) -> Plane:
     packed, alpha = bands.view('>u4')[..., 0] >> 8, bands[..., 3]
-    if alpha.min() == 0:
-        if not packed.any():
-            return Plane(alpha)  # It is drawn in black on nothing.
+    if alpha.min() < alpha.max():
+        shown, shades = packed[alpha > 0], alpha[alpha > 0]
+        if not np.ptp(shown) and (np.ptp(shades) or not shown[0]):
+            return Plane(alpha)  # It is drawn on nothing, in black or with shades of one colour.
         packed *= alpha > 0
+    elif not alpha.any() and not np.ptp(packed):
+        return Plane(alpha)
     blue = packed.astype(np.uint8)
     return (
         Plane(blue) if (packed == blue * np.uint32(0x010101)).all() else Plane(packed, None, True)

@@ -140,6 +140,15 @@ def _is_read_by_window(source: Any, size: tuple[int, int], orientation: int) -> 
     return is_plain and find_spec('rasterio') is not None
 
 
+def is_cut_by_pillow(picture: Any) -> bool:
+    """Of an image that is not loaded yet. Pillow keeps 8 of the 16 bits of several bands."""
+    return (
+        len(picture.getbands()) > 1
+        and any(';16' in str(tile[3]) for tile in picture.tile)
+        and picture.format != 'BMP'
+    )
+
+
 def _no_data(source: Any) -> float:
     """The value that a GeoTIFF declares as such; NaN if there is none."""
     text = source.tags.valueof(_GDAL_NO_DATA) if hasattr(source, 'bitspersample') else None

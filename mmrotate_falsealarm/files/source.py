@@ -157,7 +157,8 @@ class Source:
             raise InputError(f"{self.path}: may have one *, which stands for the image's id")
         files = [File.on_disk(path)._replace(stem=img_id) for path, img_id in matches(self.path)]
         if not files:
-            raise InputError(f'{self.path}: no file fits this pattern')
+            hint = '. Unpack the zip first' if '.zip' in str(self.path.parent).lower() else ''
+            raise InputError(f'{self.path}: no file fits this pattern{hint}')
         if self.path.parent.is_dir() and any(f.suffix not in MASK_SUFFIXES for f in files):
             beside = sorted(p for p in self.path.parent.iterdir() if not is_hidden(p.name))
             self.images = [path for path in beside if path.suffix.lower() in IMAGE_SUFFIXES]

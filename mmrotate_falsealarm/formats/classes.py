@@ -88,11 +88,7 @@ def on_classes(
     """The labels and each model's results, with numbers that follow one list of names."""
     truth, models, names = sides[0], [], _class_list(sides, given)
     if len(names) > 1 and any(side.is_one_class for side in sides):
-        raise InputError(
-            f'the masks have one value, and the other side has the classes {some(names)}. If the '
-            'value k is the k-th class, list them with --classes. Otherwise, name its class with '
-            '--mask-values VALUE=NAME.'
-        )
+        raise _one_value(names)
     for model in sides[1:]:
         if model.may_be_names and category_ids is None:
             _refuse_digits(truth)
@@ -101,6 +97,8 @@ def on_classes(
         models.append(model if model.first_number == 0 else model.noting(note('ids', of=scheme)))
     numbered = [side for side in (truth, *models) if side.classes is None and len(side.boxes)]
     highest = max([int(side.boxes.label.max()) for side in numbered], default=0)
+    if highest > 0 and any(side.is_one_class for side in sides):
+        raise _one_value([str(label) for label in range(min(highest + 1, 6))])
     if not names:
         names = [str(label) for label in range(min(highest + 1, MAX_CLASSES))]
         truth = truth.noting(note('classes_numbered'))
@@ -114,16 +112,31 @@ def on_classes(
             "--classes: a list such as plane,ship, a data.yaml, or dota-v1.0 for MMRotate's order. "
             'If the numbers start at 1, add --category-ids from-1.'
         )
-    return _without_background([side.labelled_as(names) for side in (truth, *models)], names)
+    return _on_names([truth, *models], names)
 
 
-def _without_background(sides: list[ParsedInput], names: list[str]) -> list[ParsedInput]:
+def _one_value(names: list[str]) -> InputError:
+    return InputError(
+        f'the masks have one value, and the other side has the classes {some(names)}. If the '
+        'value k is the k-th class, list them with --classes. Otherwise, name its class with '
+        '--mask-values VALUE=NAME.'
+    )
+
+
+def _on_names(sides: list[ParsedInput], names: list[str]) -> list[ParsedInput]:
     """Masks number the background too, which is no class to be scored."""
     count = leading_background(names) if any(side.is_in_images for side in sides) else 0
-    used = (side.boxes.label[~side.boxes.flags('region')] for side in sides)
-    if not count or any(((labels >= 0) & (labels < count)).any() for labels in used):
-        return sides
-    return [side.labelled_as(names[count:]) for side in sides]
+    labelled = [side.labelled_as(names) for side in sides]
+    for side, boxes in zip(sides, (side.boxes for side in labelled) if count else ()):
+        if not ((boxes.label >= 0) & (boxes.label < count) & ~boxes.flags('region')).any():
+            continue
+        if side.classes is None:
+            raise InputError(
+                f'--classes starts with {names[0]!r}, and the side that is no masks has objects '
+                'of the class 0. Leave that name out: the value 1 in a mask is the first class.'
+            )
+        return labelled
+    return [side.labelled_as(names[count:]) for side in labelled]
 
 
 def _refuse_digits(truth: ParsedInput) -> None:

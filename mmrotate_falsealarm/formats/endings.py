@@ -56,9 +56,9 @@ def _keys(images: Images) -> set[str]:
 def _namings(source: Source, images: Images) -> dict[str, set[str]]:
     """The ids that each way of giving an input leads to."""
     namings = {str(source.path): _keys(images)}
-    if not source.is_single and {file.stem for file in source.files} >= set(images.ids):
+    if {file.stem for file in source.files} >= set(images.ids):
         for files in list(by_pattern(source.files).values())[:_MOST_PATTERNS]:
             for pattern, ids in shorter_ids([file.name for file in files]).items():
-                if len(pattern) > len(str(source.path)):  # It is narrower than one that was given.
+                if source.is_single or len(pattern) > len(str(source.path)):  # It is narrower.
                     namings[pattern] = set(map(id_key, ids))
     return namings

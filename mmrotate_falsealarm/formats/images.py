@@ -18,6 +18,7 @@ from ..messages import InputError, Note, note, some, warning
 from .reader import ParsedInput
 
 _SIZES_CHECKED = 5000  # The most images of one input whose files are opened for that.
+_MASK = 'its predicted mask'
 Located = List[Tuple[List[Any], List[int]]]  # For each model, what `locate_predictions` says.
 
 
@@ -198,7 +199,8 @@ def check_sizes(
         if side.lists_tested:  # The model has seen those images.
             rows = np.array(locate(truth.images, images.ids), int)
             labelled = np.where(rows[:, None] >= 0, truth.images.sizes[rows], np.nan)
-            _refuse_other_sizes(images.ids, labelled, images.sizes, 'the image that the model saw')
+            what = _MASK if side.is_in_images else 'the image that the model saw'
+            _refuse_other_sizes(images.ids, labelled, images.sizes, what)
             continue
         images, found = with_files(images, pictures, strict=False), images.sizes.copy()
         for row in filter(images.file, range(len(images))):
@@ -210,8 +212,13 @@ def check_sizes(
 def _refuse_other_sizes(ids: list[Any], stated: np.ndarray, found: np.ndarray, what: str) -> None:
     if len(rows := np.flatnonzero((abs(stated - found) >= 1).any(axis=1))):
         sizes = ['{:.0f} x {:.0f}'.format(*size[rows[0]]) for size in (stated, found)]
+        remedy = (
+            'If the images were resized or turned, do the same to the boxes. If the boxes are '
+            'right as they are, add --trust-inputs.'
+        )
+        if what == _MASK:
+            remedy = 'Save each mask at the size of its image.'
         raise InputError(
             f'image {ids[rows[0]]!r} is stated to be {sizes[0]} pixels, and {what} is {sizes[1]} '
-            f'({len(rows)} such image(s)). If the images were resized or turned, do the same to '
-            'the boxes. If the boxes are right as they are, add --trust-inputs.'
+            f'({len(rows)} such image(s)). {remedy}'
         )

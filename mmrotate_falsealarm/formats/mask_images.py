@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from ..compiled import run_all, thread_count
 from ..data.columns import Boxes, Images, as_objects
 from ..files.mask_planes import BIT, MASK_SUFFIXES, Plane, Value
-from ..files.pictures import any_size
 from ..files.source import MAX_ROWS, File, Source
 from ..geometry import masks
-from ..geometry.spans import regions, runs, spans_of
+from ..geometry.spans import Spans, regions, spans_of
 from ..messages import InputError, note
 from .mask_folders import plane_of, refuse_mixed
 from .mask_values import (
@@ -28,13 +25,16 @@ from .mask_values import (
     Legend,
     Seen,
     Unexplained,
-    leading_background,
     spelled,
 )
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
-_AT_ONCE = 256  # Files, after which the limit on regions is checked.
-_BOXES_PER_FILE = 1000  # So many boxes are about as much work for a thread.
+_STRAY_PIXELS, _SHADES = 20, 3
+_LARGE = 4_000_000  # Pixels.
+
+
+class _Erased(InputError):
+    """The threshold would take whole objects from the labels."""
 
 
 class _Mask(NamedTuple):
@@ -48,15 +48,18 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     refuse_mixed(source)
     try:
         return _side(source, reading, None)
-    except Unexplained:
+    except Unexplained as unexplained:
         if reading.mask_thr is None:
             raise
-    return _side(source, reading, reading.mask_thr)
+        try:
+            return _side(source, reading, reading.mask_thr)
+        except _Erased as erased:
+            raise InputError(f'{erased} {unexplained}') from None
 
 
 def _side(source: Source, reading: Reading, threshold: float | None) -> ParsedInput:
     files, legend = one_for_each_image(source), Legend(source, reading)
-    read = _masks(source, files, legend, threshold)
+    read = list(_masks(source, files, legend, threshold))
     first = {value: file.name for file, mask in [*zip(files, read)][::-1] for value in mask.values}
     seen = [Seen(*entry) for entry in first.items()]
     if threshold is not None and len(seen) == 1 and legend.meaning(seen[0].value) == BACKGROUND:
@@ -82,38 +85,30 @@ def _side(source: Source, reading: Reading, threshold: float | None) -> ParsedIn
     objects = [entry for entry in seen if labels.get(legend.meaning(entry.value), IGNORE) != IGNORE]
     if len({labels[legend.meaning(entry.value)] for entry in objects}) != 1:
         return side
-    side = replace(side, is_filled=_is_filled(side))
-    if classes or len(reading.classes or ()) - leading_background(reading.classes or ()) > 1:
-        return side
-    value, file = min(objects, key=lambda entry: entry.value.code == BIT)
-    if side.is_filled:
-        dark = next((spelled(entry.value) for entry in seen if entry.value.code == 0), '0')
+    if classes and len(objects) == len(seen) > 1:
         raise InputError(
-            f'{file}: in most masks the value {spelled(value)} fills the image, as a background '
-            f'does. If the objects are {dark}, add '
-            f'{legend.flag({spelled(value): BACKGROUND, dark: legend.example})}. If they are '
-            f'{spelled(value)}, add {legend.flag({spelled(value): legend.example})}'
+            f'{source.path}: --mask-values gives all values one class, so that each image would be '
+            'one object. Name one of them background.'
         )
-    return replace(side, is_one_class=not reading.classes, mask_value=value)
+    side = replace(side, is_filled=_is_filled(side))
+    if classes or legend.has_several_classes:
+        return side
+    white = min(objects, key=lambda entry: entry.value.code == BIT)
+    if side.is_filled:
+        raise legend.maybe_inverted(white, seen)
+    return replace(side, is_one_class=not reading.classes, mask_value=white.value)
 
 
 def _masks(
     source: Source, files: list[File], legend: Legend, threshold: float | None
-) -> list[_Mask]:
-    read: list[_Mask] = []
+) -> Iterator[_Mask]:
     count = 0
-    with any_size():  # Or else one thread would put the limit back while another reads.
-        for start in range(0, len(files), _AT_ONCE):
-            part = files[start : start + _AT_ONCE]
-            jobs = [partial(_mask, file, legend, threshold) for file in part]
-            read += run_all(jobs, thread_count(len(files) * _BOXES_PER_FILE))
-            source.on_read(sum(file.size for file in part))
-            count += sum(len(mask.regions) for mask in read[start:])
-            if count > MAX_ROWS:
-                raise InputError(
-                    f'{source.path}: holds more than the limit of {MAX_ROWS:,} regions'
-                )
-    return read
+    for file in files:
+        mask = _mask(file, legend, threshold)
+        source.on_read(file.size)
+        if (count := count + len(mask.regions)) > MAX_ROWS:
+            raise InputError(f'{source.path}: holds more than the limit of {MAX_ROWS:,} regions')
+        yield mask
 
 
 def _mask(file: File, legend: Legend, threshold: float | None) -> _Mask:
@@ -122,31 +117,34 @@ def _mask(file: File, legend: Legend, threshold: float | None) -> _Mask:
         grey, white = _grey(file, plane)
         least = threshold if grey.dtype.kind == 'f' else math.ceil(threshold * white - 1e-9)
         plane = Plane(grey >= least)
-    elif len(np.unique(plane.sample)) > legend.most_values:  # Its spans would fill the memory.
-        raise _too_many(file, plane)
+        if legend.is_of_labels:
+            _refuse_erasing(file, grey, plane.pixels)
+    elif plane.pixels.size > _LARGE and len(np.unique(plane.sample)) > legend.most_values:
+        raise _too_many(file, plane)  # Before its spans fill the memory.
     spans, stored = spans_of(plane.pixels)
-    present, which = np.unique(stored, return_inverse=True)
+    present = np.bincount(stored).nonzero()[0] if stored.itemsize == 1 else np.unique(stored)
     if len(present) > legend.most_values:
         raise _too_many(file, plane)
     values = plane.values(present.tolist())
     meanings = list(map(legend.meaning, values))
-    kinds = np.array([-1 if m == BACKGROUND else meanings.index(m) for m in meanings])[which]
-    scores = np.ones(len(kinds))
-    if grey is not None:  # Dark objects are surest where they are darkest.
-        starts, column_wise = spans.x * len(grey) + spans.top, grey.T.ravel()
-        highest, lowest = (how.reduceat(column_wise, starts) for how in (np.maximum, np.minimum))
-        scores = np.where(stored, highest / white, 1 - lowest / white)
-    spans, scores, kinds = spans.take(kinds >= 0), scores[kinds >= 0], kinds[kinds >= 0]
-    size: Any = plane.pixels.shape
-    found = [
-        (
-            masks.of_runs(runs(spans.take(rows), size), size),
-            meanings[kinds[rows[0]]],
-            scores[rows].max(),
-        )
-        for rows in regions(spans, kinds)
-    ]
-    return _Mask(size[::-1], values, found)
+    kind_of = np.array([-1 if m == BACKGROUND else meanings.index(m) for m in meanings], np.int64)
+    kinds = kind_of[present.searchsorted(stored)]
+    rows = (kinds >= 0).nonzero()[0]
+    order, starts = regions(spans.take(rows), kinds[rows])
+    rows, scores = rows[order], [1.0] * len(starts)
+    if grey is not None and len(rows):
+        scores = np.maximum.reduceat(_sureness(grey, white, spans, stored)[rows], starts).tolist()
+    height, width = plane.pixels.shape
+    rles = masks.of_spans(spans.take(rows), (height, width), starts.tolist())
+    names = [meanings[kind] for kind in kinds[rows[starts]].tolist()]
+    return _Mask((width, height), values, list(zip(rles, names, scores)))
+
+
+def _sureness(grey: np.ndarray, white: float, spans: Spans, are_light: np.ndarray) -> np.ndarray:
+    """Of each span. Dark objects are surest where they are darkest."""
+    starts, column_wise = spans.x * len(grey) + spans.top, grey.T.ravel()
+    highest, lowest = (how.reduceat(column_wise, starts) for how in (np.maximum, np.minimum))
+    return np.where(are_light, highest / white, 1 - lowest / white)
 
 
 def _grey(file: File, plane: Plane) -> tuple[np.ndarray, float]:
@@ -162,6 +160,13 @@ def _grey(file: File, plane: Plane) -> tuple[np.ndarray, float]:
             f'0 as black and {white} as white. Save it as probabilities.'
         )
     return brightness
+
+
+def _refuse_erasing(file: File, grey: np.ndarray, is_kept: np.ndarray) -> None:
+    """Blurred edges have many shades, and stray pixels are few. Anything else is a class."""
+    faint = grey[(grey > 0) & ~is_kept]
+    if len(faint) > max(_STRAY_PIXELS, is_kept.sum() / 5) and len(np.unique(faint)) <= _SHADES:
+        raise _Erased(f'--mask-thr would erase the value {faint.max():g} in {file.name}.')
 
 
 def _too_many(file: File, plane: Plane) -> Unexplained:

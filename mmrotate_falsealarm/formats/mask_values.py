@@ -9,13 +9,13 @@ from ..data.names import class_key
 from ..files.mask_planes import BIT, Spelling, Value
 from ..files.source import Source, for_input
 from ..messages import InputError
-from .reader import Reading
+from .reader import RESULTS, Reading
 
 BACKGROUND, IGNORE = 'background', 'ignore'
 WHITES = (255, 65535, BIT)
 AS_PROBABILITY = 'If grey is a probability or a blurred edge, add --mask-thr 0.5.'
 AS_NUMBERS = 'If the value k is the k-th class, list the classes with --classes.'
-_NO_CLASSES = (BACKGROUND, IGNORE, 'bg', '背景')
+_NO_CLASSES = (BACKGROUND, IGNORE, 'bg', '背景', 'unlabeled', 'unlabelled', 'void')
 
 
 class Unexplained(InputError):
@@ -51,6 +51,8 @@ class Legend:
         }
         classes = reading.classes or ()
         self._labels = range(leading_background(classes), len(classes))  # Of the values 1, 2, …
+        self.has_several_classes = len(self._labels) > 1
+        self.is_of_labels = reading.holds != RESULTS
         self.most_values = max(len(self._labels) + len(self._names) + 2, 16)
 
     def meaning(self, value: Value) -> Any:
@@ -77,7 +79,7 @@ class Legend:
         return {IGNORE: IGNORE, **self._numbered(unnamed, seen)}, None
 
     def _numbered(self, unnamed: Mapping[Any, Seen], seen: Sequence[Seen]) -> dict[Any, Any]:
-        if len(self._labels) < 2 and len(unnamed.keys() - {BIT}) < 2:
+        if not self.has_several_classes and len(unnamed.keys() - {BIT}) < 2:
             return dict.fromkeys(unnamed, self._labels.start)
         classes = self._reading.classes or ()
         labels: dict[Any, Any] = {
@@ -87,7 +89,7 @@ class Legend:
         }
         if len(labels) > 1 and unnamed.keys() - {255, BIT}:
             labels = {255: IGNORE, **labels}
-        if 255 not in unnamed:
+        if 255 not in unnamed and len(unnamed) > 1:
             labels[BIT] = labels.get(1)
         if any(labels.get(code) is None for code in unnamed):
             last_known = sorted(unnamed, key=lambda code: labels.get(code) is not None)
@@ -130,6 +132,16 @@ class Legend:
         words = [shlex.quote(f'{start}{value}={name}') for value, name in names.items()]
         return f'--mask-values {" ".join(words)}'
 
+    def maybe_inverted(self, filling: Seen, seen: Sequence[Seen]) -> InputError:
+        light = spelled(filling.value)
+        dark = next((spelled(entry.value) for entry in seen if entry.value.code == 0), '0')
+        return InputError(
+            f'{filling.file}: in most masks the value {light} fills the image, as a background '
+            f'does. If the objects are {dark}, add '
+            f'{self.flag({light: BACKGROUND, dark: self.example})}. If they are {light}, add '
+            f'{self.flag({light: self.example})}'
+        )
+
     def _unexplained(self, unnamed: Sequence[Seen], seen: Sequence[Seen]) -> Unexplained:
         """The file of the first is named, unless that is only white."""
         file = next((s.file for s in unnamed if s.value.code not in WHITES), unnamed[-1].file)
@@ -144,7 +156,7 @@ class Legend:
             ways.append(AS_NUMBERS)
         ways.append(  # White may well mean something else on the other side.
             'To say what each value is (a class, background or ignore), add '
-            + self.flag(dict.fromkeys(texts[:16], self.example), own='255' in texts)
+            + self.flag(dict.fromkeys(texts[:16], 'NAME'), own='255' in texts)
         )
         return Unexplained(' '.join(ways))
 

@@ -61,6 +61,12 @@ def of_runs(lengths: Any, size: tuple[int, int]) -> Rle:
     return _coco().frPyObjects({'size': list(size), 'counts': lengths.tolist()}, *size)
 
 
+def of_spans(spans: Spans, size: tuple[int, int], starts: Sequence[int] = (0,)) -> list[Rle]:
+    """``starts`` has the first span of each mask."""
+    plain = [{'size': size, 'counts': lengths} for lengths in runs(spans, size, starts)]
+    return _coco().frPyObjects(plain, *size) if plain else []
+
+
 def _of_array(mask: Any, size: tuple[int, int]) -> Rle:
     if mask.size != size[0] * size[1]:
         raise ValueError(f'expected one plane of pixels, found the shape {mask.shape}')
@@ -99,7 +105,7 @@ def _of_parts(mask: Sequence[Any], size: tuple[int, int]) -> Rle:
         if isinstance(part, Drawn) and len(_near(part.points, size)):
             part = part.spans(size)
         if isinstance(part, Spans):
-            rles.append(of_runs(runs(part, size), size))
+            rles += of_spans(part, size)
         elif not isinstance(part, Drawn) and _is_polygon(points := _near(part, size)):
             rles += _coco().frPyObjects([points.tolist()], *size)
     return _coco().merge(rles) if rles else of_runs([size[0] * size[1]], size)

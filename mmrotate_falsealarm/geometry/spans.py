@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..compiled import helper, kernel
 class Spans(NamedTuple):
     """Each is a stretch of one column with one value. They are in order, and do not overlap."""
 
-    x: np.ndarray
+    x: np.ndarray  # int64, like the others
     top: np.ndarray
     bottom: np.ndarray  # The row after its last.
 
@@ -22,11 +22,35 @@ class Spans(NamedTuple):
 
 def spans_of(pixels: np.ndarray) -> tuple[Spans, np.ndarray]:
     """Those that cover all pixels, and the value of each."""
+    changes = (pixels[1:] != pixels[:-1]).ravel().nonzero()[0].astype(np.int64, copy=False)
     height, width = pixels.shape
-    above, x = np.divmod(np.flatnonzero(pixels[1:] != pixels[:-1]), width)
-    starts = np.sort(np.append(x * height + above + 1, np.arange(width + 1) * height))
-    x, top = np.divmod(starts[:-1], height)
-    return Spans(x, top, top + np.diff(starts)), pixels[top, x]
+    spans = Spans(*np.empty((3, len(changes) + width), np.int64))
+    _split(changes, np.zeros(width + 1, np.int64), height, *spans)
+    return spans, pixels[spans.top, spans.x]
+
+
+@kernel
+def _split(
+    changes: np.ndarray,
+    last: np.ndarray,
+    height: int,
+    x: np.ndarray,
+    top: np.ndarray,
+    bottom: np.ndarray,
+) -> None:
+    """``changes`` are the pixels, row by row, that differ from the one below. ``last`` gets the
+    place of each column's latest span."""
+    width = len(last) - 1
+    for change in changes:
+        last[change % width + 1] += 1
+    for column in range(width):
+        k = last[column]
+        x[k], top[k], bottom[k] = column, 0, height
+        last[column + 1] += k + 1
+    for change in changes:
+        row, column = change // width + 1, change % width
+        k = last[column] = last[column] + 1
+        bottom[k - 1], x[k], top[k], bottom[k] = row, column, row, height
 
 
 def placed(pixels: np.ndarray, left: int, top: int) -> Spans:
@@ -36,25 +60,55 @@ def placed(pixels: np.ndarray, left: int, top: int) -> Spans:
     return Spans(x + left, tops + top, bottoms + top)
 
 
-def runs(spans: Spans, size: tuple[int, int]) -> np.ndarray:
-    """Runs of background and of object in turns, for an image of this height and width."""
-    height, width = size
-    edges = np.column_stack([spans.top, spans.bottom]).clip(0, height)
-    is_inside = (spans.x >= 0) & (spans.x < width) & (edges[:, 0] < edges[:, 1])
-    edges = (edges + spans.x[:, None] * height)[is_inside].ravel()
-    joints = np.flatnonzero(edges[1:] == edges[:-1])  # One span goes on where another ends.
-    if len(joints):
-        edges = np.delete(edges, np.append(joints, joints + 1))
-    return np.diff(np.concatenate([[0], edges, [height * width]]))
+def runs(spans: Spans, size: tuple[int, int], starts: Sequence[int] = (0,)) -> list[list[int]]:
+    """Runs of background and of object in turns, for an image of this height and width.
+
+    Args:
+        starts: The first span of each mask.
+    """
+    edges = np.array([*starts, len(spans.x)], np.int64)
+    lengths = np.empty(2 * len(spans.x) + len(starts), np.int64)
+    _runs(*spans, *size, edges, lengths)
+    listed, ends = lengths.tolist(), edges.tolist()
+    return [listed[start:stop] for start, stop in zip(ends, ends[1:])]
 
 
-def regions(spans: Spans, kinds: np.ndarray) -> list[np.ndarray]:
-    """The rows of each 8-connected region of one kind: by kind, and then by their first pixel."""
+@kernel
+def _runs(
+    x: np.ndarray,
+    top: np.ndarray,
+    bottom: np.ndarray,
+    height: int,
+    width: int,
+    edges: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    """``edges`` are those of each mask in the spans at first, and in ``lengths`` at last."""
+    count = 0
+    for mask in range(len(edges) - 1):
+        first, done = count, 0
+        for k in range(edges[mask], edges[mask + 1]):
+            start, end = x[k] * height + max(top[k], 0), x[k] * height + min(bottom[k], height)
+            if not (0 <= x[k] < width and start < end):
+                continue
+            if start == done and count > first:  # It goes on where the last one ends.
+                lengths[count - 1] += end - start
+            else:
+                lengths[count], lengths[count + 1] = start - done, end - start
+                count += 2
+            done = end
+        edges[mask], lengths[count] = first, height * width - done
+        count += 1
+    edges[-1] = count
+
+
+def regions(spans: Spans, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the spans by 8-connected region of one kind, and where each region starts
+    among them. Regions go by kind, and then by their first pixel."""
     first = np.arange(len(kinds), dtype=np.int64)
-    x, top, bottom, kinds = (np.ascontiguousarray(column, np.int64) for column in (*spans, kinds))
-    _connect(x, top, bottom, kinds, first)
-    order = np.lexsort((first, kinds))
-    return np.split(order, np.flatnonzero(np.diff(first[order])) + 1) if len(order) else []
+    _connect(*spans, kinds, first)
+    order = (kinds * len(kinds) + first).argsort(kind='stable')
+    return order, (first[order] == order).nonzero()[0]
 
 
 @kernel

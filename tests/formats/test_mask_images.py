@@ -182,8 +182,8 @@ def test_class_numbers_beside_a_region_to_ignore(command, classes):
 
 
 def test_a_threshold_that_leaves_nothing_is_refused(command):
-    masks('gt/*.png', 1, 2), masks('p/*.png')
-    assert 'gt: no pixel is left' in command.error('gt', 'p', '--mask-thr', 0.5)
+    masks('gt/*.png'), masks('p/*.png', 1, 2)
+    assert 'p: no pixel is left' in command.error('gt', 'p', '--mask-thr', 0.5)
 
 
 @pytest.mark.parametrize(
@@ -282,3 +282,36 @@ def test_the_flags_are_checked():
         formats.load('gt', 'p', mask_thr=0.5)
     with pytest.raises(InputError, match="'1,2' is no grey value"):
         formats.load('gt', 'p', mask_values={'1,2': 'x'})
+
+
+@pytest.mark.parametrize(
+    ('labels', 'flags', 'cause'),
+    [
+        (dict(first=1, second=255), '--mask-thr 0.5', 'would erase the value 1 in gt/a.png'),
+        (dict(first=127, second=254), '--mask-thr 0.5', 'would erase the value 127'),
+        (dict(first=2, fill=1), '--mask-values 1=x 2=x', 'each image would be one object'),
+        (dict(first=1, second=2), '--mask-thr 0.5 --classes x,y', 'p=255=NAME'),
+        (dict(size=(150, 100)), '', 'Save each mask at the size of its image'),
+    ],
+)
+def test_a_flag_that_would_spoil_the_labels_is_refused(command, labels, flags, cause):
+    masks('gt/*.png', **labels), masks('p/*.png', 200, 200 + 9 * ('thr' in flags))
+    assert cause in command.error('gt', 'p', *flags.split())
+
+
+def test_shades_in_the_alpha_band_are_probabilities(command):
+    masks('gt/*.png')
+    masks('p/*.png', (*RED, 250), (*RED, 99), mode='RGBA', fill=(*RED, 3))
+    assert counts(command.json('gt', 'p', '--mask-thr', 0.5)['metrics']) == (2, 0, 2)
+    masks('p/*.png', (*WHITE, 0), mode='RGBA', fill=(*BLACK, 0))
+    assert counts(command.json('gt', 'p')['metrics']) == (4, 0, 0)
+    needs('cv2').imwrite('p/a.png', np.ones((200, 200, 3), np.uint16))
+    assert 'p/a.png: cannot be read as a mask (it has several bands' in command.error('gt', 'p')
+
+
+def test_masks_against_numbered_classes(command):
+    masks('gt/*.png'), write('p/a.txt', '0 0.15 0.14 0.2 0.08 0.9\n1 0.525 0.385 0.15 0.07 0.9')
+    assert 'the masks have one value' in command.error('gt', 'p')
+    masks('gt/*.png', 1, 2)
+    assert 'Leave that name out' in command.error('gt', 'p', '--classes', 'background,x,y')
+    assert counts(command.json('gt', 'p', '--classes', 'x,y')['metrics']) == (2, 0, 2)
