@@ -155,16 +155,21 @@ def mask_images(folder: Path) -> None:
     made.write_mask_images(Path(small), 1, 2000, 1000)
     made.write_mask_images(Path(large), 1, 6325, 10_000)
     scoring = 'eval labels results'
-    decoded, ours, few, many = run(
-        (cases.decoded, where),
+    decoded, at_best, ours, few, many = run(
+        (cases.decoded, where, False),
+        (cases.decoded, where, True),
         (cases.command, where, scoring),
         *((cases.command, own, f'{scoring} --images labels --draw out') for own in (small, large)),
-        rounds=3,
     )
     table(
         'Masks in image files',
         ('Pillow decodes 1,000 pairs of 512 × 512 pixels', decoded, ''),
-        ('`falsealarm eval` on them', ours, f'{over(ours, decoded)} times the decoding'),
+        ('The same, in a process that reuses its memory', at_best, ''),
+        (
+            '`falsealarm eval` on them',
+            ours,
+            f'{over(ours, decoded)} and {over(ours, at_best)} times those',
+        ),
         ('`--draw`, a scene of 10,000 objects', many, f'{over(many, few)} times a tenth of it'),
     )
 

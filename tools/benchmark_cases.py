@@ -311,10 +311,11 @@ def files(folder: str, reader: str) -> Measured:
     return timed(lambda: sum(len(np.loadtxt(file, usecols=range(1, 10))) for file in paths), 5)
 
 
-def decoded(folder: str) -> Measured:
+def decoded(folder: str, reuses_memory: bool) -> Measured:
     from PIL import Image
 
-    np.ones(2_000_000)  # Until it has freed a large block, malloc asks the system for each image.
+    if reuses_memory:  # Until it has freed a large block, malloc asks the system for each image.
+        np.ones(2_000_000)
     paths = list(Path(folder).glob('*/*.png'))
     return timed(lambda: sum(np.asarray(Image.open(path)).size for path in paths), 3)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..compiled import helper, kernel
 
+_BLOCK = 256  # Pixels.
+
 
 class Spans(NamedTuple):
     """Each is a stretch of one column with one value. They are in order, and do not overlap."""
@@ -22,11 +24,32 @@ class Spans(NamedTuple):
 
 def spans_of(pixels: np.ndarray) -> tuple[Spans, np.ndarray]:
     """Those that cover all pixels, and the value of each."""
-    changes = (pixels[1:] != pixels[:-1]).ravel().nonzero()[0].astype(np.int64, copy=False)
-    height, width = pixels.shape
+    (height, width), flat = pixels.shape, pixels.ravel()
+    numbers = flat.view(f'u{flat.itemsize}')  # So that few kinds of array are compiled for.
+    changes = np.empty(4 * width, np.int64)
+    if (count := _changes(numbers[:-width], numbers[width:], changes)) > len(changes):
+        _changes(numbers[:-width], numbers[width:], changes := np.empty(count, np.int64))
+    changes = changes[:count]
     spans = Spans(*np.empty((3, len(changes) + width), np.int64))
     _split(changes, np.zeros(width + 1, np.int64), height, *spans)
     return spans, pixels[spans.top, spans.x]
+
+
+@kernel
+def _changes(one: np.ndarray, other: np.ndarray, places: np.ndarray) -> int:
+    """Count the places at which they differ, and list those that there is room for."""
+    count = 0
+    for start in range(0, len(one), _BLOCK):
+        a, b = one[start : start + _BLOCK], other[start : start + _BLOCK]
+        differs = False
+        for k in range(len(a)):  # The processor does many at once, and most blocks are blank.
+            differs |= a[k] != b[k]
+        for k in range(len(a) if differs else 0):
+            if a[k] != b[k]:
+                if count < len(places):
+                    places[count] = start + k
+                count += 1
+    return count
 
 
 @kernel
