@@ -318,7 +318,7 @@ def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
 
 
 def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
-    if has_masks or options.iou_type == 'segm':
+    if has_masks:
         raise InputError("labels are written for boxes: set iou_type to 'bbox' for them")
     if options.only_classes or options.class_groups or options.ignore_classes:
         raise InputError(

@@ -174,6 +174,23 @@ def mask_images(folder: Path) -> None:
     )
 
 
+def writing(folder: Path) -> None:
+    sets = [str(folder / name) for name in ('small', 'large')]
+    for where, objects in zip(sets, (2000, 20_000)):
+        made.write_training_set(Path(where), objects)
+    mining = 'eval labels results --images . --hard-negatives out --patch-size 256'
+    few, many, few_cut, many_cut = run(
+        *((cases.mend, where) for where in sets),
+        *((cases.command, where, mining) for where in sets),
+        rounds=3,
+    )
+    table(
+        'A scene of 20,000 objects and 2,000 false alarms',
+        ('`mend`', many, f'{over(many, few)} times a tenth of it'),
+        ('`--hard-negatives`', many_cut, f'{over(many_cut, few_cut)} times a tenth of it'),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
@@ -241,7 +258,7 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    listed = dota, coco, command, loop, masks, mask_images, options, growth, files
+    listed = dota, coco, command, loop, masks, mask_images, writing, options, growth, files
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')

@@ -333,6 +333,14 @@ def command(folder: str, words: str, runs: int = 3) -> Measured:
     return timed(job, runs, warm=runs > 1)
 
 
+def mend(folder: str) -> Measured:
+    """Every false alarm is made a label."""
+    if not (path := Path(folder, 'fixes/scene.json')).exists():
+        command(folder, 'eval labels results --labelme fixes', 1)
+        path.write_text(path.read_text().replace('"false_alarm": true', '"false_alarm": false'))
+    return command(folder, 'mend labels fixes out')
+
+
 def many_slices(folder: str) -> Measured:
     made.write_lots(Path(folder))
     words = 'eval labels.csv results.csv --attributes lots.csv --by lot --level image'

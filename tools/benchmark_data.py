@@ -263,6 +263,23 @@ def write_mask_images(folder: Path, images: int, side: int, objects: int) -> Non
             image.save(folder / name / f'{number}.png')
 
 
+def write_training_set(folder: Path, objects: int) -> None:
+    """One scene with DOTA's labels, and a tenth as many false alarms."""
+    from PIL import Image
+
+    rng, side = np.random.default_rng(0), round(60 * math.sqrt(objects))
+    labelled, alarms = (
+        corners(_boxes(rng, n, side, 20)).round(1) for n in (objects, objects // 10)
+    )
+    for name, form, quads in (
+        ('labels/scene.txt', '{} ship 0\n', labelled),
+        ('results/Task1_ship.txt', 'scene 0.9 {}\n', np.vstack([labelled, alarms])),
+    ):
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(''.join(form.format(' '.join(map(str, q))) for q in quads))
+    Image.new('L', (side, side)).save(folder / 'scene.png')
+
+
 def write_json(folder: Path, rotated: bool = False, images: int | None = None) -> None:
     """``labels.json`` and ``results.json``: :func:`coco_sized` as MMDetection writes it, or
     :func:`patches` with each box under ``obb``, where hotcoco looks for it."""

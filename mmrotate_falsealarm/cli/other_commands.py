@@ -46,5 +46,8 @@ def mend(args: Namespace) -> Iterator[str]:
     from ..writers import mending
 
     flags = parse_flags(args.reading, [args.labels, args.corrections])
-    yield say('mended', **mending.mend(args.labels, args.corrections, args.out, flags))
+    counts = mending.mend(args.labels, args.corrections, args.out, flags)
+    yield say('mended', **counts)
+    if any(counts.values()):
+        yield say('mended_flatters')
     yield printable(f'Wrote {args.out}')

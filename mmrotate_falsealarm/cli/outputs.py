@@ -117,12 +117,11 @@ def check_outputs(args: Namespace, options: Options) -> None:
     if kinds.MAP in dict(files).values():
         require_rasterio()
     if args.labelme or args.hard_negatives:
-        check_all_labels_kept(options)
+        check_all_labels_kept(options, bool(args.labelme) and options.iou_type == 'segm')
         if args.as_in_training:
             raise InputError('--as-in-training changes the labels: write them in a run without it')
     if args.hard_negatives:
-        inputs = (args.ground_truth, args.images, *args.predictions)
-        check_new_folder(args.hard_negatives, *filter(None, inputs))
+        check_new_folder(args.hard_negatives)
     if args.patch_size < 32:  # A smaller number in a patch's name would be read as a scale.
         raise InputError('--patch-size must be 32 pixels or more')
 

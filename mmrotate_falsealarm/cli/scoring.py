@@ -17,7 +17,15 @@ from .outputs import Scored, refuse_inputs
 
 def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     pixels, is_watched = bool(args.labelme or args.hard_negatives), sys.stderr.isatty()
-    models = load_models(args.ground_truth, args.predictions, flags, options, pixels, is_watched)
+    models = load_models(
+        args.ground_truth,
+        args.predictions,
+        flags,
+        options,
+        pixels,
+        is_watched,
+        bool(args.hard_negatives),
+    )
     if args.force:  # A data.yaml or a pattern leads to files elsewhere.
         refuse_inputs(args, [f.name for m in models for source in m.sources for f in source.files])
     origin = origin_of(args, flags, models)

@@ -25,7 +25,7 @@ MAX_PIXELS = 40_000**2  # DOTA's largest scenes have half this side.
 
 _WHOLE_PIXELS = 5000**2  # A larger TIFF is read by its windows, where rasterio is installed.
 _ORIENTATION, _GDAL_NO_DATA = 0x0112, 42113
-_TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}  # From EXIF's numbers to Pillow's Transpose.
+TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}  # From EXIF's numbers to Pillow's Transpose.
 _STRETCH_SAMPLE = 1_000_000
 
 
@@ -39,7 +39,7 @@ def images_in(folder: PathLike) -> list[Path]:
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """Width and height, without decoding the image."""
-    with _opened(path) as (_, (width, height), orientation):
+    with opened_image(path) as (_, (width, height), orientation):
         return (height, width) if orientation > 4 else (width, height)
 
 
@@ -47,9 +47,9 @@ def read_image(path: PathLike) -> Any:
     """A Pillow image with 8 bits a band, or a Window. Deeper ones, such as SAR, are stretched."""
     from PIL import Image
 
-    with _opened(path) as (source, size, orientation):
+    with opened_image(path) as (source, size, orientation):
         no_data = _no_data(source)
-        if _is_read_by_window(source, size, orientation):
+        if is_read_by_window(source, size, orientation):
             return Window.whole(path, size, no_data)
         if isinstance(source, Image.Image):
             image = source
@@ -62,7 +62,7 @@ def read_image(path: PathLike) -> Any:
                 image, orientation = stored.copy(), 1
     if image.mode in ('I', 'F') or image.mode.startswith('I;'):
         image = _stretched(band := np.asarray(image), _limits(band, no_data))
-    turn: Any = _TURNS.get(orientation)
+    turn: Any = TURNS.get(orientation)
     return image if turn is None else image.transpose(turn)
 
 
@@ -93,48 +93,7 @@ class Window(NamedTuple):
         return self.resize(self.size).convert(mode)
 
 
-def save_windows(path: PathLike, windows: dict[Path, Any]) -> list[Path]:
-    """Cut parts with their own values, each to its path with a suffix: PNG where that can hold
-    them, and otherwise TIFF."""
-    import tifffile
-    from PIL import Image
-
-    with _opened(path) as (source, size, orientation):
-        if _is_read_by_window(source, size, orientation):
-            parts = (
-                read_window(path, b, (b[2] - b[0], b[3] - b[1]), None) for b in windows.values()
-            )
-        else:
-            is_deep = (
-                source.mode.startswith(('I', 'F'))
-                if hasattr(source, 'mode')
-                else source.bitspersample > 8 and orientation == 1
-            )
-            if is_deep:
-                pixels = np.asarray(source) if hasattr(source, 'mode') else _all_bands(source)
-            else:
-                image = read_image(path)
-                pixels = np.asarray(image if image.mode in ('L', 'RGB') else image.convert('RGB'))
-            parts = (
-                pixels[top:bottom, left:right] for left, top, right, bottom in windows.values()
-            )
-    saved = []
-    for stem, part in zip(windows, parts):
-        part = part[..., 0] if part.shape[2:] == (1,) else part
-        if part.dtype == np.uint8 and part.shape[2:] in ((), (3,)):
-            Image.fromarray(part).save(target := Path(f'{stem}.png'))
-        else:
-            tifffile.imwrite(
-                target := Path(f'{stem}.tif'),
-                part,
-                photometric='minisblack',
-                planarconfig='contig' if part.ndim > 2 else None,
-            )
-        saved.append(target)
-    return saved
-
-
-def _is_read_by_window(source: Any, size: tuple[int, int], orientation: int) -> bool:
+def is_read_by_window(source: Any, size: tuple[int, int], orientation: int) -> bool:
     is_large = hasattr(source, 'bitspersample') and size[0] * size[1] > _WHOLE_PIXELS
     is_plain = is_large and orientation == 1 and source.colormap is None
     return is_plain and find_spec('rasterio') is not None
@@ -168,7 +127,7 @@ def any_size() -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[tuple[Any, tuple[int, int], int]]:
+def opened_image(path: PathLike) -> Iterator[tuple[Any, tuple[int, int], int]]:
     """Yield a Pillow image or a TIFF page, with its size as stored and its orientation."""
     try:
         with any_size(), open(path, 'rb') as stream:
@@ -198,13 +157,13 @@ def _open_tiff(stream: Any) -> tuple[Any, tuple[int, int], int]:
     return page, (page.imagewidth, page.imagelength), int(page.tags.valueof(_ORIENTATION, 1))
 
 
-def _all_bands(page: Any) -> np.ndarray:
+def all_bands(page: Any) -> np.ndarray:
     values = page.asarray()
     return np.moveaxis(values, page.axes.index('S'), -1) if 'S' in page.axes else values
 
 
 def _bands(page: Any) -> np.ndarray:
-    return _shown(np.atleast_3d(_all_bands(page)))
+    return _shown(np.atleast_3d(all_bands(page)))
 
 
 def _shown(values: np.ndarray) -> np.ndarray:

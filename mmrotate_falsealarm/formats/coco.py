@@ -183,6 +183,10 @@ class _Numbers(Dict[Id, int]):
         return self.setdefault(value, self._by_text[wanted])
 
 
+def box_of(entry: Dict[str, Any]) -> Sequence[float]:
+    return _box(msgspec.convert(entry, _Annotation, strict=False), Reading())
+
+
 def _flat(part: Sequence[Any]) -> Iterable[Any]:
     return chain.from_iterable(part) if part and isinstance(part[0], list) else part
 

@@ -74,7 +74,9 @@ def xml_root_name(source: Source) -> str:
     return found[1].decode() if found else ''
 
 
-def parse_xml(source: Source, file: File, root_names: tuple[str, ...]) -> Any:
+def parse_xml(
+    source: Source, file: File, root_names: tuple[str, ...], keeps_comments: bool = False
+) -> Any:
     """In the encoding that the file declares, unless the user names one for this input."""
     from lxml import etree
 
@@ -85,7 +87,10 @@ def parse_xml(source: Source, file: File, root_names: tuple[str, ...]) -> Any:
         raise InputError(f'{file.name}: declares XML entities, which are not read')
     blank_lines = data[: len(data) - len(data.lstrip())].count(b'\n')
     parser = etree.XMLParser(
-        encoding=encoding, resolve_entities=False, remove_comments=True, remove_pis=True
+        encoding=encoding,
+        resolve_entities=False,
+        remove_comments=not keeps_comments,
+        remove_pis=not keeps_comments,
     )
     try:
         root = etree.fromstring(data.lstrip(), parser)

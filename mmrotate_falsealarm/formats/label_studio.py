@@ -14,7 +14,7 @@ from ..data.names import split_file_name
 from ..files.source import Source
 from ..messages import InputError, at, note
 from .boxes import ellipse, ids_of_files, outline
-from .collector import Collector
+from .collector import Collector, Part
 from .json_xml import decode_json, first_text
 from .reader import LABELS, Format, ParsedInput, Reading
 
@@ -77,7 +77,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 names = region.value.get(region.type) or classes.get(region.id) or []
                 if len(names) != 1:
                     raise ValueError(f'expected one label, found {names}')
-                collector.add(image, str(names[0]), box, place)
+                collector.add_parts(
+                    image, [Part(str(names[0]), box, place, {}, None, _mask(region, reading))]
+                )
     undone = len(tasks) - len(done)
     return collector.parsed([note('tasks_undone', count=undone)] if undone else [])
 
@@ -110,6 +112,15 @@ def _path_in(address: str) -> str:
     return unquote(value if key in ('d', 'filepath') else path)
 
 
+def _points(region: _Region) -> List[float]:
+    across, down = (region.original_width or 0) / 100, (region.original_height or 0) / 100
+    return [end for x, y in region.value['points'] for end in (x * across, y * down)]
+
+
+def _mask(region: _Region, reading: Reading) -> Optional[List[float]]:
+    return _points(region) if reading.masks and region.type.startswith('polygon') else None
+
+
 def _box(region: _Region, reading: Reading) -> List[float]:
     kind, value = region.type.replace('labels', ''), region.value
     if kind not in _SHAPES:
@@ -118,7 +129,7 @@ def _box(region: _Region, reading: Reading) -> List[float]:
         raise ValueError('original_width and original_height are missing')
     across, down = region.original_width / 100, region.original_height / 100
     if kind == 'polygon':
-        return outline([end for x, y in value['points'] for end in (x * across, y * down)], reading)
+        return outline(_points(region), reading)
     x, y, degrees = value['x'] * across, value['y'] * down, float(value.get('rotation') or 0)
     if kind == 'keypoint':
         return [x, y]
@@ -134,4 +145,6 @@ def _box(region: _Region, reading: Reading) -> List[float]:
     return [end for point in points for end in (point.real, point.imag)]
 
 
-FORMAT = Format('Label Studio', ('label-studio',), LABELS, ('.json',), _holds, _read)
+FORMAT = Format(
+    'Label Studio', ('label-studio',), LABELS, ('.json',), _holds, _read, has_masks=True
+)

@@ -67,7 +67,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                     parts.append(Part(str(shape.label), box, place, values, shape.group_id, mask))
         collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
-    return collector.parsed(omits_empty=True, notes=notes)
+    return collector.parsed(omits_empty=True, has_lines=reading.scores_masks, notes=notes)
 
 
 def _mask(shape: _Shape, box: List[float], reading: Reading) -> Any:
@@ -77,7 +77,7 @@ def _mask(shape: _Shape, box: List[float], reading: Reading) -> Any:
     if not (reading.masks or (reading.masks is None and is_outline)) or kind == 'point':
         return None
     if kind == 'mask':
-        return _pasted(shape.mask or '', points)
+        return pasted(shape.mask or '', points)
     if kind == 'circle':
         return drawn.Drawn(drawn.ellipse, np.reshape(box, (2, 2)))
     if kind == 'rectangle':
@@ -87,7 +87,7 @@ def _mask(shape: _Shape, box: List[float], reading: Reading) -> Any:
     return drawn.Drawn(drawn.polygon if len(points) > 2 else drawn.contour, points)
 
 
-def _pasted(text: str, corners: np.ndarray) -> Spans:
+def pasted(text: str, corners: np.ndarray) -> Spans:
     pixels = read_plane(io.BytesIO(base64.b64decode(text)), masks.MAX_PIXELS).pixels
     if (abs(np.ptp(corners, axis=0) + 1 - pixels.shape[::-1]) > 2).any():
         raise ValueError('the mask is not as large as the box of its points')

@@ -13,6 +13,7 @@ from ..data.masks import with_bare_marked
 from ..data.pixels import in_one_unit
 from ..data.sides import Doubts, are_bare
 from ..files.mask_planes import MASK_SUFFIXES
+from ..files.mended import are_mended
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
 from ..files.source import Source, for_input, read_lines
@@ -81,8 +82,10 @@ def load_models(
     options: Options,
     pixels: bool,
     progress: bool = False,
+    outlines: bool = False,
 ) -> list[Inputs]:
-    """Load several models' results, on the same images and classes."""
+    """Load several models' results, on the same images and classes. With ``outlines``, the labels
+    have their masks even if boxes are scored."""
     labels = None if ground_truth is None else opened(ground_truth, flags.encoding, flags.format)
     results = [opened(path, flags.encoding, flags.format, RESULTS) for path in predictions]
     _give_columns(labels, results, flags.columns)
@@ -92,7 +95,7 @@ def load_models(
     with progress_bar(progress, 'Reading', sum(source.size for source in every), 'B') as advance:
         for source in every:
             source.on_read = advance
-        sides = _read(labels, results, _reading(flags, options, given))
+        sides = _read(labels, results, _reading(flags, options, given), outlines)
     if flags.normalised:
         sides = [replace(side, normalised=side.boxes.are_small) for side in sides]
 
@@ -161,7 +164,9 @@ def read_labels(path: PathLike, reading: Reading) -> ParsedInput:
     return replace(file_format.read(source, reading), is_from_files=True)
 
 
-def _read(labels: Source | None, results: list[Source], reading: Reading) -> list[ParsedInput]:
+def _read(
+    labels: Source | None, results: list[Source], reading: Reading, outlines: bool
+) -> list[ParsedInput]:
     """The labels, and then each model's results."""
     label_format, *formats = _formats(labels, results)
     sources = [labels, *results] if labels else results
@@ -173,7 +178,7 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
     reading = replace(
         reading,
         holds=LABELS,
-        masks=has_masks if reading.masks is None else reading.masks,
+        masks=outlines or (has_masks if reading.masks is None else reading.masks),
         scores_masks=are_masks_alone if reading.masks is None else reading.masks,
         only_large_angles=any(model.angles for model in models),
         horizontal=all(model.boxes.is_horizontal for model in models),
@@ -194,6 +199,8 @@ def _read(labels: Source | None, results: list[Source], reading: Reading) -> lis
         raise InputError('--image-list is for the pickles of MMRotate 0.3.x, which name no images')
     if labels:
         _check_masks(sources, [label_format, *formats], [truth, *models], reading)
+    if labels and truth.edited_as and are_mended(labels):
+        truth = truth.noting(warning('mended_flatters'))
     counts = {'objects': len(truth.boxes), 'images': len(truth.images)}
     sides = [_introduced(truth, labels, note('read_labels', format=label_format.title, **counts))]
     for file_format, model, source in zip(formats, models, results):

@@ -41,6 +41,8 @@ class ParsedInput(Side):
     box_format: str | None = None  # That was assumed for four numbers, where files often differ.
     is_voc: bool = False  # Every box is a <bndbox> of PASCAL VOC.
     edited_as: str | None = None  # That of its format.
+    keypoints: int = 0  # That follow each box in YOLO's rows.
+    has_lines: bool = False  # LabelMe's lines are objects.
     # About the images:
     omits_empty: bool = False  # The tool saves nothing for an image without objects.
     may_omit_empty: bool = False  # Some tools that write this format do, and some do not.
@@ -74,7 +76,7 @@ class Format(NamedTuple):
     hint: str = ''  # For a user who gave these labels where predictions belong.
     in_folders: bool = True  # Otherwise the user has to name the file itself.
     hints: Callable[[Source], dict[str, Any]] = lambda _: {}  # For the Reading of both sides.
-    edited_as: str | None = None  # How `editing.py` writes it, if it does.
+    edited_as: str | None = None  # Its name in `writers`, if it is written.
     has_masks: bool = False  # Of labels: whether it can hold them.
 
 

@@ -98,6 +98,7 @@ def read(source: Source, reading: Reading) -> ParsedInput:
         omits_empty=len(coords) > 0,  # Files that are all empty could be of any format.
         from_ultralytics=len(coords) > 0,
         notes=notes,
+        keypoints=reading.keypoints,
     )
 
 

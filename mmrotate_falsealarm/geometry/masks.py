@@ -12,7 +12,7 @@ import numpy as np
 from ..compiled import kernel
 from ..messages import InputError
 from .drawn import Drawn
-from .spans import Spans, runs
+from .spans import Spans, painted, runs
 
 # `size` is [height, width], and `counts` the compressed runs down the columns.
 Rle = Dict[str, Any]
@@ -231,17 +231,19 @@ def holds(masks: Sequence[Rle], points: np.ndarray) -> np.ndarray:
     return np.array(inside, bool)
 
 
-def outlines(mask: Rle, box: np.ndarray) -> list[np.ndarray]:
+def spans_in(mask: Rle) -> Spans:
+    """pycocotools would decode the whole image for each mask."""
+    listed = np.zeros((len(mask['counts']) + mask['size'][1], 3), np.int64)
+    if np.isnan(measures([mask], spans=listed)[0, 0]):
+        raise ValueError('the RLE is damaged: its runs do not fill its size')
+    return Spans(*listed[listed[:, 2] > 0].T.copy())
+
+
+def outlines(mask: Rle) -> list[np.ndarray]:
     """The (n, 2) points of each closed line around its parts and holes."""
     from contourpy import contour_generator
 
-    left, top, right, bottom = box.astype(int)
-    spans = np.zeros((len(mask['counts']) + right - left, 3), np.int64)
-    measures([mask], spans=spans)  # pycocotools would decode the whole image for each mask.
-    x, tops, bottoms = (spans[spans[:, 2] > 0] - (left - 1, top - 1, top - 1)).T
-    steps = np.zeros((bottom - top + 2, right - left + 2), np.int8)
-    steps[tops, x] += 1
-    steps[bottoms, x] -= 1
-    pixels = steps.cumsum(axis=0, dtype=np.int8)
-    lines: Any = contour_generator(z=pixels, line_type='Separate').lines(0.5)
-    return [line + np.array([left, top]) - 0.5 for line in lines]
+    if not len((spans := spans_in(mask)).x):
+        return []
+    lines: Any = contour_generator(z=np.pad(painted(spans), 1), line_type='Separate').lines(0.5)
+    return [line + spans.box[:2] - 0.5 for line in lines]

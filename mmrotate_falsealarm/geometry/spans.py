@@ -18,6 +18,14 @@ class Spans(NamedTuple):
     top: np.ndarray
     bottom: np.ndarray  # The row after its last.
 
+    @property
+    def box(self) -> list[int]:
+        return [int(self.x[0]), int(self.top.min()), int(self.x[-1]) + 1, int(self.bottom.max())]
+
+    @property
+    def area(self) -> int:
+        return int((self.bottom - self.top).sum())
+
     def take(self, rows: np.ndarray | slice) -> Spans:
         return Spans(self.x[rows], self.top[rows], self.bottom[rows])
 
@@ -81,6 +89,15 @@ def placed(pixels: np.ndarray, left: int, top: int) -> Spans:
     spans, values = spans_of(pixels != 0)
     x, tops, bottoms = spans.take(values)
     return Spans(x + left, tops + top, bottoms + top)
+
+
+def painted(spans: Spans) -> np.ndarray:
+    """The pixels of the box around them, as 0 and 1."""
+    left, top, right, bottom = spans.box
+    steps = np.zeros((bottom - top + 1, right - left), np.int8)
+    steps[spans.top - top, spans.x - left] += 1
+    steps[spans.bottom - top, spans.x - left] -= 1
+    return steps[:-1].cumsum(axis=0, dtype=np.int8).view(np.uint8)
 
 
 def runs(spans: Spans, size: tuple[int, int], starts: Sequence[int] = (0,)) -> list[list[int]]:

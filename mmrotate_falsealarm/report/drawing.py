@@ -69,7 +69,7 @@ def lines_around(boxes: Boxes) -> list[np.ndarray]:
     """The (n, 2) points of each closed line: a box's corners, or the outlines of a mask."""
     if not boxes.has('moments'):
         return list(corners(boxes.coords).reshape(-1, 4, 2))
-    return [line for pair in zip(boxes.masks, boxes.coords) for line in masks.outlines(*pair)]
+    return [line for mask in boxes.masks for line in masks.outlines(mask)]
 
 
 def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
@@ -105,8 +105,9 @@ def drawn(
 def images_with_errors(evaluation: Evaluation) -> dict[int, str]:
     """The number of each, with a stem for a file about it."""
     numbers = np.flatnonzero(sum(map(evaluation.errors.by_image, CAUSES))).tolist()
-    stems = safe_stems([stem_of(evaluation.data.images.name(k)) for k in numbers])
-    return dict(zip(numbers, stems))
+    images = evaluation.data.images  # All get a stem, so that each has the same in every run.
+    stems = safe_stems([stem_of(images.name(k)) for k in range(len(images))]) if numbers else []
+    return {number: stems[number] for number in numbers}
 
 
 def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> list[Note]:

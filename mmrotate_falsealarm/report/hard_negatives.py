@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import csv
-import json
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,28 +12,33 @@ import numpy as np
 
 from ..data.names import stem_of
 from ..data.patches import patch_of
+from ..files.folders import PATCH_COLUMNS, PATCH_LIST
 from ..files.outputs import PathLike, atomic, safe_stems
-from ..files.pictures import image_size, save_windows
+from ..files.patch_pictures import save_windows
+from ..files.pictures import image_size
 from ..formats.loading import Inputs
-from ..geometry.shapes import centres, corners
+from ..geometry.masks import is_outline
+from ..geometry.shapes import centres
 from ..matching.causes import CAUSES
-from ..messages import InputError, Note, at, note
+from ..messages import InputError, Note, at, note, some, warning
 from ..options import check_all_labels_kept
 from ..results import Result, evaluation_of
 from ..stats.evaluation import Evaluation
-from ..writers.editing import EDITORS, Edit, Label, Original, edit_coco, labels_of
-from .drawing import Outlines
+from ..writers.cutting import Scene
+from ..writers.kinds import WRITERS
+from ..writers.labels import Edit, Label, Unheld, Writer, by_image
+from ..writers.windows import Window
 from .exports import as_text
 
 MOST_PATCHES = 5000
-_MOSTLY = 0.7  # An object with less of its box in a patch is difficult, as in DOTA's own patches.
-_FOLDERS = {'dota': 'labelTxt', 'yolo': 'labels', 'voc': 'Annotations', 'labelme': 'images'}
 
 
 class Cut(NamedTuple):
     image: int
-    window: tuple[int, int, int, int]  # left, top, right, bottom
+    window: Window
     rank: int  # Of the false alarm that it is cut around.
+    stem: str = ''
+    labels: list[Label] = []  # noqa: RUF012
 
 
 def write_hard_negatives(
@@ -41,38 +46,43 @@ def write_hard_negatives(
 ) -> list[Note]:
     """``inputs`` show how the user's labels are written."""
     evaluation = evaluation_of(result)
-    check_all_labels_kept(evaluation.options, evaluation.data.has_masks)
-    truth, is_rotated = inputs.truth, inputs.truth.has_rotated_rows
-    is_writable = truth.edited_as and not (truth.edited_as == 'voc' and is_rotated)
-    kind = str(truth.edited_as) if is_writable else 'dota' if is_rotated else 'coco'
-    original = Original(inputs.sources[0], evaluation.classes, is_rotated)
-    categories = truth.categories or dict(enumerate(evaluation.classes, 1))
-    images, cuts = evaluation.data.images, _cuts(evaluation, patch_size)
-    stems = safe_stems([_name(evaluation, cut, patch_size) for cut in cuts])
-    by_image, edits = defaultdict(list), {}
-    for cut, stem in zip(cuts, stems):
-        by_image[cut.image].append((cut, stem))
+    check_all_labels_kept(evaluation.options)
+    writer, images = _writer(inputs), evaluation.data.images
+    cuts, notes = _labelled(_cuts(evaluation, patch_size), evaluation, writer)
     with atomic(folder) as draft:
         (draft / 'images').mkdir(parents=True)
-        for image, named in by_image.items():
-            windows = {draft / 'images' / stem: cut.window for cut, stem in named}
-            for (cut, stem), path in zip(named, save_windows(images.paths[image], windows)):
-                left, top, right, bottom = cut.window
-                edits[stem] = Edit(
-                    path.name, (right - left, bottom - top), _labels(evaluation, cut, kind)
-                )
+        names = {}
+        for image, own in _by_image(cuts).items():
+            windows = {draft / 'images' / cut.stem: cut.window for cut in own}
+            paths = save_windows(images.paths[image], windows, writer.picture_suffix)
+            names.update({cut.stem: path.name for cut, path in zip(own, paths)})
         with at(str(folder)):
-            _write_labels(draft, {stem: edits[stem] for stem in stems}, kind, original, categories)
-        with open(draft / 'patches.csv', 'w', encoding='utf-8-sig', newline='') as stream:
-            alarms = evaluation.errors.listing('false_alarm', np.array([c.rank for c in cuts], int))
-            rows = zip(
-                (edits[stem].file_name for stem in stems),
-                *(alarms[k] for k in ('img_id', 'class', 'score')),
-            )
-            csv.writer(stream).writerows(
-                [('patch', 'img_id', 'class', 'score'), *(map(as_text, row) for row in rows)]
-            )
-    return [note('hard_negatives', count=len(cuts), most=MOST_PATCHES)]
+            edits = {cut.stem: Edit(names[cut.stem], cut.window.size, cut.labels) for cut in cuts}
+            for name, content in writer.new_set(edits).items():
+                (draft / name).parent.mkdir(exist_ok=True)
+                (draft / name).write_bytes(content)
+        _write_list(draft / PATCH_LIST, evaluation, cuts, names)
+    suffixes = {Path(name).suffix for name in names.values()} - {writer.picture_suffix}
+    if suffixes and writer.picture_suffix:
+        notes.append(
+            warning('patch_suffix', wanted=writer.picture_suffix, found=some(sorted(suffixes)))
+        )
+    return [
+        note('hard_negatives', count=len(cuts), most=MOST_PATCHES),
+        *notes,
+        _advice(writer, folder),
+    ]
+
+
+def _writer(inputs: Inputs) -> Writer:
+    """Other formats become DOTA's if they are rotated boxes, and otherwise COCO's."""
+    truth = inputs.truth
+    if truth.edited_as and not (truth.edited_as == 'voc' and truth.has_rotated_rows):
+        return WRITERS[truth.edited_as](inputs.sources[0], truth, inputs.classes, True)
+    outlines = (mask for mask in truth.boxes.masks if is_outline(mask))
+    are_quads = all(isinstance(mask, list) and list(map(len, mask)) == [8] for mask in outlines)
+    kind = 'dota' if truth.has_rotated_rows and are_quads else 'coco'
+    return WRITERS[kind](None, truth, inputs.classes, True)
 
 
 def _cuts(evaluation: Evaluation, size: int) -> list[Cut]:
@@ -80,25 +90,33 @@ def _cuts(evaluation: Evaluation, size: int) -> list[Cut]:
     neighbours, images = evaluation.neighbours, evaluation.data.images
     cause = evaluation.errors.causes['false_alarm'].cause
     ranks = np.flatnonzero(cause == CAUSES['false_alarm'].index('background'))
-    points = centres(evaluation.data.detections.coords[neighbours.order[ranks]])
+    points = centres(evaluation.data.detections.coords[neighbours.order[ranks]]).tolist()
     cuts: list[Cut] = []
-    windows: dict[int, list[Any]] = defaultdict(list)
+    sizes: dict[int, tuple[int, int]] = {}
+    in_cell: dict[Any, list[Window]] = defaultdict(list)  # Of a grid as wide as the patches.
     for rank, image, point in zip(ranks.tolist(), neighbours.image[ranks].tolist(), points):
         if len(cuts) == MOST_PATCHES:
             break
-        if any((low <= point).all() and (point <= high).all() for low, high in windows[image]):
+        if image not in sizes:
+            if not images.file(image):
+                raise InputError(
+                    f'image {images.ids[image]!r} is needed for a patch: give its folder with '
+                    '--images'
+                )
+            sizes[image] = image_size(images.paths[image])
+        x, y = (min(max(value, 0), side) for value, side in zip(point, sizes[image]))
+        near = in_cell.get((image, x // size, y // size), ())
+        if any(w.left <= x <= w.right and w.top <= y <= w.bottom for w in near):
             continue
-        if not images.file(image):
-            raise InputError(
-                f'image {images.ids[image]!r} is needed for a patch: give its folder with --images'
-            )
-        whole = np.array(image_size(images.paths[image]))
-        low = (point - size / 2).round().clip(0, (whole - size).clip(0)).astype(int)
-        high = np.minimum(low + size, whole)
-        if not any((low == other).all() for other, _ in windows[image]):
-            windows[image].append((low, high))
-            cuts.append(Cut(image, (int(low[0]), int(low[1]), int(high[0]), int(high[1])), rank))
-    return cuts
+        low = [
+            max(min(round(v - size / 2), side - size), 0) for v, side in zip((x, y), sizes[image])
+        ]
+        high = [min(start + size, side) for start, side in zip(low, sizes[image])]
+        cuts.append(Cut(image, window := Window(*low, *high), rank))
+        for cell in product(*({start // size, end // size} for start, end in zip(low, high))):
+            in_cell[(image, *cell)].append(window)
+    stems = safe_stems([_name(evaluation, cut, size) for cut in cuts])
+    return [cut._replace(stem=stem) for cut, stem in zip(cuts, stems)]
 
 
 def _name(evaluation: Evaluation, cut: Cut, size: int) -> str:
@@ -108,35 +126,55 @@ def _name(evaluation: Evaluation, cut: Cut, size: int) -> str:
     return f'{scene}__{size if rate == 1 else rate}__{x + cut.window[0]}___{y + cut.window[1]}'
 
 
-def _labels(evaluation: Evaluation, cut: Cut, kind: str) -> list[Label]:
-    objects = evaluation.data.objects.take(Outlines(evaluation).object_rows(cut.image))
-    corner, labels = np.array(cut.window[:2]), []
-    ends = np.tile(np.array(cut.window[2:]) - corner, 2)
-    for label in labels_of(objects, evaluation.classes):
-        label = label._replace(quad=label.quad - np.tile(corner, 4))
-        whole, inside = (np.array(box) for box in (label.box, np.clip(label.box, 0, ends)))
-        shown, area = ((box[2:] - box[:2]).prod() for box in (inside, whole))
-        if shown > 0 or (whole == inside).all():
-            is_cut = shown < _MOSTLY * area and kind in ('dota', 'voc')
-            quad = corners(inside[None])[0] if label.is_upright else label.quad
-            labels.append(label._replace(quad=quad, difficult=bool(label.difficult or is_cut)))
-    return labels
+def _by_image(cuts: list[Cut]) -> dict[int, list[Cut]]:
+    grouped = defaultdict(list)
+    for cut in cuts:
+        grouped[cut.image].append(cut)
+    return grouped
 
 
-def _write_labels(
-    out: Path, edits: dict[str, Edit], kind: str, original: Original, categories: dict[Any, str]
-) -> None:
-    if kind == 'coco':
-        images = [
-            dict(id=number, file_name=edit.file_name, width=edit.size[0], height=edit.size[1])
-            for number, edit in enumerate(edits.values(), 1)
-        ]
-        listed = [dict(id=key, name=name) for key, name in categories.items()]
-        document = dict(info={}, images=images, annotations=[], categories=listed)
-        edit_coco(document, dict(enumerate(edits.values(), 1)), original)
-        (out / 'annotations.json').write_text(json.dumps(document), 'utf-8')
-        return
-    (suffix, editor), folder = EDITORS[kind], out / _FOLDERS[kind]
-    folder.mkdir(exist_ok=True)
-    for stem, edit in edits.items():
-        (folder / (stem + suffix)).write_bytes(editor(original, None, edit))
+def _labelled(
+    cuts: list[Cut], evaluation: Evaluation, writer: Writer
+) -> tuple[list[Cut], list[Note]]:
+    """Without the patches whose labels the format cannot hold, which would teach wrong things."""
+    images, truth = evaluation.data.images, writer.truth
+    rows, objects_of = {img_id: row for row, img_id in enumerate(truth.images.ids)}, by_image(truth)
+    labelled, slivers = [], 0
+    unheld: Counter[str] = Counter()
+    for image, own in _by_image(cuts).items():
+        img_id = images.ids[image]
+        with at(f'image {img_id!r}'):
+            scene = Scene(writer, img_id, objects_of(rows[img_id]), image_size(images.paths[image]))
+            for cut in own:
+                try:
+                    labels, left_out = scene.labels_in(cut.window)
+                except Unheld as problem:
+                    unheld[str(problem)] += 1
+                else:
+                    labelled.append(cut._replace(labels=labels))
+                    slivers += left_out
+    notes = [warning('patches_unheld', count=count, why=why) for why, count in unheld.items()]
+    if slivers:
+        notes.append(note('slivers', count=slivers))
+    return sorted(labelled, key=lambda cut: cut.rank), notes
+
+
+def _write_list(path: Path, evaluation: Evaluation, cuts: list[Cut], names: dict[str, str]) -> None:
+    alarms = evaluation.errors.listing('false_alarm', np.array([cut.rank for cut in cuts], int))
+    rows = zip((names[cut.stem] for cut in cuts), *(alarms[key] for key in PATCH_COLUMNS[1:]))
+    with open(path, 'w', encoding='utf-8-sig', newline='') as stream:
+        csv.writer(stream).writerows([PATCH_COLUMNS, *(map(as_text, row) for row in rows)])
+
+
+def _advice(writer: Writer, folder: PathLike) -> Note:
+    if not (keys := writer.data_set()):
+        return note('train_on_folder', folder=str(Path(folder, 'images')))
+    keys = {'type': keys['type'], 'data_root': str(folder), **keys}
+    keys['filter_cfg'] = {'filter_empty_gt': False}
+    return note('train_on_patches', config=_as_config(keys)[:-1] + ', pipeline=train_pipeline)')
+
+
+def _as_config(value: Any) -> str:
+    if not isinstance(value, dict):
+        return repr(value)
+    return f'dict({", ".join(f"{key}={_as_config(item)}" for key, item in value.items())})'

@@ -16,6 +16,7 @@ from ..data.names import split_file_name
 from ..files.labelme_shapes import (
     COPY_MARK,
     ERROR_FLAGS,
+    IMAGE,
     PLACE,
     SEEN,
     checksum,
@@ -58,6 +59,7 @@ def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = Fals
         else:
             document[SEEN] = [[s['label'], s['points'], s['difficult']] for s in objects.values()]
             objects = {place: {**shape, PLACE: place} for place, shape in objects.items()}
+        document[IMAGE] = str(images.ids[image])
         document['shapes'] = [*document.get('shapes', objects.values()), *alarms]
         with atomic(path) as draft:
             draft.write_text(json.dumps(document, indent=2), 'utf-8')

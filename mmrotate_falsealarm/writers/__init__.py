@@ -1,1 +1,1 @@
-"""Writing labels and detections in the formats of other programs."""
+"""Labels and detections in the formats of other programs."""

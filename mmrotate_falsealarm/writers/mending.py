@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -11,37 +12,81 @@ from typing import Any
 
 import numpy as np
 
-from ..data.names import class_key, stem_of
+from ..data.names import stem_of
 from ..data.pairing import locate
-from ..files.labelme_shapes import (
-    COPY_MARK,
-    ERROR_FLAGS,
-    PLACE,
-    SEEN,
-    checksum,
-    is_undecided,
-    shapes_of_objects,
-)
+from ..files.labelme_shapes import COPY_MARK, IMAGE
+from ..files.mended import remember_mended
 from ..files.outputs import PathLike, atomic, check_new_folder, safe_stems
-from ..files.source import File, Source
+from ..files.source import File, Source, for_input
 from ..formats import labelme
 from ..formats.classes import given_classes
-from ..formats.collector import is_set
 from ..formats.reader import LABELS, RESULTS, ParsedInput, Reading
 from ..formats.recognise import opened, recognise
-from ..formats.ultralytics import label_path
-from ..geometry.pairs import pairs_in_one_image
-from ..geometry.shapes import corners, enclosing
 from ..messages import InputError, at, some
 from ..reading_flags import ReadingFlags
-from .editing import EDITORS, Edit, Label, Original, check_editable, edit_coco, labels_of
+from .corrections import edit_of, is_made_from
+from .kinds import WRITERS
+from .labelme import LabelMeWriter
+from .labels import Edit, Label, by_image, labels_of
+from .places import Places, image_of
 
-_STALE = (
-    'this was made from other labels than those that are given now, and mending would undo their '
-    'changes. Give the labels and the --classes that were scored, or use a new --labelme folder.'
-)
-_SAME_PLACE = 0.01  # Pixels.
-_SAME_OBJECT = 0.1  # The IoU from which a new shape is an old one that was moved.
+
+class _Labels:
+    """The user's labels under each reading, since ``--labelme`` shows a polygon by one of two
+    boxes, according to what the predictions were."""
+
+    def __init__(self, path: PathLike, flags: ReadingFlags) -> None:
+        self.source = source = opened(path, flags.encoding, flags.format)
+        known, holds = recognise(source, LABELS)
+        if holds == RESULTS or known.edited_as is None:
+            raise InputError(f'{path}: labels are written only as DOTA, YOLO, COCO, VOC or LabelMe')
+        self.kind, others = known.edited_as, list(source.passed_over)
+        given = given_classes(flags, source)
+        reading = Reading(
+            LABELS,
+            given if self.kind == 'yolo' else None,
+            flags.angles,
+            known_classes=given or (),
+            split=flags.split,
+            **known.hints(source),
+        )
+        again = opened(path, flags.encoding, flags.format)
+        upright = known.read(again, replace(reading, horizontal=True, masks=True))
+        self.truth = truth = known.read(source, reading)
+        numbers = map(str, range(truth.boxes.label.max(initial=0) + 1))
+        self.classes = truth.classes or given or list(numbers)
+        self.writer = WRITERS[self.kind](source, upright, self.classes, False)
+        self.places = Places(source, truth, others)
+        self._readings = [by_image(side) for side in (truth, upright)]
+        self._namesakes: dict[str, list[int]] = {}
+        for row in range(len(truth.images)):
+            self._namesakes.setdefault(stem_of(truth.images.name(row)), []).append(row)
+
+    def of(self, row: int, size: np.ndarray) -> list[list[Label]]:
+        readings = [labels_of(boxes_of(row), self.classes) for boxes_of in self._readings]
+        if not self.truth.normalised:
+            return readings
+        if not (size > 0).all():
+            raise ValueError('imageWidth and imageHeight are needed, as the labels are normalised')
+        scale = np.tile(size, 4)
+        return [[label._replace(quad=label.quad * scale) for label in own] for own in readings]
+
+    def row_of(self, stem: str, document: dict[str, Any], size: np.ndarray) -> int | None:
+        """The image of a correction, if it has this very name."""
+        rows, images = self._namesakes.get(stem, []), self.truth.images
+        if len(rows) > 1 and IMAGE in document:
+            rows = [row for row in rows if str(images.ids[row]) == document[IMAGE]] or rows
+        if len(rows) > 1:
+            rows = [row for row in rows if is_made_from(self.of(row, size), document)] or rows
+        if len(rows) > 1:
+            stated = '/' + str(document.get('imagePath')).replace('\\', '/')
+            rows = [row for row in rows if stated.endswith(f'/{images.paths[row]}')] or rows
+        if len(rows) > 1:
+            raise ValueError(
+                f'this could be any of the images {some([images.ids[row] for row in rows])}. Run '
+                '--labelme again, into a new folder'
+            )
+        return rows[0] if rows else None
 
 
 def mend(
@@ -49,213 +94,122 @@ def mend(
 ) -> Counter[str]:
     """Write the whole new set. Returns how many objects were added, changed and removed."""
     check_new_folder(out, labels, corrections)
-    source = opened(labels, flags.encoding, flags.format)
-    fixes = opened(corrections, flags.encoding)
-    label_format, holds = recognise(source, LABELS)
-    kind = check_editable(label_format.edited_as if holds != RESULTS else None, labels)
+    own = _Labels(labels, flags)
+    fixes = opened(
+        corrections, for_input(flags.encoding, corrections) or 'utf-8'
+    )  # As LabelMe saves.
     if recognise(fixes, LABELS)[0] is not labelme.FORMAT:
         raise InputError(f'{corrections}: expected the folder that --labelme wrote')
-    others = list(source.passed_over)
-    given = given_classes(flags, source)
-    numbered = given if kind == 'yolo' else None
-    reading = Reading(LABELS, numbered, flags.angles, known_classes=given or (), split=flags.split)
-    reading = replace(reading, **label_format.hints(source))
-    # --labelme shows a polygon by one of two boxes, according to what the predictions were.
-    how = replace(reading, horizontal=True, masks=kind == 'yolo')
-    upright = label_format.read(opened(labels, flags.encoding, flags.format), how)
-    truth = label_format.read(source, reading)
-    classes = truth.classes or given or list(map(str, range(truth.boxes.label.max(initial=0) + 1)))
-    shapes = upright.has_rotated_rows, reading.keypoints, upright.boxes.has('mask')
-    original, readings = Original(source, classes, *shapes), (truth, upright)
-    fixed = labelme.FORMAT.read(
-        fixes, Reading(horizontal=kind != 'dota' and not original.is_rotated)
-    )
-    edits, counts, copies = {}, Counter(added=0, changed=0, removed=0), {}
-    for number, (file, row) in enumerate(zip(fixes.files, _rows(truth, fixed, kind))):
-        document, size = json.loads(fixes.text(file)), fixed.images.sizes[number]
-        with at(file.name):
-            before = [_labels_in(side, row, classes, size) for side in readings]
-            after = _labels_in(fixed, number, fixed.classes or [], size)
-            edit = _edit(before, after, document)._replace(size=tuple(size))
-        key = truth.images.ids[row] if row >= 0 else file.stem
-        if kind == 'labelme' and COPY_MARK in document:
-            copies[key] = document
-        if edit.added or edit.changed or edit.removed:
-            edits[key] = edit
-        counts.update(added=len(edit.added), changed=len(edit.changed), removed=len(edit.removed))
-    with atomic(out) as draft:
-        _write(draft, kind, original, edits, copies, _places(source, truth, others))
-    return counts
-
-
-def _rows(truth: ParsedInput, fixed: ParsedInput, kind: str) -> list[int]:
-    """The image of each correction; -1 for one that has no file of labels yet."""
-    stems = safe_stems([stem_of(truth.images.name(row)) for row in range(len(truth.images))])
-    by_stem = {stem: row for row, stem in enumerate(stems)}
-    rows = [
-        by_stem.get(stem, row)
-        for stem, row in zip(fixed.images.ids, locate(truth.images, fixed.images.ids))
-    ]
-    strays = [stem for stem, row in zip(fixed.images.ids, rows) if row < 0]
-    if strays and (kind == 'coco' or (len(strays) == len(rows) and not truth.omits_empty)):
-        raise InputError(f'the corrections are for images that the labels lack: {some(strays)}')
-    return rows
-
-
-def _labels_in(side: ParsedInput, row: int, classes: Any, size: np.ndarray) -> list[Label]:
-    labels = labels_of(side.boxes.take(np.flatnonzero(side.boxes.image == row)), classes)
-    if side.normalised and not (size > 0).all():
-        raise ValueError('imageWidth and imageHeight are needed, as the labels are normalised')
-    if side.normalised:
-        return [label._replace(quad=label.quad * np.tile(size, 4)) for label in labels]
-    return labels
-
-
-def _edit(before: list[list[Label]], after: list[Label], document: dict[str, Any]) -> Edit:
-    """``before`` has the objects under each reading."""
-    old, shapes = before[0], document['shapes']
-    parts = [shapes[places[0]] for places in shapes_of_objects(shapes)]
-    if SEEN in document:
-        _check_unchanged(before, document[SEEN])
-    partner, moved = _partners(before, after, parts)
-    changed = {}
-    for place, new in partner.items():
-        label, shape = after[new], parts[new]
-        if 'difficult' in shape and is_set(shape['difficult']) != is_set(
-            (shape.get('flags') or {}).get('difficult')
-        ):
-            # One tool edits the key and the other the flag, so the one that differs is the edit.
-            label = label._replace(
-                difficult=label.difficult if COPY_MARK in document else not old[place].difficult
-            )
-        is_same = (
-            class_key(label.name) == class_key(old[place].name) and label[2:] == old[place][2:]
-        )
-        if place in moved or not is_same:
-            changed[place] = label
-    added = [label for new, label in enumerate(after) if new not in partner.values()]
-    name = os.path.basename(str(document.get('imagePath') or '').replace('\\', '/'))
-    return Edit(
-        name, (0, 0), added, changed, frozenset(moved), frozenset(range(len(old))) - partner.keys()
-    )
-
-
-def _check_unchanged(before: list[list[Label]], seen: list[Any]) -> None:
-    """Otherwise what the user has done to the labels since would be undone."""
-    flat = [np.ravel(points).astype(float) for _, points, _ in seen]
-    quads = [corners(np.resize(points, (1, max(len(points), 4))))[0] for points in flat]
-    shown = [
-        Label(name, quad, is_set(difficult)) for (name, _, difficult), quad in zip(seen, quads)
-    ]
-    partner, moved = _partners(before, shown, [{PLACE: place} for place in range(len(shown))])
-    pairs = ((before[0][old], shown[new]) for old, new in partner.items())
-    are_same = all(
-        (class_key(a.name), a.difficult) == (class_key(b.name), b.difficult) for a, b in pairs
-    )
-    if moved or not (are_same and len(partner) == len(shown) == len(before[0])):
-        raise ValueError(_STALE)
-
-
-def _partners(
-    before: list[list[Label]], after: list[Label], parts: list[Any]
-) -> tuple[dict[int, int], set[int]]:
-    """The new label of each old one that is still there, and which of those have moved."""
-    old = before[0]
-    partner: dict[int, int] = {}
-    moved: set[int] = set()
-    if not (old and after):
-        return partner, moved
-    quads = np.array([label.quad for label in after])
-    # A shape that says which object it is may have moved any distance.
-    places = [part.get(PLACE) for part in parts]
-    candidates = [
-        (True, False, False, 0, k, new) for new, k in enumerate(places) if k in range(len(old))
-    ]
-    for labels in before:
-        grown = _grown(np.array([label.quad for label in labels]))
-        for new, place, iou in zip(
-            *pairs_in_one_image(_grown(quads), np.arange(len(after)), grown)
-        ):
-            gaps = abs(labels[place].quad.reshape(4, 1, 2) - quads[new].reshape(4, 2)).max(axis=2)
-            has_moved = max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) > _SAME_PLACE
-            was_alarm = 'score' in parts[new] and parts[new]['score'] is not None and has_moved
-            if not has_moved or (iou >= _SAME_OBJECT and not was_alarm):
-                is_other = class_key(old[place].name) != class_key(after[new].name)
-                candidates.append(
-                    (has_moved, places[new] != place, is_other, -iou, int(place), int(new))
-                )
-    taken = set()
-    for has_moved, _, _, _, place, new in sorted(candidates):
-        if place not in partner and new not in taken:
-            partner[place] = new
-            taken.add(new)
-            if has_moved:
-                moved.add(place)
-    return partner, moved
-
-
-def _grown(quads: np.ndarray) -> np.ndarray:
-    """The horizontal boxes around them, with a margin, so that points and lines overlap too."""
-    return enclosing(quads) + np.array([-1, -1, 1, 1])
-
-
-def _places(source: Source, truth: ParsedInput, others: list[File]) -> dict[Any, str]:
-    """Where each file goes in the new folder and, by its stem, each that a data.yaml could have."""
-    places: dict[Any, Any] = {file: file.name for file in (*others, *source.files)}
-    if source.path.suffix.lower() in ('.yaml', '.yml'):
-        places = {file: name for file, name in places.items() if file.suffix == '.txt'}
-        places.update(zip(truth.images.ids, map(label_path, truth.images.paths)))
-    home = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in places.values()])
-    return {key: os.path.relpath(name, home) for key, name in places.items()}
+    edits, copies, new_files = _edits(own, fixes)
+    _settle_blank(own, edits)
+    contents = own.writer.edited({key: edits[key] for key in edits if key not in copies})
+    for key, document in copies.items():
+        with at(f'the corrections of {key}'):
+            assert isinstance(own.writer, LabelMeWriter)
+            contents[own.writer.files[key]] = own.writer.from_copy(own.writer.files[key], document)
+    _write(out, own, contents, new_files)
+    kinds = 'added', 'changed', 'removed'
+    return Counter({kind: sum(len(getattr(e, kind)) for e in edits.values()) for kind in kinds})
 
 
 def _write(
-    out: Path,
-    kind: str,
-    original: Original,
-    edits: dict[Any, Edit],
-    copies: dict[Any, Any],
-    place: dict[Any, str],
+    out: PathLike, own: _Labels, contents: dict[Any, bytes], new_files: dict[str, Path]
 ) -> None:
-    source = original.source
-    files = [file for file in source.files if file in place]
-    contents = {name: source.data(file) for file, name in place.items() if isinstance(file, File)}
-    if kind == 'coco' and edits:
-        with at(files[0].name):
-            edit_coco(document := json.loads(source.text(files[0])), edits, original)
-        contents[place[files[0]]], edits = json.dumps(document).encode(), {}
-    by_stem = {file.stem: file for file in files}
-    for stem in {*edits, *copies}:
-        (suffix, editor), file = EDITORS[kind], by_stem.get(stem)
-        name = place.get(file or stem) or os.path.join(
-            os.path.dirname(place[files[0]]), stem + suffix
-        )
-        with at(f'the corrections of {stem}'):
-            if file and stem in copies:
-                contents[name] = _from_copy(copies[stem], source, file)
-            elif stem in edits:
-                contents[name] = editor(original, file, edits[stem])
-    for name, content in contents.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content)
+    changed = []
+    with atomic(out) as draft:
+        files: list[Any] = [*own.places.files, *contents]
+        for file in dict.fromkeys(files):
+            path = draft / own.places.below(new_files.get(file) or file.name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            before = None if file in new_files else own.source.data(file)
+            path.write_bytes(after := contents.get(file, before) or b'')
+            if after != before:
+                changed.append(after)
+    if changed:
+        remember_mended(out, changed)
 
 
-def _from_copy(copy: dict[str, Any], source: Source, file: File) -> bytes:
-    """The corrected copy of a LabelMe file, less what was added to it. It keeps every edit."""
-
-    def plain(shape: dict[str, Any]) -> dict[str, Any]:
-        flags = {k: v for k, v in (shape.get('flags') or {}).items() if k not in ERROR_FLAGS}
-        return {**shape, 'flags': flags}
-
-    if copy[COPY_MARK] != checksum(text := source.text(file)):
-        raise ValueError(_STALE)
-    before = json.loads(text)
-    shapes = [plain(shape) for shape in copy['shapes'] if not is_undecided(shape)]
-    after = {k: v for k, v in copy.items() if k != COPY_MARK}
-    after.update(
-        {key: before.get(key) for key in ('imagePath', 'imageData') if key in before}, shapes=shapes
+def _edits(own: _Labels, fixes: Source) -> tuple[dict[Any, Edit], dict[Any, Any], dict[str, Path]]:
+    """By the id of its image: each edit, each copy of a LabelMe file, and each new file's place."""
+    is_upright = own.kind in ('yolo', 'voc') and not own.writer.is_rotated
+    fixed = labelme.FORMAT.read(
+        fixes, Reading(horizontal=is_upright and len(own.truth.boxes) > 0, masks=True)
     )
-    kept = [plain(shape) for shape in before['shapes'] if not is_undecided(shape)]
-    if all(after.get(key) == value for key, value in {**before, 'shapes': kept}.items()):
-        return source.data(file)
-    return json.dumps(after, indent=2, ensure_ascii=False).encode()
+    documents = [json.loads(fixes.text(file)) for file in fixes.files]
+    keys, rows = _images_of(own, fixes.files, documents, fixed)
+    edits, copies, new_files, boxes_of = {}, {}, {}, by_image(fixed)
+    for number, (file, document, key, row) in enumerate(zip(fixes.files, documents, keys, rows)):
+        size, (name, image) = fixed.images.sizes[number], image_of(file, document)
+        with at(file.name):
+            after = labels_of(boxes_of(number), fixed.classes or [], size)
+            edit = edit_of(own.of(row, size), after, document)
+            if own.kind == 'labelme' and COPY_MARK in document and key in own.writer.files:
+                copies[key] = document
+            if not (edit.added or edit.changed or edit.removed):
+                continue
+            if own.kind != 'coco' and key not in own.writer.files:
+                new_files[key] = own.places.of_new_file(key, own.writer.suffix, image)
+                name = _seen_from(new_files[key], name, image, own)
+        edits[key] = _for(own.kind, edit)._replace(image=name, size=tuple(size))
+    return edits, copies, new_files
+
+
+def _for(kind: str, edit: Edit) -> Edit:
+    """The shapes of a correction are entries of LabelMe's format alone."""
+    if kind == 'labelme':
+        return edit
+    changed = {place: label._replace(entry=None) for place, label in edit.changed.items()}
+    return edit._replace(
+        added=[label._replace(entry=None) for label in edit.added], changed=changed
+    )
+
+
+def _images_of(
+    own: _Labels, files: list[File], documents: list[Any], fixed: ParsedInput
+) -> tuple[list[Any], list[int]]:
+    """The id of each correction's image, and its row; -1 for one without a file of labels."""
+    stems = []
+    for file, document in zip(files, documents):
+        stated = stem_of(image_of(file, document)[0])  # The file's own name was made safe.
+        is_its_name = stated and re.fullmatch(
+            re.escape(safe_stems([stated])[0]) + r'(_\d+)?', file.stem
+        )
+        stems.append(stated if is_its_name else file.stem)
+    rows: list[Any] = []
+    for file, document, stem, size in zip(files, documents, stems, fixed.images.sizes):
+        with at(file.name):
+            rows.append(own.row_of(stem, document, size))
+    loosely = iter(locate(own.truth.images, [s for s, row in zip(stems, rows) if row is None]))
+    rows = [next(loosely) if row is None else row for row in rows]
+    strays = [stem for stem, row in zip(stems, rows) if row < 0]
+    if strays and (own.kind == 'coco' or (len(strays) == len(rows) and not own.truth.omits_empty)):
+        raise InputError(f'the corrections are for images that the labels lack: {some(strays)}')
+    keys = [own.truth.images.ids[row] if row >= 0 else stem for stem, row in zip(stems, rows)]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        names = [file.name for file, key in zip(files, keys) if key == repeated[0]]
+        raise InputError(f'{some(names)} are for one image. Keep the one with your corrections.')
+    return keys, rows
+
+
+def _seen_from(labels: Path, name: str, image: Path | None, own: _Labels) -> str:
+    """The path of an image for a new file of labels. If it is not at hand, that of another file
+    shows the way."""
+    if image:
+        return Path(os.path.relpath(image, os.path.realpath(labels.parent))).as_posix()
+    if own.kind != 'labelme':
+        return name
+    other = json.loads(own.source.text(own.source.files[0])).get('imagePath') or ''
+    return re.sub(r'[^/\\]*$', '', other, count=1) + name
+
+
+def _settle_blank(own: _Labels, edits: dict[Any, Edit]) -> None:
+    """Text files that are all blank show neither their format nor whether boxes may be turned."""
+    if len(own.truth.boxes) or own.kind != 'yolo' or not edits:
+        return
+    if not own.source.format and own.source.path.suffix.lower() not in ('.yaml', '.yml'):
+        raise InputError(
+            f'{own.source.path}: all files are blank. Say what to write with --format dota or '
+            '--format yolo'
+        )
+    added = [label for edit in edits.values() for label in edit.added]
+    own.writer.is_rotated = not all(label.is_upright for label in added)

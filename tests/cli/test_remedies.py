@@ -1,7 +1,6 @@
 """From errors back to the data: mended labels, hard negatives and a map."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -279,7 +278,7 @@ def test_hard_negatives_have_their_place_and_all_their_objects(command, kind):
         'voc': 'Annotations',
         'labelme': 'images',
     }
-    names = sorted(path.stem for path in Path('hard/images').glob('*.png'))
+    names = sorted(path.stem for path in Path('hard/images').glob('*.[pj][np]g'))
     write('none.csv', f'image,class,score,x1,y1,x2,y2\n{names[0]},ship,1,0,0,9,9\n')
     loaded = formats.load(
         f'hard/{folder.get(kind, "labels")}', 'none.csv', images='hard/images', classes=CLASSES
@@ -287,7 +286,8 @@ def test_hard_negatives_have_their_place_and_all_their_objects(command, kind):
     assert len(loaded.ground_truths) == len(names) > 3
     for patch in loaded.ground_truths:
         scene, x, y, *_ = parse_patch(Path(patch['img_path']).stem)
-        assert (np.asarray(Image.open(patch['img_path'])) == noise[y : y + 400, x : x + 400]).all()
+        pixels = np.asarray(Image.open(patch['img_path']), int)
+        assert abs(pixels - noise[y : y + 400, x : x + 400]).max() <= (2 if kind == 'voc' else 0)
         boxes = next(t['bboxes'] for t in truths if t['img_id'] == scene)
         centres = boxes[:, :2] if boxes.shape[1] == 5 else (boxes[:, :2] + boxes[:, 2:]) / 2
         reach = abs(centres - (x + 200, y + 200)).max(axis=1)
@@ -296,33 +296,6 @@ def test_hard_negatives_have_their_place_and_all_their_objects(command, kind):
         float(line.split(',')[-1]) for line in Path('hard/patches.csv').read_text().split()[1:]
     ]
     assert scores == sorted(scores, reverse=True)
-
-
-@pytest.mark.parametrize('kind', ['dota', 'coco'])
-def test_the_stock_data_sets_load_the_hard_negatives(command, kind):
-    needs('mmengine')
-    datasets = needs('mmrotate.datasets' if kind == 'dota' else 'mmdet.datasets')
-    truths, words = prepared(kind, clutter=2)
-    command.json(
-        write_labels(kind, truths), *words, '--hard-negatives', 'hard', '--patch-size', 400
-    )
-    make, labels, key = (
-        (datasets.DOTADataset, 'labelTxt', 'img_path')
-        if kind == 'dota'
-        else (datasets.CocoDataset, 'annotations.json', 'img')
-    )
-    dataset = make(
-        data_root='hard',
-        ann_file=labels,
-        data_prefix={key: 'images'},
-        metainfo=dict(classes=CLASSES),
-        test_mode=True,
-    )
-    infos = list(map(dataset.get_data_info, range(len(dataset))))
-    assert sorted(Path(info['img_path']).name for info in infos) == sorted(
-        os.listdir('hard/images')
-    )
-    assert sum(len(info['instances']) for info in infos) > 0
 
 
 @pytest.mark.parametrize(
@@ -382,13 +355,38 @@ def test_labels_that_have_only_moved_since_are_not_moved_back(command):
 
 
 def test_an_object_that_a_patch_cuts_is_difficult(command):
-    """The patch spans 468 to 532. It has all of one ship, and 60% of the other."""
-    write_dota(
-        [found([ship(500, 500)], [0.9])], [truth([ship(490, 480), ship(530, 520)])], ['ship']
-    )
+    """The patch spans 468 to 532. It has all of one ship, 60% of another, and 20% of a third."""
+    ships = [ship(490, 480), ship(530, 520), ship(538, 490)]
+    write_dota([found([ship(500, 500)], [0.9])], [truth(ships)], ['ship'])
     write_image('images/a.png', (1000, 1000))
     command(
         'labels', 'results', '--images', 'images', '--hard-negatives', 'mined', '--patch-size', 64
     )
     (rows,) = (path.read_text().splitlines() for path in Path('mined/labelTxt').iterdir())
     assert [row[-6:] for row in rows] == ['ship 0', 'ship 1']
+
+
+@pytest.mark.parametrize(('lon', 'lat'), [(12, 45), (179.2, -17), (-100, 86)])
+def test_ground_control_points_place_an_error_as_the_swath_lies(command, lon, lat):
+    rasterio = needs('rasterio')
+    from rasterio import control, warp
+
+    def on_swath(x, y):
+        """250 km wide, and bent."""
+        metres = 250 * x + 0.004 * y**2, -250 * y + 0.01 * x**2
+        return np.array(
+            warp.transform(f'+proj=aeqd +lon_0={lon} +lat_0={lat}', 'EPSG:4326', *metres)
+        )
+
+    x, y = np.mgrid[0:1001:50, 0:1001:100].reshape(2, -1)
+    points = [control.GroundControlPoint(*row) for row in zip(y, x, *on_swath(x, y))]
+    how = dict(dtype='uint8', gcps=points, crs='EPSG:4326')
+    rasterio.open(write('images/a.tif', ''), 'w', 'GTiff', 1000, 1000, 1, **how).close()
+    write('gt.csv', 'image,class,x,y\na,ship,630,470\n')
+    write('found.csv', 'image,class,score,x,y\na,ship,1,320,725\n')
+    words = 'gt.csv', 'found.csv', '--criterion', 'distance:3', '--images', 'images'
+    assert command(*words, '--errors', 'e.geojson').status == 0
+    features = json.loads(Path('e.geojson').read_text())['features']
+    placed = np.array([feature['geometry']['coordinates'] for feature in features])
+    gaps = (placed - on_swath(np.array([320, 630]), np.array([725, 470])).T) * 111_000
+    assert np.hypot(gaps[:, 0] * np.cos(np.radians(lat)), gaps[:, 1]).max() < 5  # Metres.

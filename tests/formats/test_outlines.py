@@ -95,7 +95,7 @@ def test_slanted_sides_are_nearly_those_of_opencv(seed):
 def test_the_outlines_of_a_mask_enclose_its_pixels(seed):
     whole = patch(np.random.default_rng(seed))[3]
     rle = coco_mask.encode(np.asfortranarray(whole, np.uint8))
-    points = np.vstack([np.empty((0, 2)), *masks.outlines(rle, masks.measures([rle])[0, :4])])
+    points = np.vstack([np.empty((0, 2)), *masks.outlines(rle)])
     padded = np.pad(whole, 1)
     across = np.argwhere(padded[:, 1:] != padded[:, :-1])[:, ::-1] + (0, -0.5)
     down = np.argwhere(padded[1:] != padded[:-1])[:, ::-1] + (-0.5, 0)
