@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from ..data.names import Finder, class_finder
@@ -9,6 +11,7 @@ from ..files.rows import Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
 from ..messages import at, some
 from .collector import Collector
+from .json_xml import first_text
 from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROW = '8 coordinates and a class name'
@@ -16,6 +19,8 @@ _ROW = '8 coordinates and a class name'
 
 def _holds(source: Source) -> str | None:
     rows = first_rows(source)
+    if not rows and re.match(r'(?i)(imagesource|gsd)\s*:', first_text(source)):
+        return LABELS
     named = [row for row in rows if len(row) > 4 and all(map(is_number, row[:4]))]
     if 2 * sum(not all(map(is_number, row)) for row in named) >= max(len(rows), 1):
         return LABELS

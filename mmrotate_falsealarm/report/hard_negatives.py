@@ -77,6 +77,9 @@ def write_hard_negatives(
 def _writer(inputs: Inputs) -> Writer:
     """Other formats become DOTA's if they are rotated boxes, and otherwise COCO's."""
     truth = inputs.truth
+    is_blank = truth.edited_as == 'yolo' and not (len(truth.boxes) or truth.in_label_order)
+    if is_blank and inputs.model.has_rotated_rows and not inputs.model.from_ultralytics:
+        return WRITERS['dota'](None, truth, inputs.classes, True)  # Blank files show no format.
     if truth.edited_as and not (truth.edited_as == 'voc' and truth.has_rotated_rows):
         return WRITERS[truth.edited_as](inputs.sources[0], truth, inputs.classes, True)
     outlines = (mask for mask in truth.boxes.masks if is_outline(mask))

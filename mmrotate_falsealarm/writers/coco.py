@@ -150,9 +150,9 @@ class CocoWriter(Writer):
             for name in self._names if is_for_all else [label.name]:
                 entry = {'id': 0, **deepcopy(label.entry or self._blank), 'image_id': image_id}
                 entry.setdefault('iscrowd', 0)
-                self._put(
-                    entry, label._replace(name=name, crowd=label.crowd or is_for_all), True, edit
-                )
+                # Loaders drop an ignored object, which would then be learnt as background.
+                crowd = label.crowd or is_for_all or (label.ignored and not self.source)
+                self._put(entry, label._replace(name=name, crowd=crowd), True, edit)
                 entries.append(entry)
         return entries
 
@@ -197,6 +197,9 @@ class CocoWriter(Writer):
     def _put_box(self, entry: Entry, label: Label) -> None:
         """Into each field that states it."""
         left, top, right, bottom = label.box
+        if isinstance(label.outline, list) and not label.is_upright:
+            points = np.vstack(label.outline)
+            (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
         upright, quad = [left, top, right - left, bottom - top], label.quad.round(2).tolist()
         first, second, third, fourth = _rectangle(label.quad).view(complex).tolist()
         centre, sides = (first + third) / 2, [abs(second - first), abs(fourth - first)]

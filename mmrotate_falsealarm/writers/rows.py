@@ -147,7 +147,10 @@ class YoloWriter(_RowWriter):
         if isinstance(label.outline, Spans):
             raise Unheld(f'{self.title} cannot hold {label.name!r} as a mask: draw a polygon')
         if label.outline is None and len(fields) != 9:
-            raise Unheld(f'a box cannot stand for the polygon of {label.name!r}: draw it again')
+            raise Unheld(
+                f'a box cannot stand for the polygon of the {label.name!r} at '
+                f'{", ".join(_numbers(label.box[:2], 0))}: draw it again'
+            )
         return image.polygons(label.outline or [label.quad.reshape(4, 2)])
 
     def in_window(self, label: Label, window: Window, size: Any) -> Label:

@@ -151,6 +151,13 @@ def test_a_polygon_that_is_drawn_stays_one(command):
     assert Path('new/a.txt').read_text() == '0 0.5 0.333333 0.65 0.333333 0.5 0.533333'
 
 
+def test_a_polygon_that_is_drawn_gets_the_box_around_it(command):
+    points = [[0, 0], [100, 20], [30, 80]]
+    mended(command, 'coco-seg', ONE, lambda shapes: shapes[0].update(TRIANGLE, points=points))
+    (entry,) = json.loads(Path('new/all.json').read_text())['annotations']
+    assert (entry['bbox'], entry['area']) == ([0, 0, 100, 80], 3700)
+
+
 def test_cocos_outlines_key_points_and_crowds(command):
     def change(shapes):
         shapes[0].update(points=[[31, 41], [71, 61]]), shapes[0]['flags'].update(iscrowd=True)

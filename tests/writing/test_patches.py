@@ -135,7 +135,8 @@ def test_ultralytics_loads_every_patch_and_box(command, here, monkeypatch, kind)
     make = needs('ultralytics.data.dataset').YOLODataset
     _, shown = mined(command, kind, 1)
     task = dict(obb='obb', seg='segment', pose='pose').get(kind[5:], 'detect')
-    data = dict(names=dict(enumerate(NAMES)), kpt_shape=[2, 3], channels=3)
+    data = dict(names=dict(enumerate(NAMES)), channels=3)
+    data.update(dict(kpt_shape=[2, 3]) if task == 'pose' else {})
     labels = make('mined/images', data=data, task=task, augment=False).labels
     found = {Path(entry['im_file']).stem: entry['cls'].ravel().tolist() for entry in labels}
     assert found == {s: [NAMES.index(thing.name) for thing, *_ in own] for s, own in shown.items()}
@@ -225,3 +226,17 @@ def test_masks_stay_masks(command):
         decode(entry['segmentation']) * 255 == np.array(Image.open('gt/a.png'))[118:182, 168:232]
     ).all()
     assert (entry['bbox'], entry['area']) == ([0, 2, 12, 40], 240)
+
+
+def test_a_key_point_outside_the_patch_is_unlabelled(command):
+    one_patch(command, write_set('coco-pose', {'a': [Thing('plane', (170, 130, 20, 10, 0))]}))
+    (entry,) = json.loads(Path('mined/annotations.json').read_text())['annotations']
+    assert (entry['keypoints'], entry['num_keypoints']) == ([0, 0, 0, 10, 15, 1], 1)
+
+
+@pytest.mark.parametrize('text', ['', 'imagesource:GoogleEarth\ngsd:0.2\n'])
+def test_blank_labels_of_dota_give_patches_in_its_format(command, text):
+    write('labels/a.txt', text), write_image('a.png', SIZE)
+    write('found/Task1_plane.txt', 'a 0.9 20 20 40 25 38 35 18 30\n')
+    done = command('labels', 'found', '--images', '.', '--hard-negatives', 'mined')
+    assert "type='DOTADataset'" in done.out and len(list(Path('mined/labelTxt').iterdir())) == 1
