@@ -11,8 +11,10 @@ from . import pipeline
 from .data.arrays import Record, checked_boxes
 from .data.entries import Entries, side_by_side
 from .data.masks import with_needed_masks
+from .data.names import class_list
 from .data.sides import Records, Side
 from .formats.dataframes import frame_records, is_frame
+from .formats.reader import reading_for
 from .geometry.pairs import pairs_in_one_image
 from .options import model_names, parse_options
 from .results import Comparison, Result
@@ -98,7 +100,10 @@ def _sides(models: list[Any], ground_truths: Any, entries: Entries) -> Iterator[
 
 
 def _records(given: Any, side: str, entries: Entries) -> list[Record]:
-    return entries.records(frame_records(given, side) if is_frame(given) else given, side)
+    if is_frame(given):
+        reading = replace(reading_for(entries.options), classes=class_list(entries.classes))
+        given = frame_records(given, side, reading)
+    return entries.records(given, side)
 
 
 def _as_read(side: Side, given: Any) -> Side:

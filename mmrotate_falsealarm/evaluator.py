@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import sys
 from typing import Any, Dict, Iterable, Mapping
@@ -10,9 +11,11 @@ import numpy as np
 
 from . import pipeline
 from .data.arrays import Record, copied
-from .data.entries import BOX_FIELDS, IMAGE_FIELDS, Entries, side_by_side
+from .data.columns import Boxes
+from .data.entries import BOX_FIELDS, IMAGE_FIELDS, OPEN_FIELDS, Entries, side_by_side
 from .data.masks import MASK_FIELDS, compact, with_needed_masks
 from .data.packing import plain_value
+from .data.properties import check_columns
 from .messages import InputError
 from .options import parse_options
 from .results import Doubted, Result
@@ -54,7 +57,14 @@ class Evaluator:
             entries.sides(truths, found)
         elif truths and not self._images:  # A fault in every image shows now, and not in an hour.
             entries.sides(truths[:1], found[:1])
+        if not self._images and entries.options.named_columns and truths:
+            self._check_columns(entries.sides(truths, found)[0].boxes)
         self._add(list(zip(found, truths)), with_ids)
+
+    def _check_columns(self, objects: Boxes) -> None:
+        """Where the targets have none of their own, a name that is not built in is a slip."""
+        if len(objects) and not objects.attributes:
+            check_columns(objects, self._entries.options)
 
     def merge(self, other: Evaluator) -> None:
         """Add the images of another evaluator, as if they had come after these."""
@@ -118,9 +128,16 @@ class Evaluator:
         return parts[0]
 
 
+def _copied_values(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {name: _copied_values(values) for name, values in given.items()}
+    return copied(given) if hasattr(given, 'detach') else copy.copy(given)
+
+
 _KEEPERS: dict[str, Any] = {
     **dict.fromkeys(BOX_FIELDS, copied),
     **dict.fromkeys(MASK_FIELDS, compact),
+    **dict.fromkeys(OPEN_FIELDS, _copied_values),
     **dict.fromkeys(IMAGE_FIELDS, plain_value),
 }
 

@@ -339,3 +339,41 @@ def _mask_values_from_words(words: list[str]) -> dict[str, dict[str, str]]:
 MASK_VALUES = OptionType(
     _check_mask_values, _mask_values_from_words, '255=ignore 128,0,0=crack', many=True
 )
+
+
+_SIGNS = {'==': '=', '<>': '!=', '≠': '!=', '≤': '<=', '≥': '>=', '＜': '<', '＞': '>', '＝': '='}
+
+
+def split_condition(condition: str) -> tuple[str, str, str]:
+    """
+    >>> split_condition('box_height <= 55'), split_condition("severity=='major'")
+    (('box_height', '<=', '55'), ('severity', '=', 'major'))
+    """
+    found = re.fullmatch(
+        r'([^<>=!]+?)\s*([<>=!]=|<>|[<>=≠≤≥＜＞＝])\s*([^<>=]+)', condition.strip()
+    )
+    if not found:
+        raise InputError(
+            f"ignore_where: expected one condition such as 'occlusion>1', found {condition!r}. In "
+            'a shell, put each in quotes.'
+        )
+    return found[1], _SIGNS.get(found[2], found[2]), found[3].strip('\'" ')
+
+
+CONDITIONS = OptionType(
+    lambda name, value: tuple(''.join(split_condition(c)) for c in _check_names(name, value)),
+    list,
+    "'box_height<20'",
+    many=True,
+)
+
+
+def _check_zones(name: str, value: Any) -> Any:
+    if isinstance(value, (str, os.PathLike)):
+        return os.fspath(value)
+    if not (_is_list(value) or hasattr(value, 'geom_type')):
+        raise InputError(f'{name} must be a file, a folder or a list of polygons, found {value!r}')
+    return value if _is_list(value) else [value]
+
+
+ZONES = OptionType(_check_zones, itemgetter(0), 'zone.json')

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence, Union
 
@@ -12,11 +12,11 @@ from .catalogue import LANGUAGES
 from .files.attributes import Attributes, attributes_from_dict, read_attributes
 from .files.sheets import column_key
 from .files.source import Encodings, read_lines
+from .files.zones import Zones, read_zones, zones_from_list
 from .messages import InputError, some, suggestion
 
 Limit = Union[float, Dict[str, float], None]
-BOX_PROPERTIES = ('size', 'aspect', 'angle')
-BUILT_IN_BREAKDOWNS = (*BOX_PROPERTIES, 'density')
+BOX_PROPERTIES = ('size', 'aspect', 'angle', 'box_width', 'box_height')
 
 
 class Declaration(NamedTuple):
@@ -107,6 +107,9 @@ class Options:
     ignore_classes: tuple[str, ...] = _part(
         (), t.NAMES, 'classes whose objects are regions to ignore'
     )
+    ignore_where: tuple[str, ...] = _part((), t.CONDITIONS, 'ignore the objects that meet one')
+    only_within: Zones | None = _part(None, t.ZONES, 'polygons inside which things count')
+    ignore_within: Zones | None = _part(None, t.ZONES, 'polygons inside which nothing counts')
     class_groups: dict[str, tuple[str, ...]] | None = _part(
         None, t.GROUPS, 'score several classes as one'
     )
@@ -117,7 +120,7 @@ class Options:
     by: tuple[str, ...] = _part(
         (),
         t.NAMES._replace(example='size,shore'),
-        'break the figures down by size, aspect, angle, density or an attribute',
+        'break the figures down by size, aspect, angle, density or a column',
     )
     scale_ranges: tuple[tuple[float, float], ...] = _part(
         (), t.RANGES, 'figures for ranges of size'
@@ -172,6 +175,24 @@ class Options:
         """The names of the attributes."""
         return list(self.attributes.columns) if self.attributes else []
 
+    @property
+    def zones(self) -> dict[str, Zones]:
+        """Those that are set, by their option."""
+        return {name: zones for name in ZONE_OPTIONS if (zones := getattr(self, name))}
+
+    @property
+    def named_columns(self) -> set[str]:
+        """Of the objects, as far as they are not among the attributes, and as they were typed."""
+        keys = (key for limit in self.limits.values() if isinstance(limit, dict) for key in limit)
+        names = {*self.by, *(key.partition(':')[0] for key in keys if ':' in key)}
+        of_images = set(map(column_key, self.columns))
+        tested = {t.split_condition(condition)[0] for condition in self.ignore_where}
+        return tested | {name for name in names if column_key(name) not in of_images}
+
+    def measures(self, *properties: str) -> bool:
+        """Whether an option names one of these properties of a box."""
+        return bool(set(map(column_key, self.named_columns)) & set(map(column_key, properties)))
+
 
 def declarations(declaring: type) -> dict[str, Declaration]:
     return {
@@ -180,11 +201,13 @@ def declarations(declaring: type) -> dict[str, Declaration]:
 
 
 DECLARATIONS = declarations(Options)
+ZONE_OPTIONS = ('only_within', 'ignore_within')
 # Those that may name a file, and its reader.
 FILE_OPTIONS: dict[str, Callable[[str, Encodings], Any]] = {
     'only_images': read_lines,
     'only_classes': read_lines,
     'attributes': read_attributes,
+    **dict.fromkeys(ZONE_OPTIONS, read_zones),
 }
 
 _PLAIN_IOU = {'criterion': 'iou', 'ignore_duplicates': False}
@@ -223,9 +246,12 @@ def parse_options(
             checked[name] = FILE_OPTIONS[name](value, encoding)
     if isinstance(checked.get('attributes'), Mapping):
         checked['attributes'] = attributes_from_dict(checked['attributes'])
+    for name in ZONE_OPTIONS:
+        if name in checked and not isinstance(checked[name], Zones):
+            checked[name] = zones_from_list(name, checked[name])
     options = Options(**_under_protocol(checked), given=frozenset(checked))
     _check_together(options)
-    return replace(options, by=tuple(dict.fromkeys(_breakdown(k, options) for k in options.by)))
+    return options
 
 
 def contradictions(given: Mapping[str, Any], protocol: str) -> list[str]:
@@ -258,7 +284,7 @@ def check_fit_for_masks(options: Options) -> None:
         'merge_patches': options.merge_patches,
         'use_legacy_coordinate': options.use_legacy_coordinate,
         "protocol='dota'": options.protocol == 'dota',
-        "by='aspect' or 'angle'": {'aspect', 'angle'} & set(options.by) - set(options.columns),
+        "by='aspect' or 'angle'": options.measures('aspect', 'angle'),
     }
     if name := next(filter(unfit.get, unfit), None):
         raise InputError(f"{name} is for boxes, not masks: remove it, or set iou_type to 'bbox'")
@@ -293,19 +319,6 @@ def _check_together(options: Options) -> None:
             'max_escape_rate and max_overkill_rate judge whole parts: '
             "set level to 'image' or 'scene'"
         )
-    if 'fp_per_km2' in limits and not (options.gsd or 'gsd' in options.columns):
-        raise InputError(
-            'max_fp_per_km2 needs the area: set gsd, or give attributes with a gsd column'
-        )
-
-
-def _breakdown(name: str, options: Options) -> str:
-    """A name in ``by``, spelled as its column is. A column comes before a built-in of its name."""
-    known = [*options.columns, *BUILT_IN_BREAKDOWNS]
-    for column in known:
-        if column_key(column) == column_key(name):
-            return column
-    raise InputError(f'by: {name!r} is not a column of attributes{suggestion(name, known)}')
 
 
 def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
@@ -317,9 +330,14 @@ def model_names(options: Options, defaults: Sequence[str]) -> list[str]:
     return names
 
 
-def check_all_labels_kept(options: Options, has_masks: bool = False) -> None:
-    if has_masks:
+def check_all_labels_kept(options: Options, are_edited: bool, has_masks: bool = False) -> None:
+    if are_edited and (has_masks or options.iou_type == 'segm'):
         raise InputError("labels are written for boxes: set iou_type to 'bbox' for them")
+    if are_edited and (options.ignore_where or options.zones):
+        raise InputError(
+            'the files would mark the objects that ignore_where or a zone ignores, and mend would '
+            'keep those marks. Write them in a run without these options.'
+        )
     if options.only_classes or options.class_groups or options.ignore_classes:
         raise InputError(
             'the files would lack the objects that only_classes, class_groups or '

@@ -16,6 +16,7 @@ from .data.image_facts import image_facts
 from .data.pairing import pair
 from .data.selection import select, spelled_as
 from .data.sides import Side
+from .data.zones import within_zones
 from .matching.outcomes import Matched, match_all
 from .options import Options
 from .stats.evaluation import Evaluation
@@ -50,6 +51,7 @@ def _matched(truth: Side, predictions: Side, options: Options, withhold: bool) -
     check_suitable(data, options)
     data = checked_for_misreads(paired, data, options, predictions.doubts, withhold)
     facts = with_frames_joined(image_facts(data.images, options), data)
+    data, facts = within_zones(data, facts, options)
 
     # Match: one outcome for each detection.
     return match_all(data, facts, options)

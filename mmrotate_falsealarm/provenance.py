@@ -14,6 +14,7 @@ from typing import Any, Callable, Mapping, Sequence
 import numpy as np
 
 from .data.columns import Boxes
+from .data.properties import areas_of, exact_rows
 from .messages import decimal
 from .options import DECLARATIONS, Options, settled_by
 from .stats.evaluation import Evaluation
@@ -43,6 +44,7 @@ def stated(options: Options) -> dict[str, Any]:
         **declared,
         'name': options.name and ','.join(options.name),
         'attributes': options.attributes and os.path.basename(options.attributes.origin),
+        **{name: os.path.basename(zones.origin) for name, zones in options.zones.items()},
     }
 
 
@@ -104,7 +106,10 @@ def _of_objects(objects: Boxes, classes: Sequence[str]) -> str:
 def _columns(boxes: Boxes) -> list[Any]:
     flags = map(boxes.flags, ('ignored', 'crowd', 'point'))
     of_masks = [boxes.get('moments')] if boxes.has('moments') else []
-    return [boxes.image, boxes.label, boxes.coords, boxes.scores, *flags, *of_masks]
+    if boxes.has('polygon') and not boxes.flags('crowd')[exact_rows(boxes)].all():
+        of_masks.append(areas_of(boxes))
+    of_zones = [boxes.get('outside')] if boxes.has('outside') else []
+    return [boxes.image, boxes.label, boxes.coords, boxes.scores, *flags, *of_masks, *of_zones]
 
 
 def _digest(*columns: Any) -> str:

@@ -28,11 +28,14 @@ CHOICES = {
     'only_classes': [['ship', 'plane'], ['boat']],
     'ignore_classes': [['plane']],
     'class_groups': [{'craft': ['ship', 'plane']}],
+    'ignore_where': [['box_height<25'], ['grade>1', 'size>=40'], ['colour=red']],
+    'only_within': ['zone.json'],
+    'ignore_within': ['strip.json'],
     'scene_pattern': [r'(P\d\d)'],
-    'by': [['size'], ['density', 'aspect']],
+    'by': [['size'], ['density', 'aspect'], ['grade', 'box_width']],
     'scale_ranges': [[(0.0, 30.0), (30.0, 1000.0)]],
     'classwise': [True],
-    'max_miss_rate': [0.5, {'ship': 0.4}],
+    'max_miss_rate': [0.5, {'ship': 0.4}, {'grade:2': 0.4}],
     'max_false_alarm_rate': [0.6],
     'max_fppi': [2.0],
     'max_escape_rate': [0.5],
@@ -67,6 +70,8 @@ def mix(seed):
     )
     for found, truth in zip(predictions, truths):
         truth.update(width=1000, height=1000)
+        for end in ('', '_ignore')[: 1 + ('labels_ignore' in truth)]:
+            truth[f'attributes{end}'] = dict(grade=np.arange(len(truth[f'labels{end}'])) % 3)
         found['bboxes'] = found['bboxes'].round(2)  # So that x y w h gives the corners back.
         if fault == 'shifted':
             found['labels'] = found['labels'] + 1
@@ -78,6 +83,8 @@ def mix(seed):
             truth['bboxes'] = truth['bboxes'] + rng.normal(0, 3, truth['bboxes'].shape)
     names = rng.permutation(list(CHOICES))[: rng.integers(0, 5)].tolist()
     options = {name: CHOICES[name][rng.integers(len(CHOICES[name]))] for name in names}
+    write('zone.json', dict(shapes=[dict(points=[[0, 0], [700, 0], [60, 60], [0, 700]])]))
+    write('strip.json', dict(shapes=[dict(shape_type='rectangle', points=[[0, 20], [999, 45]])]))
     return Mix(predictions, truths, options)
 
 
@@ -105,10 +112,12 @@ def write_files(predictions, truths):
     """As COCO's labels and results, and what it takes to read them."""
     images = [dict(id=t['img_id'], width=t['width'], height=t['height']) for t in truths]
     objects = [
-        dict(image_id=t['img_id'], category_id=int(label), ignore=ignore, **_shape(box))
+        dict(
+            image_id=t['img_id'], category_id=int(label), ignore=ignore, grade=k % 3, **_shape(box)
+        )
         for t in truths
         for ignore, end in enumerate(['', '_ignore'])
-        for box, label in zip(t.get('bboxes' + end, []), t.get('labels' + end, []))
+        for k, (box, label) in enumerate(zip(t.get('bboxes' + end, []), t.get('labels' + end, [])))
     ]
     categories = [dict(id=label, name=name) for label, name in enumerate(CLASSES)]
     write('gt.json', dict(images=images, annotations=objects, categories=categories))
@@ -166,6 +175,9 @@ def by_command(command, predictions, truths, options):
 
 def by_metric(predictions, truths, options):
     kind = needs('mmrotate_falsealarm.metric').FalseAlarmMetric
+    if 'grade' in str(options) or 'colour' in str(options):  # A data set brings no such column.
+        write_files(predictions, truths)
+        options = dict(dict(ann_file='gt.json', protocol=None), **options)
     samples = [dict(one, ori_shape=(1000, 1000)) for one in as_samples(predictions, truths)]
     logger, lines = needs('mmengine').MMLogger.get_current_instance(), []
     handler = logging.Handler()

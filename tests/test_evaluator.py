@@ -188,8 +188,11 @@ def test_data_frames_and_notebooks():
     result = evaluate(frame(UPRIGHT[0], 'scores'), frame(UPRIGHT[1]), CLASSES)
     assert result.metrics == pytest.approx(evaluate(*UPRIGHT, CLASSES).metrics)
     assert set(result.objects['img_id']) <= set(range(41))
+    found, turned = frame(UPRIGHT[0], 'scores'), frame(UPRIGHT[1]).assign(turn=30)
+    by_turn = evaluate(found, turned, CLASSES, by='turn').metrics
+    assert by_turn['turn_30/fn'] == result.metrics['fn']
     with pytest.raises(InputError, match="'turn' is not known"):
-        evaluate(frame(UPRIGHT[0], 'scores'), frame(UPRIGHT[1]).assign(turn=30), CLASSES)
+        evaluate(found, turned.rename(columns=dict(x1='cx', y1='cy', x2='w', y2='h')), CLASSES)
     assert pandas.DataFrame(result.curve)['fp'].tolist() == result.curve.fp.tolist()
     shown = evaluate(*UPRIGHT, ['<b>', 'x', 'y'])._repr_html_()
     assert '&lt;b&gt;' in shown and 'miss rate' in shown and 'write_table' in dir(report)

@@ -43,6 +43,7 @@ def write_what_the_examples_name(width):
     mixes.write_files(predictions, truths)
     write('other.json', json.loads(Path('found.json').read_text())[::2])
     write('list.txt', '\n'.join(ids[:9]))
+    write('zone.json', dict(shapes=[dict(points=[[0, 0], [900, 0], [0, 900]])]))
     write('data.yaml', f'names: {list(CLASSES)}')
     rows = [f'{img_id},{("in", "off")[k % 2]},{img_id[:5]}' for k, img_id in enumerate(ids)]
     write('FILE.csv', '\n'.join(['image,shore,scene', *rows]))

@@ -191,6 +191,34 @@ def writing(folder: Path) -> None:
     )
 
 
+def places(folder: Path) -> None:
+    plain, columns, scene, coast = run(
+        (cases.columns, False), (cases.columns, True), (cases.coast, 0), (cases.coast, 100_000)
+    )
+    sets = [folder / name for name in ('small', 'large')]
+    for where, count in zip(sets, (10_000, 100_000)):
+        where.mkdir()
+        made.write_buildings(where, count)
+    words = 'eval labels.geojson results.geojson'
+    few, many, joined = run(
+        *((cases.command, str(where), words, 2) for where in sets),
+        (cases.geopandas_join, str(sets[1])),
+        rounds=3,
+    )
+    table(
+        'Columns, zones and maps',
+        ('Five columns and one condition', columns, f'{over(columns, plain)} times plain'),
+        (
+            'A coast of 100,000 corners, on 500,000 detections',
+            coast,
+            f'{over(coast, scene)} times plain',
+        ),
+        ('GeoPandas reads, joins and intersects 100,000 polygons a side', joined, ''),
+        ('`falsealarm eval` on them', many, f'{over(joined, many)} times as fast as GeoPandas'),
+        ('The same on a tenth of them', few, f'{over(many, few)} times as fast as on all'),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
@@ -258,7 +286,7 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    listed = dota, coco, command, loop, masks, mask_images, writing, options, growth, files
+    listed = dota, coco, command, loop, masks, mask_images, writing, places, options, growth, files
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')

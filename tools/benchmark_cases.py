@@ -58,6 +58,37 @@ def scene(objects: int, layout: str) -> Measured:
     return _ours(made.scene(objects, layout), 7)
 
 
+def columns(are_used: bool) -> Measured:
+    data = made.without_ties(made.patches())
+    return (
+        _ours(made.with_columns(data), 15, ignore_where='occlusion>1')
+        if are_used
+        else _ours(data, 15)
+    )
+
+
+def coast(corners: int) -> Measured:
+    data = made.scene(100_000, 'spread')
+    side = float(data[1][0]['bboxes'][:, :2].max())
+    return _ours(data, 7, ignore_within=[made.coastline(side, corners)] if corners else None)
+
+
+def geopandas_join(folder: str) -> Measured:
+    """It finds only the IoU of each pair, and matches nothing."""
+    import geopandas
+
+    def job() -> int:
+        labels, found = (
+            geopandas.read_file(f'{folder}/{k}.geojson') for k in ('labels', 'results')
+        )
+        pairs = geopandas.sjoin(found, labels)
+        a, b = pairs.geometry.values, labels.geometry.values[pairs['index_right'].values]
+        shared = a.intersection(b).area
+        return int((shared / (a.area + b.area - shared) >= 0.5).sum())
+
+    return timed(job, 1, warm=False)
+
+
 def compare(resamples: int) -> Measured:
     """The value is the most memory, in MiB, that one comparison allocates."""
     from mmrotate_falsealarm.stats import paired

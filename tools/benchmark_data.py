@@ -280,6 +280,47 @@ def write_training_set(folder: Path, objects: int) -> None:
     Image.new('L', (side, side)).save(folder / 'scene.png')
 
 
+def with_columns(data: Data) -> Data:
+    """Five about each object: a grade, a distance, a flag, a word and a share."""
+    rng, (predictions, truths) = np.random.default_rng(0), data
+    for truth in truths:
+        count = len(truth['labels'])
+        truth['attributes'] = {
+            'occlusion': rng.integers(0, 3, count),
+            'range_m': rng.uniform(0, 200, count),
+            'night': rng.random(count) < 0.5,
+            'severity': rng.choice(['minor', 'major'], count),
+            'visibility': rng.random(count),
+        }
+    return predictions, truths
+
+
+def coastline(side: float, corners: int) -> np.ndarray:
+    """An island that fills half of a square, with bays of every size."""
+    rng, waves = np.random.default_rng(0), np.arange(1, corners // 2 + 2)
+    rough = np.fft.irfft(np.exp(2j * np.pi * rng.random(len(waves))) / waves**1.2, corners)
+    radii = side * (0.38 + 0.1 * rough / abs(rough).max())
+    return side / 2 + (radii * np.exp(2j * np.pi * np.arange(corners) / corners))[:, None].view(
+        float
+    )
+
+
+def write_buildings(folder: Path, count: int) -> None:
+    """``labels.geojson`` and ``results.geojson`` in UTM, with polygons of twelve corners."""
+    rng = np.random.default_rng(0)
+    centres = (5e5 + 4e6j) + 40 * math.sqrt(count) * (rng.random(count) + 1j * rng.random(count))
+    for name, about in (('labels', {}), ('results', {'score': 0.5})):
+        rings = rng.uniform(6, 10, (count, 12)) * np.exp(2j * np.pi * np.arange(12) / 12)
+        rings = (
+            (centres[:, None] + rings).take([*range(12), 0], axis=1)[..., None].view(float).round(2)
+        )
+        shapes = ({'type': 'Polygon', 'coordinates': [ring]} for ring in rings.tolist())
+        features = [{'type': 'Feature', 'properties': about, 'geometry': own} for own in shapes]
+        system = {'type': 'name', 'properties': {'name': 'urn:ogc:def:crs:EPSG::32616'}}
+        document = {'type': 'FeatureCollection', 'crs': system, 'features': features}
+        (folder / f'{name}.geojson').write_text(json.dumps(document))
+
+
 def write_json(folder: Path, rotated: bool = False, images: int | None = None) -> None:
     """``labels.json`` and ``results.json``: :func:`coco_sized` as MMDetection writes it, or
     :func:`patches` with each box under ``obb``, where hotcoco looks for it."""

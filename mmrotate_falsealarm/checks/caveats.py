@@ -42,7 +42,7 @@ def about_data(data: Dataset, options: Options) -> list[Note]:
 
 def about_gaps(data: Dataset, hits: np.ndarray, misses: int) -> list[Note]:
     """What share of the misses is on images, or in classes, that the predictions never name."""
-    ordinary, notes = ~data.objects.flags('ignored'), []
+    ordinary, notes = ~(data.objects.flags('ignored') | data.objects.flags('outside')), []
     image, label = data.objects.image[ordinary], data.objects.label[ordinary]
     gaps = [('images_untested', data.images.ids, image[~data.tested[image]])]
     if len(data.detections) and not hits.all():
@@ -59,7 +59,7 @@ def about_quads(neighbours: Neighbours, rows: Outcomes) -> list[Note]:
     """Say so where there would be other hits with the rectangles that MMRotate's loader makes."""
     data, options, quads = neighbours.data, neighbours.options, neighbours.objects.coords
     is_as_in_training = data.in_pixels and not (options.protocol == 'dota' or options.merge_patches)
-    if quads.shape[1] != 8 or not is_as_in_training:
+    if quads.shape[1] != 8 or not is_as_in_training or data.objects.has('polygon'):
         return []
     coords = rectangles(quads)
     is_other = areas(coords) > 1.001 * areas(quads)

@@ -22,6 +22,7 @@ from ..geometry.pairs import places_in_group, rank
 from ..geometry.shapes import AS_WRITTEN, BOX_FORMATS, centres, faults, from_xywh, scaled
 from ..matching.criteria import Neighbours
 from ..messages import InputError, Note, note, some, warning
+from ..option_types import split_criterion
 from ..options import Options
 from ..reading_flags import ANGLE_UNITS
 from ..tpfp import TP
@@ -32,6 +33,7 @@ _ORDER_PAIRS = 20_000_000  # Detections x objects, should every box overlap ever
 _LAYOUTS = {'xyxy': 'x1 y1 x2 y2', 'xywh': 'x y w h', 'cxcywh': 'cx cy w h'}
 _ROLES = {'xywh': 'xmin,ymin,w,h', 'cxcywh': 'cx,cy,w,h'}
 _FEWEST_GAINED = 4  # Objects. Fewer could be chance.
+_FAR = 20  # Pixels between centres, in an image that would be at most 180 wide.
 _TRAINED = 0.1  # The share of the objects that a reading must find to be taken seriously.
 _REMEDIES = {  # For files, and for a config or a program.
     'seems_normalised': ('mend_normalised', 'mend_normalised_in_code'),
@@ -78,7 +80,9 @@ def _is_bare_text(doubts: Doubts, side: str) -> bool:
 def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
     """What seems to be misread, and how to mend it; None if nothing does."""
     coords = data.detections.coords
-    if len(coords) >= _FEWEST_GAINED and not (data.has_masks or coords[0].any() or coords.any()):
+    if len(coords) >= _FEWEST_GAINED and not (
+        data.has_masks or data.images.plane or coords[0].any() or coords.any()
+    ):
         return note('seems_boxless')
     if data.has_masks:  # Their boxes are enough here, and nobody wrote those.
         plain_boxes = (
@@ -86,7 +90,9 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         )
         data = replace(data, objects=next(plain_boxes), detections=next(plain_boxes))
         doubts = replace(doubts, box_formats={}, scale_factors={})
-    if doubt := _at_a_glance(data, doubts):
+    if doubt := not data.images.plane and (
+        _as_degrees(data, options, doubts) or _at_a_glance(data, doubts)
+    ):
         return doubt
     sample = _sample(data)
     if sample is None:
@@ -114,6 +120,22 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
     if is_trained and (shift := _other_classes(now, options, doubts)):
         return shift
     return _other_order(data, plain, doubts) if doubts.numbered_images and is_poor else None
+
+
+def _as_degrees(data: Dataset, options: Options, doubts: Doubts) -> Note | None:
+    """Points that could be longitudes and latitudes, and that make little sense as pixels."""
+    sides = data.objects, data.detections
+    if not (doubts.paths and all(len(side) and side.flags('point').all() for side in sides)):
+        return None
+    points = np.vstack([side.coords[:, :2] for side in sides])
+    if abs(points).max() > 180 or abs(points).max(axis=0).min() > 90 or not (points % 1).any():
+        return None
+    given = (
+        options.criterion.values() if isinstance(options.criterion, dict) else [options.criterion]
+    )
+    reach = max(split_criterion(text)[1] for text in given)
+    is_odd = points.min() < -1 or reach >= _FAR or np.ptp(points, axis=0).max() < min(reach, 2)
+    return note('seems_degrees') if is_odd and (reach >= 1 or points.min() < 0) else None
 
 
 def _at_a_glance(data: Dataset, doubts: Doubts) -> Note | None:

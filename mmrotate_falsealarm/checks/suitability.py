@@ -21,6 +21,8 @@ def check_suitable(data: Dataset, options: Options) -> None:
     shown_by = data.detections if len(data.detections) else data.objects
     if options.use_legacy_coordinate and shown_by.coords.shape[1] != 4:
         raise InputError('use_legacy_coordinate is for horizontal predictions (x1 y1 x2 y2)')
+    if data.images.plane and (options.gsd or options.use_legacy_coordinate):
+        raise InputError('gsd and use_legacy_coordinate are about pixels, and this is a map')
     criteria = by_class('criterion', options.criterion, data.classes, 'iou')
     for noun, allowed in (('objects', {'distance'}), ('detections', {'distance', 'centre'})):
         boxes = sides[noun]
@@ -39,6 +41,15 @@ def check_suitable(data: Dataset, options: Options) -> None:
             f'max_{min(needs_all)} needs the number of images, and these labels leave out the '
             'empty ones: give the folder of the images with --images'
         )
+
+
+def check_in_pixels(data: Dataset, what: str) -> None:
+    if data.images.plane:
+        raise InputError(
+            f'{what} need pixels, and both sides are on a map: use --errors FILE.geojson'
+        )
+    if not data.in_pixels:
+        raise InputError(f'{what} need pixels: give the folder of the images with --images')
 
 
 def check_marks_difficulty(truth: Side, options: Options) -> None:

@@ -53,4 +53,5 @@ def _needed(mine: Sequence[str], every: Sequence[Sequence[str]]) -> int:
     """How many of a path's last names tell it from the others. A pattern keeps its folder."""
     others = [other for other in every if other != mine]
     least = next((len(mine) - k + 1 for k, name in enumerate(mine) if '*' in name), 1)
+    least = max(least, 1 + mine[-2].lower().endswith('.gpkg') if len(mine) > 1 else 1)
     return next(k for k in count(least) if all(other[-k:] != mine[-k:] for other in others))

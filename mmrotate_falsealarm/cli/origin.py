@@ -11,7 +11,7 @@ from typing import Any
 
 from ..files.source import Source, for_input
 from ..formats.loading import Inputs
-from ..options import DECLARATIONS, FILE_OPTIONS
+from ..options import DECLARATIONS, FILE_OPTIONS, ZONE_OPTIONS
 from ..provenance import Origin
 from ..reading_flags import BY_INPUT, READING_FLAGS, ReadingFlags
 from .names import default_names, short_names
@@ -40,9 +40,9 @@ def _repeatable(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> 
     if getattr(args, 'fail_if_worse', False):
         stated['fail_if_worse'] = True
     by_path = {source.path: source for source in sources}
-    by_path.update(
-        {Path(p): Source(p, flags.encoding) for p in files.values() if os.path.isfile(p)}
-    )
+    for name, path in files.items():
+        if os.path.isfile(path) or name in ZONE_OPTIONS:
+            by_path[Path(path)] = Source(path, flags.encoding)
     digests = [(name, by_path[Path(p)].sha256()) for p, name in names.items() if Path(p) in by_path]
     words = [names[path] for path in inputs]
     for place, name in enumerate(args.typed_names, len(inputs) - len(args.predictions)):

@@ -117,7 +117,7 @@ def check_outputs(args: Namespace, options: Options) -> None:
     if kinds.MAP in dict(files).values():
         require_rasterio()
     if args.labelme or args.hard_negatives:
-        check_all_labels_kept(options, bool(args.labelme) and options.iou_type == 'segm')
+        check_all_labels_kept(options, bool(args.labelme))
         if args.as_in_training:
             raise InputError('--as-in-training changes the labels: write them in a run without it')
     if args.hard_negatives:

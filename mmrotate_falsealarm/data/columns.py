@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any, Dict, Sequence, TypeVar
+from functools import partial
+from typing import Any, Dict, Mapping, Sequence, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .names import split_file_name
 
 EVERY_CLASS = -1  # The label of a region that is ignored for all classes.
 NORMALISED = 1.5  # Typical coordinates below this are shares of the image.
+ATTRIBUTE = '@'  # Stands before the name of a user's own column about the boxes.
 Columns = Dict[str, np.ndarray]
 T = TypeVar('T', bound='_Table')
 
@@ -43,12 +45,13 @@ class Images(_Table):
     """One row for each image. What is not known is None or NaN.
 
     It always has the columns ``path`` (the file, or only its name), ``size`` (width and height)
-    and ``gsd`` (metres per pixel, as the labels state them).
+    and ``gsd`` (metres per pixel, as the labels state them). With zones, it has ``zones``.
     """
 
     ids: list[Any]
     columns: Columns
     complete: bool = True  # False where further images, without any box, are known to exist.
+    plane: str | None = None  # Of a map: the projection in whose metres the boxes are.
 
     @classmethod
     def of(
@@ -118,6 +121,9 @@ class Boxes(_Table):
     * ``index``: its place among its image's boxes, as they were given.
     * ``mask``: as given at first, and a checked RLE once paired; ``bare``, if it came without a
       box; ``mask_score``; and ``moments``, the area and centroid of a mask that is scored.
+    * ``polygon``: its exact shape as Shapely has it, or None where ``coords`` are that.
+    * ``stretch``: on a wide map, the length on the plane of a metre on the ground.
+    * ``outside``: whether its centre lies where the zones say that nothing counts.
     """
 
     image: np.ndarray  # int32, the row in Images
@@ -139,6 +145,19 @@ class Boxes(_Table):
     @property
     def masks(self) -> np.ndarray:
         return self.columns['mask'] if self.has('mask') else np.full(len(self), None)
+
+    @property
+    def attributes(self) -> Columns:
+        """The user's own columns, as they were given."""
+        return {k[1:]: column for k, column in self.columns.items() if k.startswith(ATTRIBUTE)}
+
+    def with_attributes(self, attributes: Mapping[str, Any]) -> Boxes:
+        """Lists become columns of anything."""
+        columns = {
+            ATTRIBUTE + name: cells if isinstance(cells, np.ndarray) else as_objects(cells)
+            for name, cells in attributes.items()
+        }
+        return self.with_columns(**columns)
 
     @property
     def is_horizontal(self) -> bool:
@@ -206,7 +225,7 @@ def _stacked(*tables: Images | Boxes) -> Columns:
 
 def as_objects(items: Sequence[Any]) -> np.ndarray:
     """A column of anything, which NumPy does not look into."""
-    return np.frompyfunc(items.__getitem__, 1, 1)(np.arange(len(items)))
+    return np.frompyfunc(partial(next, iter(items)), 1, 1)(np.empty(len(items), bool))
 
 
 def numbered(names: Sequence[Any], known: dict[Any, int]) -> np.ndarray:

@@ -23,14 +23,37 @@ from .sides import OPTIONAL_FIELDS, Doubts, Side
 
 _OF_BOXES = ('bboxes', 'labels', *OPTIONAL_FIELDS.values())
 BOX_FIELDS = ('scores', 'mask_scores', *_OF_BOXES, *(f'{name}_ignore' for name in _OF_BOXES))
-IMAGE_FIELDS = ('img_id', 'img_path', 'width', 'height', 'gsd', 'images_complete', 'normalised')
+IMAGE_FIELDS = (
+    'img_id',
+    'img_path',
+    'width',
+    'height',
+    'gsd',
+    'images_complete',
+    'normalised',
+    'plane',
+)
+OPEN_FIELDS = ('attributes', 'attributes_ignore', 'polygons', 'polygons_ignore')
 _OTHER_NAMES = {
     **{'boxes': 'bboxes', 'class_labels': 'labels', 'area': 'areas', 'is_difficult': 'difficult'},
     **{'is_crowd': 'iscrowd', 'crowd': 'iscrowd', 'image_id': 'img_id', 'image_path': 'img_path'},
 }
-_KNOWN = (*BOX_FIELDS, *MASK_FIELDS, *IMAGE_FIELDS, *_OTHER_NAMES, 'ignore', 'ignore_flag')
+_KNOWN = (
+    *BOX_FIELDS,
+    *OPEN_FIELDS,
+    *MASK_FIELDS,
+    *IMAGE_FIELDS,
+    *_OTHER_NAMES,
+    'ignore',
+    'ignore_flag',
+)
 _HARMLESS = (
     'mask',
+    'polygon',
+    'place',
+    'plate',
+    'lane',
+    'lanes',
     'weight',
     'weights',
     'label_names',
@@ -160,7 +183,9 @@ def _renamed(keys: tuple[Any, ...]) -> dict[str, str]:
     for key, ours in renamed.items():
         if meant.count(ours) > 1 and ours != 'img_id':
             raise InputError(f'{key} and another key both give {ours}: keep one')
-    for key in map(str, set(meant) - {*BOX_FIELDS, *MASK_FIELDS, *IMAGE_FIELDS, *_HARMLESS}):
+    for key in map(
+        str, set(meant) - {*BOX_FIELDS, *OPEN_FIELDS, *MASK_FIELDS, *IMAGE_FIELDS, *_HARMLESS}
+    ):
         for near in difflib.get_close_matches(key.lower(), _KNOWN, n=1, cutoff=0.8):
             ours = 'bboxes_ignore' if near.startswith('ignore') else _OTHER_NAMES.get(near, near)
             if ours not in meant:

@@ -32,6 +32,8 @@ class ImageFacts:
     attributes: dict[str, list[Any]]
     complete: bool  # Whether these are all the images.
     notes: list[Note]
+    scene_names: list[Any]  # Of each image.
+    sizes: np.ndarray | None  # With a gsd: the widths and heights that the areas rest on.
 
     @property
     def scenes(self) -> int:
@@ -41,10 +43,15 @@ class ImageFacts:
 def image_facts(images: Images, options: Options) -> ImageFacts:
     notes: list[Note] = []
     columns = _join(images, options, notes) if options.attributes else {}
-    scene, is_placed = _scenes(images, options, columns.get('scene'))
+    scenes, is_placed = _scenes(images, options, columns.get('scene'))
+    scene, km2, sizes = numbered(scenes, {}), None, None
     unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
-    km2 = _areas(images, options.gsd, columns, notes) if options.gsd or 'gsd' in columns else None
-    return ImageFacts(images.ids, scene, is_placed, unit, km2, columns, images.complete, notes)
+    if options.gsd or 'gsd' in columns:
+        km2, sizes = _areas(images, options.gsd, columns, notes)
+    names = [name[1] if isinstance(name, tuple) else name for name in scenes]
+    return ImageFacts(
+        images.ids, scene, is_placed, unit, km2, columns, images.complete, notes, names, sizes
+    )
 
 
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
@@ -79,7 +86,7 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
 
 def _scenes(
     images: Images, options: Options, stated: list[Any] | None
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[list[Any], np.ndarray]:
     scenes, pattern = scenes_of(images), options.scene_pattern
     is_placed = np.zeros(len(images), bool)
     if pattern:
@@ -108,12 +115,12 @@ def _scenes(
             "level='scene' needs to know which images show one scene or part: set scene_pattern, "
             "or give attributes with a scene column. If each image is a part, set level to 'image'."
         )
-    return numbered(scenes, {}), is_placed
+    return scenes, is_placed
 
 
 def _areas(
     images: Images, given: float | str | None, columns: dict[str, list[Any]], notes: list[Note]
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     def stated(name: str, otherwise: Any) -> np.ndarray:
         column = np.array(columns.get(name, [None] * len(images)), float)
         return np.where(np.isnan(column), otherwise, column)
@@ -127,10 +134,13 @@ def _areas(
             'no image has a usable gsd. Set gsd to a number of metres per pixel, or give '
             'attributes with a gsd column.'
         )
-    pixels = stated('width', images.sizes[:, 0]) * stated('height', images.sizes[:, 1])
-    for number in np.flatnonzero(~(pixels > 0) & ~np.isnan(gsd)).tolist():
+    sizes = np.column_stack(
+        [stated('width', images.sizes[:, 0]), stated('height', images.sizes[:, 1])]
+    )
+    for number in np.flatnonzero(~(sizes.prod(axis=1) > 0) & ~np.isnan(gsd)).tolist():
         if path := images.file(number):
-            pixels[number] = np.prod(image_size(path), dtype=float)
+            sizes[number] = image_size(path)
+    pixels = sizes.prod(axis=1)
     if not (pixels * gsd > 0).any():
         raise InputError(
             'fp_per_km2 needs the sizes of the images, and the labels do not have them. Give the '
@@ -139,4 +149,4 @@ def _areas(
     km2 = np.nan_to_num(pixels * gsd**2 / 1e6).clip(0)
     if unknown := [images.ids[k] for k in np.flatnonzero(km2 == 0)]:
         notes.append(warning('area_unknown', count=len(unknown), ids=some(unknown, 3)))
-    return km2
+    return km2, sizes

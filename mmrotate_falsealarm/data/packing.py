@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain, compress
 from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..messages import InputError, some
 from .arrays import (
     Record,
     Where,
+    as_array,
     end_to_end,
     one_per_box,
     pack_boxes,
@@ -63,7 +65,8 @@ def _side(
         images = Images.of(ids, column('img_path'), sizes, column('gsd'))
     except (TypeError, ValueError) as error:
         raise InputError(f'width, height and gsd must be numbers ({error})') from None
-    images = replace(images, complete=False not in (column('images_complete') or ()))
+    plane = next(filter(None, column('plane') or ()), None)
+    images = replace(images, complete=False not in (column('images_complete') or ()), plane=plane)
     return Side(images, boxes, classes, any(column('normalised') or ()) and boxes.are_small)
 
 
@@ -123,7 +126,53 @@ def _pack(
             ]
             values = end_to_end(one_per_box(filled, field, counts, where))
             columns[name] = values.astype(float) if name == 'area' else values != 0
-    return Boxes(image, coords, labels).with_columns(**columns), counts
+    if (field := f'polygons{suffix}') in keys:
+        columns['polygon'] = _joined([r.get(field) for r in records], counts, where, field)
+    boxes = Boxes(image, coords, labels).with_columns(**columns)
+    if (field := f'attributes{suffix}') in keys:
+        boxes = boxes.with_attributes(_pack_attributes(records, field, counts, where))
+    return boxes, counts
+
+
+def _pack_attributes(
+    records: Sequence[Record], field: str, counts: list[int], where: Where
+) -> dict[str, np.ndarray]:
+    given = [record.get(field) or {} for record in records]
+    for number, own in enumerate(given):
+        if type(own) is not dict and not isinstance(own, Mapping):
+            raise InputError(
+                f'{where(number)} {field}: expected {{column: [a value for each box]}}'
+            )
+    names = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, given))))
+    return {
+        str(name): _joined([own.get(name) for own in given], counts, where, f'{field}[{name!r}]')
+        for name in names
+    }
+
+
+def _joined(parts: list[Any], counts: list[int], where: Where, field: str) -> np.ndarray:
+    """Values of any kind, one for each box. A record that lacks them has None."""
+    kinds = set(map(type, parts))
+    if not kinds <= {list, tuple, np.ndarray}:
+        parts = [_as_values(part, count) for part, count in zip(parts, counts)]
+    if list(map(len, parts)) != counts:
+        number = next(k for k, count in enumerate(counts) if len(parts[k]) != count)
+        raise InputError(f'{where(number)} {field}: expected a list with one value for each box')
+    filled = list(compress(parts, counts))
+    if set(map(type, filled)) == {np.ndarray}:
+        dtypes = {part.dtype for part in filled}
+        if len(dtypes) == 1 or {dtype.kind for dtype in dtypes} == {'U'}:
+            joined = np.concatenate(filled)
+            return joined if joined.dtype.kind in 'iuf' else joined.astype(object)
+    return as_objects(list(chain.from_iterable(filled)))
+
+
+def _as_values(part: Any, count: int) -> Any:
+    if part is None:
+        return [None] * count
+    if isinstance(part, str) or not hasattr(part, '__len__'):
+        return [part] * (count + 1)  # That is refused.
+    return part if isinstance(part, (list, tuple)) else as_array(part)
 
 
 def _pack_masks(

@@ -7,11 +7,13 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from ..files.earth import stretch_at
 from ..geometry.pairs import places_in_group
+from ..geometry.shapes import centres
 from ..messages import InputError, some
 from ..option_types import split_criterion
 from ..options import Options
-from .columns import Images
+from .columns import Boxes, Images
 from .masks import settled
 from .names import AMBIGUOUS, by_class, class_list, image_finder, split_file_name
 from .patches import Patch, merge, parse_patch, patch_of, scenes_of
@@ -34,6 +36,8 @@ def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
         )
     if options.merge_patches and predictions.boxes.flags('bare').any():
         raise InputError('merge_patches is for boxes, and these predictions are masks alone')
+    if options.merge_patches and (predictions.boxes.has('polygon') or truth.images.plane):
+        raise InputError('merge_patches is for boxes in pixels, and not for polygons or maps')
     if options.merge_patches:
         criteria = by_class('criterion', options.criterion, classes, 'iou')
         reach = [d if kind == 'distance' else None for kind, d in map(split_criterion, criteria)]
@@ -45,11 +49,18 @@ def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
         detections = predictions.boxes.moved(numbers).in_order()
     tested = np.zeros(len(truth.images), bool)
     tested[numbers] = True
-    in_pixels = not (truth.normalised or predictions.normalised)
-    data = Dataset(classes, truth.images, truth.boxes, detections, tested, in_pixels)
+    in_pixels = not (truth.normalised or predictions.normalised or truth.images.plane)
+    objects, detections = (
+        _stretched(boxes, truth.images.plane) for boxes in (truth.boxes, detections)
+    )
+    data = Dataset(classes, truth.images, objects, detections, tested, in_pixels)
     is_silent = np.diff(detections.starts(len(tested))) == 0
     data = replace(data, names_silent_images=bool((tested & is_silent).any()))
     return settled(data.noting(*truth.notes, *predictions.notes), options)
+
+
+def _stretched(boxes: Boxes, plane: str | None) -> Boxes:
+    return boxes.with_columns(stretch=stretch_at(plane, centres(boxes.coords))) if plane else boxes
 
 
 def _indexed(side: Side) -> Side:

@@ -18,7 +18,7 @@ from .sides import S
 
 def needs_pixels(options: Options) -> bool:
     """IoU and cover do not change when an image is stretched; sizes and distances do."""
-    by_size = options.scale_ranges or set(options.by) & set(BOX_PROPERTIES) - set(options.columns)
+    by_size = options.scale_ranges or options.measures(*BOX_PROPERTIES) or options.zones
     by_distance = options.criteria & {'distance', 'centre'}
     by_rules = options.use_legacy_coordinate or options.merge_patches or options.protocol == 'coco'
     return bool(by_size or by_distance or by_rules)

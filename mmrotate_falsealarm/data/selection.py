@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from ..files.sheets import column_key
-from ..geometry.shapes import enclosing
-from ..messages import InputError, some, suggestion
+from ..geometry import exact
+from ..geometry.shapes import areas, enclosing
+from ..messages import InputError, some
 from ..options import Options
 from .columns import EVERY_CLASS, Boxes, Images
 from .names import class_finder, labels_of
 from .pairing import locate
 from .patches import scenes_of
+from .properties import check_columns, exact_rows, meeting
 from .sides import Dataset
 
 _DROPPED = -2
@@ -55,7 +56,7 @@ def spelled_as(classes: Sequence[str], options: Options) -> Options:
     changed: dict[str, Any] = {}
     for option, value in vars(options).items():
         if isinstance(value, dict) and option != 'class_groups':
-            others = _other_keys(value, classes, options) if option.startswith('max_') else []
+            others = _other_keys(value, classes) if option.startswith('max_') else []
             named = [name for name in value if name not in ('*', *others)]
             labels = labels_of(option, named, classes)
             spelling = {name: classes[label] for name, label in zip(named, labels)}
@@ -63,17 +64,10 @@ def spelled_as(classes: Sequence[str], options: Options) -> Options:
     return replace(options, **changed)
 
 
-def _other_keys(limits: dict[str, float], classes: Sequence[str], options: Options) -> list[str]:
-    """Those that name no class, but the pooled rate or a slice of the images."""
-    find, columns = class_finder(classes), list(map(column_key, options.columns))
-    others = [key for key in limits if (key.lower() == 'all' or ':' in key) and find(key) < 0]
-    for column in (key.partition(':')[0] for key in others if ':' in key):
-        if column_key(column) not in columns:
-            raise InputError(
-                f'a limit names the column {column!r}, which is not a column of attributes'
-                + (suggestion(column, options.columns) if columns else ': set attributes')
-            )
-    return others
+def _other_keys(limits: dict[str, float], classes: Sequence[str]) -> list[str]:
+    """Those that name no class, but the pooled rate or a slice."""
+    find = class_finder(classes)
+    return [key for key in limits if (key.lower() == 'all' or ':' in key) and find(key) < 0]
 
 
 def select(data: Dataset, options: Options) -> Dataset:
@@ -98,8 +92,30 @@ def select(data: Dataset, options: Options) -> Dataset:
         ignored |= objects.flags('difficult')
     if options.protocol == 'coco' and objects.has('crowd'):
         ignored = crowd  # pycocotools counts an object with `ignore: 1` like any other.
-    objects = objects.with_columns(ignored=ignored, crowd=crowd).in_order()
+    objects = _with_exact_regions(objects.with_columns(ignored=ignored, crowd=crowd), detections)
+    check_columns(objects, options)
+    if options.ignore_where:
+        met, notes = meeting(as_scored(objects, detections), options.ignore_where)
+        objects, data = objects.with_columns(ignored=ignored | met), data.noting(*notes)
+    objects = objects.in_order()
     return replace(data, classes=classes, objects=objects, detections=detections, left_out=left_out)
+
+
+def _with_exact_regions(objects: Boxes, detections: Boxes) -> Boxes:
+    """A turned region would otherwise become the horizontal box around it."""
+    if objects.coords.shape[1] == 4 or not detections.is_horizontal or objects.has('moments'):
+        return objects
+    is_region = objects.label == EVERY_CLASS
+    is_region[exact_rows(objects)] = False
+    rows = np.flatnonzero(is_region)
+    rows = rows[areas(enclosing(objects.coords[rows])) > 1.000001 * areas(objects.coords[rows])]
+    if not len(rows):
+        return objects
+    polygons = (
+        objects.get('polygon').copy() if objects.has('polygon') else np.full(len(objects), None)
+    )
+    polygons[rows] = exact.of_boxes(objects.coords[rows])
+    return objects.with_columns(polygon=polygons)
 
 
 def as_scored(objects: Boxes, detections: Boxes) -> Boxes:

@@ -89,9 +89,16 @@ class Side:
             records.append({'img_id': img_id, **known, 'img_path': path})
             if not images.complete:
                 records[-1]['images_complete'] = False
+            if images.plane:
+                records[-1]['plane'] = images.plane
             if self.normalised:
                 records[-1]['normalised'] = True
-        keys = {**OPTIONAL_FIELDS, 'mask': 'masks', 'mask_score': 'mask_scores'}
+        keys = {
+            **OPTIONAL_FIELDS,
+            'mask': 'masks',
+            'mask_score': 'mask_scores',
+            'polygon': 'polygons',
+        }
         ignored = self.boxes.flags('ignored')
         by_suffix = {'': ~ignored, '_ignore': ignored} if ignored.any() else {'': ~ignored}
         for suffix, chosen in by_suffix.items():
@@ -104,6 +111,9 @@ class Side:
                 if column is not None:
                     for record, start, stop in zip(records, edges, edges[1:]):
                         record[key + suffix] = column[start:stop]
+            for name, column in boxes.attributes.items():
+                for record, start, stop in zip(records, edges, edges[1:]):
+                    record.setdefault(f'attributes{suffix}', {})[name] = column[start:stop]
         return records
 
 
@@ -128,7 +138,7 @@ class Dataset:
     objects: Boxes
     detections: Boxes  # Until the selection, their labels may lie outside the class list.
     tested: np.ndarray  # For each image, whether the predictions name it.
-    in_pixels: bool = True  # Otherwise coordinates are shares of the image's width and height.
+    in_pixels: bool = True  # Otherwise they are shares of the image, or metres on a map.
     notes: Sequence[Note] = ()
     names_silent_images: bool = False  # The predictions name one on which they have no box.
     left_out: int = 0  # The detections that had a label outside the class list.

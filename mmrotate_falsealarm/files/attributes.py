@@ -1,11 +1,14 @@
-"""Columns about each image, from a spreadsheet or a dict."""
+"""Columns about each image, from a spreadsheet or a dict, and the values in any such column."""
 
 from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from numbers import Real
 from typing import Any, Callable, Mapping, NamedTuple
+
+import numpy as np
 
 from ..messages import InputError, at
 from .outputs import PathLike
@@ -14,6 +17,7 @@ from .source import Encodings, single_file
 
 MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
 _NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|tbd|[-?？]+', re.I)  # Such as #DIV/0!.
+_TRUTHS = ('True', 'False', 'TRUE', 'FALSE')
 _IMAGE_COLUMNS = ('image', 'imageid', 'imgid', 'filename')
 
 
@@ -87,6 +91,29 @@ def _typed(
                     pixel_count(text or '0', number)
         columns[name] = values if words or name == 'scene' else numbers
     return columns
+
+
+def typed_column(cells: Any, number: Callable[[str], float] = float) -> np.ndarray:
+    """Of objects: numbers with NaN for no value, or else text with None."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in 'iuf':
+        is_narrow = cells.dtype.kind == 'f' and cells.itemsize < 8  # Its 0.7 must equal 0.7.
+        return (cells.astype(str) if is_narrow else cells).astype(float)
+    listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    texts = {cell: _as_text(cell) for cell in set(listed)}
+    words = {
+        cell: None if _NO_VALUE.fullmatch(text) else text.lower() if text in _TRUTHS else text
+        for cell, text in texts.items()
+    }
+    numbers = {cell: word and _as_number(word, number) for cell, word in words.items()}
+    if all(numbers[cell] is not None for cell, word in words.items() if word):
+        return np.array([numbers.get(cell) for cell in listed], float)
+    return np.array([words.get(cell) for cell in listed], object)
+
+
+def value_key(word: str) -> str:
+    """Typed by hand, one word comes in several spellings."""
+    word = unicodedata.normalize('NFKC', word).strip().casefold().rstrip('.。')
+    return re.sub(r'(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\w)[\s_-]+(?=[^\W\d])', '', word)
 
 
 def _as_number(text: str, number: Callable[[str], float]) -> float | None:

@@ -10,7 +10,9 @@ from typing import Any, Iterator
 import numpy as np
 
 from ..messages import InputError
+from .earth import DEGREES, on_globe, wrapped
 from .outputs import PathLike
+from .polygons import shapely
 
 _POLAR = 80  # Degrees of latitude, beyond which longitudes change too fast for a spline.
 _CACHE = 64 << 20  # Bytes. GDAL's own default is a twentieth of the machine's memory.
@@ -41,47 +43,77 @@ def raster(path: PathLike) -> Iterator[Any]:
         raise InputError(f'{path}: cannot be read as an image ({error})') from None
 
 
-def on_earth(path: PathLike, points: np.ndarray) -> np.ndarray | None:
-    """The longitude and latitude of (n, 2) points, where (0, 0) is the image's top left corner.
+class Georeference:
+    """Between an image's pixels, where (0, 0) is its top left corner, and degrees.
 
-    None if the image has no georeference.
+    Ground control points are joined by a thin-plate spline, since one polynomial is hundreds of
+    metres off on Sentinel-1. Use :func:`georeference` to make one.
     """
-    with raster(path) as dataset:
-        controls, crs = dataset.gcps  # As SAR products have them in place of a transform.
-        if dataset.crs and not dataset.transform.is_identity:
-            crs, places = dataset.crs, np.column_stack(dataset.transform * tuple(points.T))
-        elif crs:
-            crs, places = _by_control_points(path, controls, crs, points)
+
+    def __init__(self, dataset: Any) -> None:
+        self.size, self._path = (dataset.width, dataset.height), dataset.name
+        controls, self._system = dataset.gcps
+        self._transform = None
+        if _has_transform(dataset):
+            self._transform, self._system = dataset.transform, dataset.crs
+            self._places = np.array([dataset.transform * tuple(np.divide(self.size, 2))])
+            return
+        self._pixels, first = np.unique([(c.col, c.row) for c in controls], True, axis=0)
+        self._places = np.array([(c.x, c.y) for c in controls])[first]
+        if self._system.is_geographic and abs(self._places[:, 1]).max() > _POLAR:
+            polar = require_rasterio().CRS.from_epsg(3413 if self._places[0, 1] > 0 else 3031)
+            self._places, self._system = _transformed(self._system, polar, self._places), polar
+        self._places = self._unbroken(self._places)
+
+    def _unbroken(self, places: np.ndarray) -> np.ndarray:
+        """A scene across the 180th meridian has 179 beside -179."""
+        if self._system.is_geographic:
+            places[:, 0] = wrapped(places[:, 0], self._places[0, 0])
+        return places
+
+    def _spline(self, known: np.ndarray, wanted: np.ndarray, points: np.ndarray) -> np.ndarray:
+        from scipy.interpolate import RBFInterpolator
+
+        try:
+            return RBFInterpolator(known, wanted)(points)
+        except (ValueError, np.linalg.LinAlgError):
+            problem = 'its ground control points are too few, or in a line'
+            raise InputError(f'{self._path}: {problem}') from None
+
+    def degrees(self, pixels: np.ndarray) -> np.ndarray:
+        if self._transform:
+            places = np.column_stack(self._transform * tuple(pixels.T))
         else:
-            return None
-    places = _transformed(crs, 'EPSG:4326', places)
-    places[:, 0] -= 360 * np.round(places[:, 0] / 360)
-    return places
+            places = self._spline(self._pixels, self._places, pixels)
+        lon, lat = _transformed(self._system, DEGREES, places).T
+        return np.column_stack([wrapped(lon), lat])
+
+    def pixels(self, degrees: np.ndarray) -> np.ndarray:
+        places = self._unbroken(_transformed(DEGREES, self._system, degrees))
+        if self._transform:
+            return np.column_stack(~self._transform * tuple(places.T))
+        return self._spline(self._places, self._pixels, places)
+
+    def footprint(self, margin: float = 0) -> Any:
+        """In degrees. The margin is a share of the image."""
+        geos, size = shapely(), np.array(self.size)
+        border = geos.segmentize(geos.box(*-margin * size, *(1 + margin) * size), size.max() / 50)
+        return on_globe(np.array([geos.transform(border, self.degrees)]))[0]
 
 
-def _transformed(crs: Any, other: Any, points: np.ndarray) -> np.ndarray:
+def _has_transform(dataset: Any) -> bool:
+    return bool(dataset.crs) and not dataset.transform.is_identity
+
+
+def georeference(path: PathLike) -> Georeference | None:
+    with raster(path) as dataset:
+        return Georeference(dataset) if _has_transform(dataset) or dataset.gcps[1] else None
+
+
+def _transformed(system: Any, other: Any, points: np.ndarray) -> np.ndarray:
     from rasterio import warp
 
-    return np.column_stack(warp.transform(crs, other, *points.T))
-
-
-def _by_control_points(
-    path: PathLike, controls: Any, crs: Any, points: np.ndarray
-) -> tuple[Any, np.ndarray]:
-    """A thin-plate spline, since one polynomial is hundreds of metres off on Sentinel-1."""
-    from scipy.interpolate import RBFInterpolator
-
-    pixels, first = np.unique([(c.col, c.row) for c in controls], axis=0, return_index=True)
-    places = np.array([(c.x, c.y) for c in controls])[first]
-    if crs.is_geographic and abs(places[:, 1]).max() > _POLAR:
-        polar = 'EPSG:3413' if places[0, 1] > 0 else 'EPSG:3031'
-        crs, places = polar, _transformed(crs, polar, places)
-    elif crs.is_geographic:  # A scene across the 180th meridian has 179 beside -179.
-        places[:, 0] -= 360 * np.round((places[:, 0] - places[0, 0]) / 360)
-    try:
-        return crs, RBFInterpolator(pixels, places)(points)
-    except (ValueError, np.linalg.LinAlgError):
-        raise InputError(f'{path}: its ground control points are too few, or in a line') from None
+    return np.column_stack(warp.transform(system, other, *points.T)).reshape(-1, 2)
 
 
 def write_png(path: PathLike, pixels: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from ..messages import InputError
 from .outputs import MARK, FileKind, PathLike, is_stream
 
 _CSV_START = rb'\A(\xef\xbb\xbf)?'
-_LAST_COLUMNS = rb'score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4\r?\n'
+_LAST_COLUMNS = rb'score,iou,other_class,x1,y1,x2,y2,x3,y3,x4,y4[,\r\n]'
 
 JSON = FileKind(('.json',), rb'\A\s*\{\s*"format_version": \d+,\s*"version": "')
 ERRORS = FileKind(('.csv',), _CSV_START + rb'kind,cause,img_id,class,' + _LAST_COLUMNS, True)

@@ -21,9 +21,17 @@ def is_pattern(path: PathLike) -> bool:
     return '*' in os.fspath(path) and not os.path.exists(path)
 
 
+def is_layer_of_package(path: PathLike) -> bool:
+    return Path(path).parent.suffix.lower() == '.gpkg' and Path(path).parent.is_file()
+
+
 def is_input(word: str) -> bool:
     """Whether a word of the command names files."""
-    return os.path.exists(word) or (word.count('*') == 1 and any(matches(word)))
+    return (
+        os.path.exists(word)
+        or is_layer_of_package(word)
+        or (word.count('*') == 1 and any(matches(word)))
+    )
 
 
 def matches(pattern: PathLike) -> Iterator[tuple[Path, str]]:

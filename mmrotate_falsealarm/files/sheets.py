@@ -14,6 +14,7 @@ from ..messages import InputError
 from .rows import LONGEST_LINE, SEPARATORS, Block, blocks_of, split_titles
 from .source import File, Source
 
+_NUMERIC = r'[-+\d.,eE]+|(?i:(multi)?(polygon|point)\b.+)'  # A number, or WKT.
 _THOUSANDS = re.compile(r'[1-9]\d{0,2}[.,]\d{3}')
 _GROUPED = re.compile(r'[-+]?[1-9]\d{0,2}([ \xa0\u202f\'’]\d{3})+([.,]\d+)?')
 _BOTH_MARKS = re.compile(r'[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+')  # As in 1,200.5.
@@ -94,7 +95,7 @@ def read_by_place(source: Source, file: File, columns: int, numeric: Sequence[in
         if cells == list(map(str, range(columns))):  # As pandas heads columns without names.
             return 0
         lists_image = len(cells) == columns and not any(values) and '.' in ''.join(cells)
-        has_numbers = 2 * sum(bool(re.fullmatch(r'[-+\d.,eE]+', v)) for v in values) >= len(numeric)
+        has_numbers = 2 * sum(bool(re.fullmatch(_NUMERIC, v)) for v in values) >= len(numeric)
         return (1 + (len(cells) == columns)) * (has_numbers or lists_image)
 
     def best(line: str) -> tuple[int, str]:

@@ -16,13 +16,19 @@ from ..messages import InputError, printable
 from .folders import files_in, is_hidden
 from .mask_planes import MASK_SUFFIXES
 from .outputs import PathLike
-from .patterns import is_pattern, matches
+from .patterns import is_layer_of_package, is_pattern, matches
 from .pictures import IMAGE_SUFFIXES
 
 MAX_BYTES = 2 << 30  # Of one input, unpacked. A million detections take about 80 MB.
 MAX_ROWS = 10_000_000  # Of one input. LVIS's validation set, at 300 detections an image, has 6e6.
 
 Encodings = Union[str, Mapping[str, str]]  # One for all inputs, or by input with '*' for the rest.
+SIDECARS = (
+    '.shx',
+    '.dbf',
+    '.prj',
+    '.cpg',
+)  # Of a Shapefile, which cannot do without the first two.
 
 _BLOCK = 1 << 18  # Bytes: few enough to stay in the cache.
 _SHORTEST_ROW = 10  # Bytes.
@@ -52,6 +58,8 @@ class Source:
         passed_over: Those that :meth:`keep` has left out.
         images: The images that lie among the files of a folder.
         format, columns: What the user says that it is, and the roles of a table's columns.
+        named_roles: The roles that the user gives to single columns, by the key of their name.
+        layer: That of a GeoPackage, which the path names as if the file were a folder.
         on_read: Called with the number of bytes, each time some are read.
     """
 
@@ -62,6 +70,8 @@ class Source:
         self.encoding = encoding = self.named_encoding or by_input.get('*', 'utf-8')
         self.format: str | None = None
         self.columns: list[str] | None = None
+        self.named_roles: dict[str, str] = {}
+        self.layer = self.path.name if is_layer_of_package(path) else None
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
         self.images: list[Path] = []
@@ -72,6 +82,9 @@ class Source:
             raise InputError(f'--encoding: unknown text encoding {encoding!r}') from None
         if is_pattern(path):
             self.is_single, self.files = False, self._matching_files()
+            return
+        if self.layer:
+            self.is_single, self.files = True, [File.on_disk(self.path.parent)]
             return
         if not self.path.exists():
             raise InputError(f'{self.path}: no such file or folder')
@@ -101,6 +114,22 @@ class Source:
                 f'{MAX_BYTES >> 30} GiB'
             )
         return self.files
+
+    @property
+    def sidecars(self) -> list[File]:
+        """The further files of the Shapefiles that are read."""
+        stems = {
+            PurePath(file.name).with_suffix('') for file in self.files if file.suffix == '.shp'
+        }
+        others = self.passed_over
+        if stems and (self.is_single or is_pattern(self.path)):
+            paths = (
+                Path(f'{stem}{end}') for stem in stems for s in SIDECARS for end in (s, s.upper())
+            )
+            others = list({p.resolve(): File.on_disk(p) for p in paths if p.is_file()}.values())
+        return [
+            f for f in others if f.suffix in SIDECARS and PurePath(f.name).with_suffix('') in stems
+        ]
 
     def image_files(self) -> list[File]:
         """All that could be masks."""
@@ -147,9 +176,10 @@ class Source:
 
         if self.path.suffix.lower() == '.zip' and self.path.is_file():
             return digest(File.on_disk(self.path))
-        if [file.name for file in self.files] == [str(self.path)]:
-            return digest(self.files[0])
-        lines = sorted((PurePath(file.name).name, digest(file)) for file in self.files)
+        files = [*self.files, *self.sidecars]
+        if self.layer or [file.name for file in files] == [str(self.path)]:
+            return digest(files[0])
+        lines = sorted((PurePath(file.name).name, digest(file)) for file in files)
         return hashlib.sha256(''.join(f'{d}  {name}\n' for name, d in lines).encode()).hexdigest()
 
     def _matching_files(self) -> list[File]:

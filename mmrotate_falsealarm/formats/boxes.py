@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..data.columns import as_objects
+from ..data.columns import Boxes, as_objects
 from ..data.names import stem_of
+from ..geometry import exact
 from ..geometry.shapes import corners, faults, from_xywh, join, smallest_rectangle
 from ..messages import InputError
 from ..reading_flags import ANGLE_UNITS
@@ -62,6 +64,15 @@ def mask_columns(masks: Mapping[int, tuple[Any, bool]], rows: int) -> dict[str, 
     given, bare = zip(*masks.values())
     column[list(masks)], is_bare[list(masks)] = as_objects(given), bare
     return {'mask': column, 'bare': is_bare if is_bare.any() else None}
+
+
+def with_shapes(boxes: Boxes, shapes: np.ndarray) -> Boxes:
+    """With Shapely's points and polygons in the place of their boxes."""
+    coords, point, polygon = exact.as_boxes(shapes)
+    return replace(boxes, coords=coords).with_columns(
+        point=point if point.any() else None,
+        polygon=polygon if len(exact.present(polygon)) else None,
+    )
 
 
 def outline(numbers: Sequence[float], reading: Reading) -> list[float]:

@@ -1,21 +1,30 @@
 """COCO's annotation file."""
 
 # No postponed annotations here: msgspec reads the types of the fields at run time.
+import json
 import math
+import re
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple, Union
+from operator import attrgetter
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple, Union
 
 import msgspec
+import numpy as np
 
+from ..data.names import class_key
+from ..files.json_xml import decode_json, has_keys
 from ..files.source import Source, single_file
 from ..geometry.masks import is_outline, parts_of
 from ..messages import InputError, at, some
 from .boxes import outline, rotated_by
-from .collector import Collector, is_set
-from .json_xml import decode_json, has_keys
+from .collector import REGION, Collector, attribute_columns, is_set, polygon_of
 from .reader import LABELS, Format, ParsedInput, Reading
 
 Id = Union[int, str, float]
+_FIRST_ANNOTATIONS = 200
+_GAP = re.compile(r'[\s,]*')
 _VALUES = 'area', 'crowd', 'ignored', 'difficult'
 
 
@@ -60,10 +69,40 @@ class _Annotation(_Box, gc=False):
     segmentation: Any = None
 
 
-def _file_of(annotation: type) -> Any:
+def _file_of(annotation: type, further: Sequence[str]) -> Any:
+    """The further fields get names of their own, as theirs may be anything."""
+    names = {f'own_{k}': name for k, name in enumerate(further)}
+    own = [(name, Any, None) for name in names]
+    annotation = msgspec.defstruct(
+        'Annotation', own, bases=(annotation,), rename=names, kw_only=True
+    )
     fields = {'images': _Image, 'categories': _Category, 'annotations': annotation}
     lists: Any = [(name, List[entry], []) for name, entry in fields.items()]  # type: ignore[valid-type]
     return msgspec.defstruct('File', lists)
+
+
+def _further_fields(source: Source, reading: Reading) -> List[str]:
+    """Those that the first annotations have, and those that an option names."""
+    text, names = source.text(source.files[0]), {}
+    found = re.search(r'"annotations"\s*:\s*\[', text)
+    place, decoder = found.end() if found else len(text), json.JSONDecoder()
+    with suppress(ValueError, AttributeError, RecursionError):  # The list ends, or is damaged.
+        for _ in range(_FIRST_ANNOTATIONS):
+            entry, place = decoder.raw_decode(text, _GAP.match(text, place).end())  # type: ignore[union-attr]
+            names.update({k: v for k, v in entry.items() if not isinstance(v, (list, dict))})
+    listed = dict.fromkeys([*names, *sorted(reading.named_columns)])
+    return [name for name in listed if name not in (*_Annotation.__struct_fields__, 'id')]
+
+
+def _attributes(entries: List[Any], further: List[str]) -> Dict[str, List[Any]]:
+    by_row = {row: e.attributes for row, e in enumerate(entries) if type(e.attributes) is dict}
+    columns = attribute_columns(by_row, len(entries))
+    for k, name in enumerate(further):
+        values = map(attrgetter(f'own_{k}'), entries)
+        cells = [None if isinstance(value, (list, dict)) else value for value in values]
+        if any(cell is not None for cell in cells):
+            columns[name] = cells
+    return {k: v for k, v in columns.items() if k not in ('rotation', 'difficult', 'ignore')}
 
 
 def read_categories(path: str) -> Dict[Any, str]:
@@ -87,19 +126,30 @@ def _holds(source: Source) -> Optional[str]:
     return LABELS if len(source.files) == 1 and has_keys(source, 'images', 'annotations') else None
 
 
-def _read(source: Source, reading: Reading) -> ParsedInput:
-    source.limit_rows(b'{')
-    file = source.files[0]
+def _decoded(source: Source, reading: Reading, further: List[str]) -> Tuple[Any, Set[Id]]:
+    """The file, and the ids of the categories that mark regions to ignore."""
     # Polygons are most of a COCO file, so they are not decoded where each bbox is enough.
-    is_plain = reading.horizontal and not reading.masks
-    data = decode_json(source, file, _file_of(_Box if is_plain else _Annotation))
-    if is_plain and not all(entry.bbox for entry in data.annotations):
-        data = decode_json(source, file, _file_of(_Annotation))
+    file, is_plain = source.files[0], reading.horizontal and not reading.masks
+    data = decode_json(source, file, _file_of(_Box if is_plain else _Annotation, further))
+    names = {category.id: str(category.name) for category in data.categories}
+    regions = {
+        k for k, name in names.items() if name == REGION or class_key(name) in reading.regions
+    }
+    if is_plain and not all(e.bbox and e.category_id not in regions for e in data.annotations):
+        data = decode_json(source, file, _file_of(_Annotation, further))
     if any(image.neg_category_ids is not None for image in data.images):
         raise InputError(
             f'{file.name}: holds labels of LVIS, which are not scored. That benchmark does not '
             'label every class in every image, so right detections would count as false alarms.'
         )
+    return data, regions
+
+
+def _read(source: Source, reading: Reading) -> ParsedInput:
+    source.limit_rows(b'{')
+    file = source.files[0]
+    further = _further_fields(source, reading)
+    data, regions = _decoded(source, reading, further)
     flagged = (e for e in data.annotations if e.attributes or e.difficult is not None)
     columns = _VALUES if any(_flag(e, 'difficult') is not None for e in flagged) else _VALUES[:-1]
     with at(f'{file.name}, categories'):
@@ -122,6 +172,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
             is_bare = type(mask) is dict and not has_box(entry)
             if mask and (is_bare or (reading.masks and is_outline(mask))):
                 collector.add_mask(row, mask, is_bare)
+            if entry.category_id in regions and isinstance(mask, list) and is_outline(mask):
+                parts = (part for part in parts_of(mask) if np.size(part) > 4)
+                collector.add_polygon(row, list(map(polygon_of, parts)))
             box = [0] * 4 if is_bare and mask else _box(entry, reading)
             rows.append(
                 (images[entry.image_id], names[categories[entry.category_id]], box, *_values(entry))
@@ -134,7 +187,10 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     about: Dict[str, Any] = dict(
         in_label_order=True, categories=_by_id(data.categories), box_format='xywh'
     )
-    return collector.parsed(where=where, **about)
+    parsed = collector.parsed(where=where, **about)
+    return replace(
+        parsed, boxes=parsed.boxes.with_attributes(_attributes(data.annotations, further))
+    )
 
 
 def _flag(entry: _Box, name: str) -> Any:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections import defaultdict
 from itertools import chain
-from typing import Any, Callable, Iterable, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from ..data.columns import Boxes, Images
+from ..data.columns import Boxes, Images, as_objects
 from ..data.names import MAX_CLASSES, class_key
+from ..files.polygons import mended, shapely
 from ..geometry.shapes import corners
 from ..messages import InputError, Note, at, some, warning
 from .boxes import around, assemble, mask_columns
@@ -28,6 +30,8 @@ class Part(NamedTuple):
     values: dict[str, float]
     group: Any = None
     mask: Any = None  # One of a mask's parts, where masks are wanted.
+    attributes: Mapping[str, Any] = {}
+    shape: Callable[[], Any] | None = None  # Gives its exact polygon, if it is more than its box.
 
 
 def is_set(text: Any) -> bool:
@@ -63,6 +67,8 @@ class Collector:
         self._image, self._label, self._widths = array('i'), array('i'), array('b')
         self._numbers, self._regions = array('d'), array('q')
         self._masks: dict[int, tuple[Any, bool]] = {}
+        self._attributes: dict[int, Mapping[str, Any]] = {}
+        self._polygons: dict[int, Any] = {}
         self._columns = {name: array('d') for name in columns}
         for name in classes:
             self.label_of(name, '')
@@ -117,6 +123,21 @@ class Collector:
         """Give it to a box. ``bare`` says that the file has no such box."""
         self._masks[row] = mask, bare
 
+    def add_attributes(self, row: int, attributes: Mapping[str, Any]) -> None:
+        if attributes and row < len(self):
+            self._attributes[row] = attributes
+
+    def is_region(self, name: str) -> bool:
+        regions = self._reading.regions
+        return 'score' not in self._columns and (
+            name == REGION or bool(regions and class_key(name) in regions)
+        )
+
+    def add_polygon(self, row: int, shapes: Sequence[Any]) -> None:
+        """The exact shape of a region to ignore. It was drawn by hand, so its edges may cross."""
+        if not (whole := shapely().union_all(list(map(mended, shapes)))).is_empty:
+            self._polygons[row] = whole
+
     def add_parts(self, image: int, parts: Sequence[Part]) -> None:
         objects: dict[Any, list[Part]] = {}
         for number, part in enumerate(parts):
@@ -131,6 +152,13 @@ class Collector:
                 values = {key: max(part.values[key] for part in group) for key in first.values}
                 before = len(self._label)
                 self.add(image, first.name, box, first.place, **values)
+                self.add_attributes(
+                    before, {k: v for p in group[::-1] for k, v in p.attributes.items()}
+                )
+                if self.is_region(first.name) and (len(group) > 1 or first.shape):
+                    self.add_polygon(
+                        before, [part.shape() if part.shape else _box_of(part) for part in group]
+                    )
                 if any(part.mask is not None for part in group) and len(self._label) > before:
                     self.add_mask(before, list(map(_mask_of, group)), bare='score' in values)
 
@@ -185,11 +213,33 @@ class Collector:
         image, label = np.asarray(self._image), np.asarray(self._label)
         of_masks = mask_columns(self._masks, len(label))
         boxes = Boxes(image, coords, label, score).with_columns(point=point, **columns, **of_masks)
+        boxes = boxes.with_attributes(attribute_columns(self._attributes, len(label)))
+        if self._polygons:
+            polygons = as_objects([self._polygons.get(row) for row in range(len(label))])
+            boxes = boxes.with_columns(polygon=polygons)
         images = Images.of(*zip(*self._images)) if self._images else Images.of([])
         facts.update(notes=[*notes, *self._line_notes()], angles=unit, origins=self._origins)
         parsed = ParsedInput(images, boxes, self._classes, **facts)
         declared, others = self._classes[: self._declared], self._classes[self._declared :]
         return parsed.labelled_as([*declared, *sorted(others, key=class_key)])
+
+
+def attribute_columns(by_row: Mapping[int, Mapping[str, Any]], count: int) -> dict[str, list[Any]]:
+    """Lists and dicts are no values of a column."""
+    columns: dict[str, list[Any]] = defaultdict(lambda: [None] * count)
+    for row, attributes in by_row.items():
+        for name, value in attributes.items():
+            if not isinstance(value, (list, dict)):
+                columns[name][row] = value
+    return columns
+
+
+def polygon_of(numbers: Any) -> Any:
+    return shapely().Polygon(np.reshape(numbers, (-1, 2)))
+
+
+def _box_of(part: Part) -> Any:
+    return polygon_of(corners(np.resize(part.box, (1, max(len(part.box), 4))).astype(float)))
 
 
 def _mask_of(part: Part) -> Any:

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ..files.json_xml import parse_xml, xml_root_name
 from ..files.source import Source
 from ..geometry import masks
 from ..geometry.spans import placed
 from ..messages import InputError, at
 from .boxes import ellipse, ids_of_files, outline, rotated_by
-from .collector import REGION, Collector, Part, is_set
-from .json_xml import parse_xml, xml_root_name
+from .collector import REGION, Collector, Part, is_set, polygon_of
 from .reader import LABELS, Format, ParsedInput, Reading
 
 _FLAGS = {'difficult': 'difficult', 'iscrowd': 'crowd', 'ignore': 'ignored'}  # By attribute.
@@ -46,13 +46,23 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 if shape.tag == 'polyline':
                     collector.pass_over_line(label, place)
                     continue
-                stated = {a.get('name', '').lower(): a.text for a in shape.findall('attribute')}
-                flags: dict[str, float] = {k: is_set(stated.get(key)) for key, k in _FLAGS.items()}
-                mask = _mask(shape) if reading.masks else None
-                for box in _boxes(shape, reading):
-                    parts.append(Part(label, box, place, flags, group, mask))
+                parts += _parts(shape, Part(label, (), place, {}, group), reading)
         collector.add_parts(image, parts)
     return collector.parsed()
+
+
+def _parts(shape: Element, part: Part, reading: Reading) -> list[Part]:
+    own = {a.get('name', ''): a.text for a in shape.findall('attribute')}
+    stated = {name.lower(): text for name, text in own.items()}
+    own = {name: text for name, text in own.items() if name.lower() not in _FLAGS}
+    is_round = shape.tag in ('polygon', 'ellipse')
+    part = part._replace(
+        values={column: is_set(stated.get(name)) for name, column in _FLAGS.items()},
+        mask=_mask(shape) if reading.masks else None,
+        attributes={'occluded': shape.get('occluded'), **own},
+        shape=(lambda: polygon_of(_mask(shape))) if is_round else None,
+    )
+    return [part._replace(box=box) for box in _boxes(shape, reading)]
 
 
 def _numbers(shape: Element, *keys: str) -> list[float]:

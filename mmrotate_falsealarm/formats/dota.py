@@ -7,11 +7,11 @@ import re
 import numpy as np
 
 from ..data.names import Finder, class_finder
+from ..files.json_xml import first_text
 from ..files.rows import Rows, first_rows, is_number, malformed, numbers
 from ..files.source import File, Source
 from ..messages import at, some
 from .collector import Collector
-from .json_xml import first_text
 from .reader import LABELS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROW = '8 coordinates and a class name'

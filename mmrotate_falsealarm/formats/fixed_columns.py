@@ -1,4 +1,4 @@
-"""Formats with a text file for each image, whose columns are fixed. ``table.py`` reads them."""
+"""Formats with a text file for each image, whose columns are fixed. ``box_rows.py`` reads them."""
 
 from __future__ import annotations
 
@@ -122,13 +122,18 @@ def _read_kitti(source: Source, reading: Reading) -> ParsedInput:
         name, box, is_region = row[0], row[1][3:7], row[0].lower() == 'dontcare'
         if scored:
             return [] if is_region else [[name, *box, row[1][-1]]]
+        own = [] if is_region else row[1][:2]
         if name not in _NEIGHBOURS:
-            return [[REGION if is_region else name, *box, '0']]
+            return [[REGION if is_region else name, *box, '0', *(own or ['', ''])]]
         excused.append(name)
-        ignored = [_NEIGHBOURS[name], *box, '1']
-        return [[name, *box, '0'], ignored] if is_named(name) >= 0 else [ignored]
+        ignored = [_NEIGHBOURS[name], *box, '1', *own]
+        return [[name, *box, '0', *own], ignored] if is_named(name) >= 0 else [ignored]
 
-    reader = TableReader(['class', *_CORNERS, 'score' if scored else 'ignore'], reading)
+    reader = TableReader(
+        ['class', *_CORNERS, 'score' if scored else 'ignore'],
+        reading,
+        own={} if scored else {6: 'truncated', 7: 'occluded'},
+    )
     parsed = _read_files(source, reader, as_cells, f'{16 if scored else 15} fields')
     return parsed.noting(note('kitti_neighbours', count=len(excused))) if excused else parsed
 
@@ -161,11 +166,16 @@ def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
             others.append(category)
             return []
         name = _VISDRONE[category - 1] if category else REGION
-        return [[*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name]]
+        return [
+            [*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name, *fields[6:]]
+        ]
 
     roles = ['xmin', 'ymin', 'w', 'h', 'score' if scored else 'ignore', 'class']
     expected = 'left, top, width, height, score, category, truncation and occlusion'
-    parsed = _read_files(source, TableReader(roles, reading, _VISDRONE), as_cells, expected)
+    reader = TableReader(
+        roles, reading, _VISDRONE, {} if scored else {6: 'truncation', 7: 'occlusion'}
+    )
+    parsed = _read_files(source, reader, as_cells, expected)
     notes = [note('visdrone_others', count=len(others))] if others else []
     return replace(parsed, in_label_order=True, notes=[*parsed.notes, *notes])
 

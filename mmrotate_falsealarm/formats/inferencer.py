@@ -6,11 +6,11 @@ from typing import Any, Dict, List, Optional
 
 import msgspec
 
+from ..files.json_xml import decode_json, has_keys
 from ..files.source import Source
 from ..messages import at
 from .box_rows import numbers_as_labels
 from .collector import Collector
-from .json_xml import decode_json, has_keys
 from .reader import RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from ..data.columns import Boxes, Images, numbered
 from ..data.names import MAX_CLASSES
+from ..files.json_xml import decode_in_parts, first_text
 from ..files.source import Source
 from ..geometry.masks import is_outline
 from ..messages import InputError, at
 from .boxes import assemble, mask_columns, rotated_by
 from .coco import Entry, has_box, plain_id, refuse_loose_angle
 from .collector import narrowed
-from .json_xml import decode_in_parts, first_text
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAMES = 'file_name', 'category_name'

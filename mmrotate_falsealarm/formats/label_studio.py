@@ -11,11 +11,11 @@ from urllib.parse import unquote
 import msgspec
 
 from ..data.names import split_file_name
+from ..files.json_xml import decode_json, first_text
 from ..files.source import Source
 from ..messages import InputError, at, note
 from .boxes import ellipse, ids_of_files, outline
-from .collector import Collector, Part
-from .json_xml import decode_json, first_text
+from .collector import Collector, Part, polygon_of
 from .reader import LABELS, Format, ParsedInput, Reading
 
 # Answers about an image or a shape, which have no place of their own.
@@ -78,7 +78,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 if len(names) != 1:
                     raise ValueError(f'expected one label, found {names}')
                 collector.add_parts(
-                    image, [Part(str(names[0]), box, place, {}, None, _mask(region, reading))]
+                    image, [_part(region, Part(str(names[0]), box, place, {}), reading)]
                 )
     undone = len(tasks) - len(done)
     return collector.parsed([note('tasks_undone', count=undone)] if undone else [])
@@ -117,8 +117,11 @@ def _points(region: _Region) -> List[float]:
     return [end for x, y in region.value['points'] for end in (x * across, y * down)]
 
 
-def _mask(region: _Region, reading: Reading) -> Optional[List[float]]:
-    return _points(region) if reading.masks and region.type.startswith('polygon') else None
+def _part(region: _Region, part: Part, reading: Reading) -> Part:
+    if not region.type.startswith('polygon'):
+        return part
+    points = _points(region)
+    return part._replace(mask=points if reading.masks else None, shape=lambda: polygon_of(points))
 
 
 def _box(region: _Region, reading: Reading) -> List[float]:

@@ -4,6 +4,7 @@
 import base64
 import io
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Tuple, Union
 
@@ -11,16 +12,19 @@ import msgspec
 import numpy as np
 
 from ..data.names import split_file_name
-from ..files.labelme_shapes import LINES
+from ..files.json_xml import decode_json, has_keys
+from ..files.labelme_shapes import ERROR_FLAGS, LINES
 from ..files.mask_planes import read_plane
 from ..files.source import Source
+from ..files.zones import drawn_shape
 from ..geometry import drawn, masks
 from ..geometry.spans import Spans, placed
 from ..messages import at, note
 from .boxes import outline, upright
 from .collector import Collector, Part, is_set
-from .json_xml import decode_json, has_keys
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
+
+_KNOWN_FLAGS = ('iscrowd', 'difficult', 'ignore', *ERROR_FLAGS)
 
 
 class _Shape(msgspec.Struct):
@@ -28,6 +32,7 @@ class _Shape(msgspec.Struct):
     points: List[Tuple[float, float]]
     shape_type: Optional[str] = None
     flags: Optional[Dict[str, Any]] = None
+    attributes: Any = None  # X-AnyLabeling's.
     group_id: Any = None
     difficult: Any = None
     score: Optional[float] = None
@@ -64,10 +69,22 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                 elif shape.label != '_background_':  # LabelMe's name for what is no object.
                     box, values = _box(shape, reading), _values(shape, scored)
                     mask = _mask(shape, box, reading)
-                    parts.append(Part(str(shape.label), box, place, values, shape.group_id, mask))
+                    part = Part(str(shape.label), box, place, values, shape.group_id, mask)
+                    parts.append(part._replace(attributes=_attributes(shape), shape=_exact(shape)))
         collector.add_parts(image, parts)
     notes = [note('flagged_shapes', count=undecided)] if undecided else []
     return collector.parsed(omits_empty=True, has_lines=reading.scores_masks, notes=notes)
+
+
+def _attributes(shape: _Shape) -> Dict[str, Any]:
+    own = shape.attributes if isinstance(shape.attributes, dict) else {}
+    flags = (shape.flags or {}).items()
+    return {**own, **{name: value for name, value in flags if name not in _KNOWN_FLAGS}}
+
+
+def _exact(shape: _Shape) -> Any:
+    has_outline = (shape.shape_type or 'polygon') in ('polygon', 'circle')
+    return partial(drawn_shape, shape.shape_type, shape.points) if has_outline else None
 
 
 def _mask(shape: _Shape, box: List[float], reading: Reading) -> Any:

@@ -12,6 +12,8 @@ from ..checks.class_names import refuse_near_misses, refuse_strangers
 from ..data.masks import with_bare_marked
 from ..data.pixels import in_one_unit
 from ..data.sides import Doubts, are_bare
+from ..files.layers import LAYER_SUFFIXES
+from ..files.layers import is_layer as is_map_layer
 from ..files.mask_planes import MASK_SUFFIXES
 from ..files.mended import are_mended
 from ..files.outputs import PathLike
@@ -23,14 +25,15 @@ from ..options import DECLARATIONS, Options, parse_options
 from ..progress import progress_bar
 from ..reading_flags import ReadingFlags, parse_flags
 from . import mask_images
-from .box_rows import SUFFIXES
 from .classes import given_classes, on_classes, refuse_mmrotates_order
+from .csv_tables import SUFFIXES
 from .endings import refuse_endings
 from .images import check_sizes, settle_images, with_files, wrong_folder
+from .maps import on_one_map
 from .mask_folders import has_masks_too
-from .reader import LABELS, RESULTS, Format, ParsedInput, Reading
+from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, reading_for
 from .recognise import as_masks, mask_or_other, opened, recognise
-from .roles import stated_roles
+from .roles import named_roles, stated_roles
 from .voc import as_loaded
 
 
@@ -99,6 +102,7 @@ def load_models(
     if flags.normalised:
         sides = [replace(side, normalised=side.boxes.are_small) for side in sides]
 
+    sides = on_one_map(sides, every, pictures, options.trust_inputs)
     refuse_mmrotates_order(flags.classes or [], sides)
     for model, source in zip(sides[1:], results):
         if labels and not options.merge_patches:
@@ -124,10 +128,11 @@ def load_models(
 
 
 def _reading(flags: ReadingFlags, options: Options, classes: list[str] | None) -> Reading:
-    return Reading(
-        RESULTS,
-        classes,
-        flags.angles,
+    return replace(
+        reading_for(options),
+        holds=RESULTS,
+        classes=classes,
+        angles=flags.angles,
         as_pycocotools=flags.as_in_training or options.protocol == 'coco',
         image_list=flags.image_list and read_lines(flags.image_list, flags.encoding),
         split=flags.split,
@@ -146,13 +151,27 @@ def _masks_last(pictures: list[Path], sources: list[Source]) -> list[Path]:
 
 
 def _give_columns(labels: Source | None, results: list[Source], columns: Mapping[str, Any]) -> None:
-    """Roles that name no input are for the predictions if they have a score, or else the labels."""
-    sources = [labels, *results] if labels else results
-    for source in sources:
-        is_meant = ('score' in stated_roles(columns.get('*', []))) == (source is not labels)
-        source.columns = for_input(columns, source.path) or (columns.get('*') if is_meant else None)
-        if source.columns and not (source.files and source.files[0].suffix in SUFFIXES):
-            raise InputError(f'--columns is for tables of text, and {source.path} holds none')
+    """Roles in order that name no input are for the predictions if they have a score, or else for
+    the labels. As ``ROLE:NAME``, they are for all tables, but a score only for predictions."""
+    for_all = columns.get('*', [])
+    for source in [labels, *results] if labels else results:
+        suffix, words = (
+            source.files[0].suffix if source.files else '',
+            for_input(columns, source.path),
+        )
+        is_layer = suffix in LAYER_SUFFIXES and is_map_layer(source)
+        if not words and (named := named_roles(for_all)):
+            is_usable = is_layer or suffix in SUFFIXES
+            pairs = named.items() if is_usable else ()
+            source.named_roles = {k: r for k, r in pairs if r != 'score' or source is not labels}
+            continue
+        if not words and ('score' in stated_roles(for_all)) == (source is not labels):
+            words = for_all
+        source.named_roles = named_roles(words or ())
+        source.columns = None if source.named_roles else words or None
+        if words and suffix not in SUFFIXES and not (is_layer and source.named_roles):
+            what = 'takes only ROLE:NAME' if is_layer else 'holds none'
+            raise InputError(f'--columns is for tables of text, and {source.path} {what}')
 
 
 def read_labels(path: PathLike, reading: Reading) -> ParsedInput:
@@ -182,6 +201,9 @@ def _read(
         scores_masks=are_masks_alone if reading.masks is None else reading.masks,
         only_large_angles=any(model.angles for model in models),
         horizontal=all(model.boxes.is_horizontal for model in models),
+        other_columns={
+            key: splits for model in models for key, splits in model.own_columns.items()
+        },
         known_classes=[name for model in models for name in model.classes or []],
     )
     if labels:
@@ -239,8 +261,8 @@ def _check_masks(
 
 
 def _introduced(side: ParsedInput, source: Source | None, first: Note) -> ParsedInput:
-    notes = [first]
-    if source and (names := [Path(file.name).name for file in source.passed_over]):
+    notes, read = [first], {file.name for file in source.sidecars} if source else set()
+    if source and (names := [Path(f.name).name for f in source.passed_over if f.name not in read]):
         folder = source.path.resolve().name
         notes.append(note('passed_over', path=folder, count=len(names), files=some(names, 3)))
     return replace(side, notes=[*notes, *side.notes], is_from_files=True)

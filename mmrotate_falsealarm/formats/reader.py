@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
+from ..data.names import class_key
 from ..data.sides import Side
+from ..files.sheets import column_key
 from ..files.source import File, Source
 from ..messages import InputError, Note
+from ..options import Options
 
 LABELS, RESULTS, EITHER = 'labels', 'results', 'either'
 
@@ -31,6 +34,19 @@ class Reading:
     scores_masks: bool = False  # It is known that they, and no boxes, will be scored.
     mask_values: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # By input.
     mask_thr: float | None = None
+    named_columns: frozenset[str] = frozenset()  # Of the objects, by the options.
+    # The keys of the results' own columns, and whether each varies within one image.
+    other_columns: Mapping[str, bool] = field(default_factory=dict)
+    regions: frozenset[str] = frozenset()  # The keys of the classes that mark regions to ignore.
+
+    def names(self, column: str) -> bool:
+        """Whether an option does."""
+        return column_key(column) in map(column_key, self.named_columns)
+
+
+def reading_for(options: Options) -> Reading:
+    regions = frozenset(map(class_key, options.ignore_classes))
+    return Reading(named_columns=frozenset(options.named_columns), regions=regions)
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,10 @@ class ParsedInput(Side):
     edited_as: str | None = None  # That of its format.
     keypoints: int = 0  # That follow each box in YOLO's rows.
     has_lines: bool = False  # LabelMe's lines are objects.
+    is_on_map: bool = False  # Points and polygons are in degrees, until `maps.py` has seen them.
+    own_columns: dict[str, bool] = field(default_factory=dict)  # As in `other_columns`.
     # About the images:
+    is_one_image: bool = False  # It is a layer that names no image.
     omits_empty: bool = False  # The tool saves nothing for an image without objects.
     may_omit_empty: bool = False  # Some tools that write this format do, and some do not.
     lists_tested: bool = False  # Predictions that name every image that the model ran on.

@@ -9,13 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Mapping
 
+from ..files.json_xml import first_text, xml_root_name
 from ..files.outputs import PathLike
 from ..files.rows import first_rows, is_number
 from ..files.source import Encodings, File, Source, for_input
 from ..messages import InputError, some, suggestion
 from . import (
-    box_rows,
     coco,
+    csv_tables,
     cvat,
     dota,
     fixed_columns,
@@ -23,6 +24,7 @@ from . import (
     json_results,
     label_studio,
     labelme,
+    map_layers,
     mask_images,
     pickles,
     tasks,
@@ -30,15 +32,27 @@ from . import (
     voc,
     yolo,
 )
-from .json_xml import first_text, xml_root_name
 from .mask_folders import has_masks_too
 from .reader import EITHER, LABELS, RESULTS, Format
 from .roles import columns_flag
 
 FORMATS: list[Format] = [  # They are tried in this order.
-    *(box_rows.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
-    *(label_studio.FORMAT, json_results.FORMAT, labelme.FORMAT, coco.FORMAT, inferencer.FORMAT),
-    *(box_rows.FORMAT, fixed_columns.MOT, fixed_columns.VISDRONE, fixed_columns.KITTI, dota.FORMAT),
+    *(csv_tables.STATED, tasks.FORMAT, yolo.DARKNET, voc.FORMAT, cvat.FORMAT),
+    *(
+        map_layers.FORMAT,
+        label_studio.FORMAT,
+        json_results.FORMAT,
+        labelme.FORMAT,
+        coco.FORMAT,
+        inferencer.FORMAT,
+    ),
+    *(
+        csv_tables.FORMAT,
+        fixed_columns.MOT,
+        fixed_columns.VISDRONE,
+        fixed_columns.KITTI,
+        dota.FORMAT,
+    ),
     *(yolo.FORMAT, fixed_columns.NAMED, pickles.FORMAT, ultralytics.FORMAT, mask_images.FORMAT),
 ]
 _NOT_DATA = ('classes', 'readme', 'license', 'predefined_classes')
@@ -46,7 +60,7 @@ _OTHER_FILES = {
     **dict.fromkeys(['.xls', '.xlsx', '.ods'], 'a spreadsheet (save it as CSV)'),
     **dict.fromkeys(['.pth', '.pt', '.onnx', '.ckpt'], 'a model (run it, and save its results)'),
     **dict.fromkeys(['.rar', '.7z', '.tar', '.gz', '.tgz'], 'an archive (unpack it)'),
-    **dict.fromkeys(['.geojson', '.shp', '.kml'], 'a map layer (save its boxes as CSV, in pixels)'),
+    **dict.fromkeys(['.kml', '.kmz', '.gml'], 'a map layer (save it as GeoJSON)'),
 }
 
 
@@ -67,7 +81,7 @@ def opened(
     if not source.is_single:
         files = [f for f in _of_a_run(source) if f.stem.lower().split('.')[0] not in _NOT_DATA]
         # On a tie, each format's usual suffix comes first, in the order of the formats.
-        listed = [f.suffixes for f in candidates if f.in_folders and f is not box_rows.STATED]
+        listed = [f.suffixes for f in candidates if f.in_folders and f is not csv_tables.STATED]
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])
         by_suffix = ([file for file in files if file.suffix == end] for end in suffixes)
         files = max(by_suffix, key=len, default=[])

@@ -1,10 +1,12 @@
-"""What each column of a table is for. One that could change the figures is never passed over."""
+"""What each column of a table is for. One without a role is a column about the boxes."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from typing import Any, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
+
+import numpy as np
 
 from ..files.sheets import column_key
 from ..messages import InputError, suggestion
@@ -21,9 +23,9 @@ _NAMES = {  # The usual names of each role, as `column_key` leaves them.
         'labels classes 类别 标签'
     ),
     'score': 'score scores confidence conf probability prob 置信度 分数',
-    'difficult': 'difficult difficulty isdifficult',
-    'crowd': 'iscrowd crowd',
-    'ignore': 'ignore ignored',
+    'difficult': 'difficult difficulty isdifficult diff 困难 难例',
+    'crowd': 'iscrowd crowd iscrowded',
+    'ignore': 'ignore ignored isignore isignored ignoreflag dontcare 忽略',
     'xmin': 'xmin left xtl',
     'ymin': 'ymin top ytl',
     'xmax': 'xmax right xbr',
@@ -32,7 +34,11 @@ _NAMES = {  # The usual names of each role, as `column_key` leaves them.
     'cy': 'cy ycenter ycentre centery centrey yc',
     'w': 'w bboxwidth boxwidth',
     'h': 'h bboxheight boxheight',
-    'angle': 'angle theta rotation angledeg angledegrees degrees anglerad angleradians radians',
+    'angle': 'angle theta rotation angledeg angledegrees degrees anglerad angleradians radians '
+    'rot rotationangle rotationdeg thetadeg thetarad',
+    'lon': 'lon long lng longitude detectlon 经度',
+    'lat': 'lat latitude detectlat 纬度',
+    'wkt': 'wkt polygonwktpix polygonwkt wktpix geometry',
     'width': 'imagewidth imgwidth width',
     'height': 'imageheight imgheight height',
     **{key: key for key in ('x', 'y', *(axis + k for axis in 'xy' for k in '01234'))},
@@ -48,18 +54,39 @@ _LAYOUTS = (  # The most exact comes first.
     ['xmin', 'ymin', 'w', 'h'],
     ['x', 'y'],
     ['cx', 'cy'],
+    ['wkt'],
+    ['lon', 'lat'],
 )
 _HARMLESS = re.compile(
-    r'(ann|annotation|box|bbox|object|det|detection|row|track|tracker)?id|index|unnamed\d*|no|序号|'
+    r'(ann|annotation|box|bbox|object|det|detection|row|track|tracker|building|osm)?id|index|unnamed\d*|fid|no|序号|'
     r'area|occluded|occlusion|truncated|truncation|pose|depth|channels|model|annotator|'
     r'(remark|comment|note|description)s?|备注|说明'
 )
-_OF_A_NAME = re.compile('video|clip|seq|cam|view|folder|dir|scene|patch|tile|page|视频|相机|文件夹')
-_FLAG_WORDS = {'', '0', '1', '0.0', '1.0', 'true', 'false', 'yes', 'no', 'y', 'n', '是', '否'}
+_OF_A_NAME = re.compile(
+    'video|clip|seq|cam|view|folder|dir|scene|patch|tile|page|date|视频|相机|文件夹'
+)
 
 
 def role_of(name: str) -> str | None:
     return _ROLE_OF.get(column_key(name))
+
+
+def roles_in(header: Sequence[str], named: Mapping[str, str]) -> list[Any]:
+    """``named`` has those that the user gives, which no other column then has."""
+    keys = list(map(column_key, header))
+    taken = {named[key] for key in keys if key in named}
+    return [
+        named.get(key) or (None if _ROLE_OF.get(key) in taken else _ROLE_OF.get(key))
+        for key in keys
+    ]
+
+
+def named_roles(words: Sequence[str]) -> dict[str, str]:
+    """Of ``--columns`` as ``ROLE:NAME``. Empty where it gives the role of each column in order."""
+    pairs = [word.partition(':')[::2] for word in words if ':' in word]
+    if 0 < len(pairs) < len(words):
+        raise InputError('--columns: give either the role of every column, or only ROLE:NAME')
+    return {column_key(name): stated_roles([role])[0] for role, name in pairs}
 
 
 def stated_roles(words: Sequence[str]) -> list[str]:
@@ -75,7 +102,7 @@ def stated_roles(words: Sequence[str]) -> list[str]:
 
 def with_box_sizes(roles: list[Any]) -> list[Any]:
     """``width`` and ``height`` are the image's, unless the box has no other size."""
-    if {'w', 'h', 'xmax', 'x2'} & set(roles):
+    if {'w', 'h', 'xmax', 'x2'} & set(roles) or not {'x', 'cx', 'xmin'} & set(roles):
         return roles
     renamed = list(roles)
     for size, side in (('width', 'w'), ('height', 'h')):
@@ -91,10 +118,10 @@ def layout_of(roles: Sequence[str | None]) -> list[str]:
     if layout is None:
         raise ValueError(
             'expected the columns of a box: xmin ymin xmax ymax, xmin ymin w h, cx cy w h [angle], '
-            'x1 y1 ... x4 y4, or x y for points'
+            'x1 y1 ... x4 y4, x y or lon lat for points, or wkt'
         )
     unused = {'angle', 'w', 'x3', 'y3'} & present - set(layout)
-    if len(layout) == 2 and 'w' in unused:
+    if layout[0] in ('x', 'cx') and len(layout) == 2 and 'w' in unused:
         raise ValueError('x y could be the corner or the centre: call them xmin ymin, or cx cy')
     if len(layout) == 4 and unused - {'w'}:
         raise ValueError('a rotated box needs cx cy w h angle, or all of x1 y1 ... x4 y4')
@@ -105,41 +132,41 @@ def columns_flag(path: Any, roles: Sequence[str | None]) -> str:
     return '--columns ' + shlex.quote(f'{path}={",".join(role or SKIP for role in roles)}')
 
 
-class UnusedColumn:
-    """Watches the cells of a column without a role, to say whether it could have one."""
+class OwnColumn(NamedTuple):
+    """One without a role, with a value for each box."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._values: set[str] = set()  # Up to a thousand.
-        self._of_image: dict[str, str] = {}
-        self._splits_images = False
+    name: str
+    values: np.ndarray  # As `typed_column` gives them.
+    image: np.ndarray
 
-    def see(self, cell: str, img_id: str) -> None:
-        if len(self._values) < 1000:
-            self._values.add(cell.lower())
-        self._splits_images |= self._of_image.setdefault(img_id, cell) != cell
+    @property
+    def _known(self) -> np.ndarray:
+        return self.values.astype(bool) if self.values.dtype == object else ~np.isnan(self.values)
 
-    def possible_role(self, roles: Sequence[str | None], layout: Sequence[str]) -> str | None:
-        key, filled = column_key(self.name), self._values - {''}
-        if not filled or (key and _HARMLESS.fullmatch(key)):
-            return None
-        try:
-            numbers = [float(value.rstrip('%°').replace(',', '.')) for value in filled]
-        except ValueError:
-            numbers = []
-        are_whole = all(number.is_integer() for number in numbers)
-        if not key and are_whole and numbers and min(numbers) in (0, 1) and len(numbers) > 2:
-            return None  # The row numbers of pandas or a spreadsheet.
-        if _OF_A_NAME.search(key):
-            return 'image'
-        if 'class' not in roles and are_whole:
-            return 'class'
-        if 'score' not in roles and not are_whole and 0 <= min(numbers) <= max(numbers) <= 1:
-            return 'score'
-        if self._values <= _FLAG_WORDS:
-            return 'ignore' if len(self._values) > 1 else None
-        if len(layout) == 4 and numbers and 0 < max(map(abs, numbers)) <= 360:
-            return 'angle'
-        if 'score' not in roles and len(filled) == 1 and '' in self._values:
-            return 'ignore'  # A mark in some rows.
-        return 'image' if self._splits_images and are_whole and '' not in self._values else None
+    @property
+    def is_empty(self) -> bool:
+        return not self._known.any()
+
+    @property
+    def _is_harmless(self) -> bool:
+        return self.is_empty or bool(_HARMLESS.fullmatch(column_key(self.name) or 'id'))
+
+    @property
+    def could_be_a_name(self) -> bool:
+        is_whole = self.values.dtype == object or not (self.values[self._known] % 1).any()
+        return is_whole and not self._is_harmless
+
+    @property
+    def holds_numbers(self) -> bool:
+        return self.values.dtype != object and not self._is_harmless
+
+    @property
+    def sounds_like_a_name(self) -> bool:
+        return bool(_OF_A_NAME.search(column_key(self.name)))
+
+    @property
+    def splits_images(self) -> bool:
+        if not self.could_be_a_name:
+            return False
+        cells = zip(self.image[self._known].tolist(), self.values[self._known].tolist())
+        return len(set(cells)) > len(np.unique(self.image[self._known]))

@@ -7,15 +7,25 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ..files.json_xml import parse_xml, xml_root_name
 from ..files.source import Source
 from ..messages import at, note
 from .boxes import outline, rotated_by, turned
 from .collector import Collector, is_set
-from .json_xml import parse_xml, xml_root_name
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 _ROOTS = ('annotation', 'HRSC_Image')
 _HOLDERS = ('robndbox', 'rotated_bndbox', 'polygon', 'bndbox')  # The most exact shape comes first.
+_KNOWN_TAGS = (
+    'name',
+    'difficult',
+    'iscrowd',
+    'ignore',
+    'probability',
+    'type',
+    'coordinate',
+    'angle',
+)
 _NAMED_CORNERS = ('left_top', 'right_top', 'right_bottom', 'left_bottom')
 _CORNERS = (
     [f'{axis}_{corner}' for corner in _NAMED_CORNERS for axis in 'xy'],
@@ -41,7 +51,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         image = collector.image(file.stem, None, size, root.findtext('Img_Resolution'))
         for number, entry in enumerate(root.iter('HRSC_Object' if is_hrsc else 'object'), 1):
             with at(f'{file.name}, object {number}') as place:
-                fields = _fields(entry)
+                fields, row = _fields(entry), len(collector)
                 if is_hrsc:  # Every Class_ID is a ship, as in MMRotate.
                     keys = 'mbox_cx', 'mbox_cy', 'mbox_w', 'mbox_h', 'mbox_ang'
                     name, box = 'ship', turned(*(float(fields[key]) for key in keys))
@@ -52,6 +62,7 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
                     name, box = fields['name'], _box(entry)
                 is_voc &= 'bndbox' in fields
                 collector.add(image, name, box, place, **_values(fields, scored))
+                collector.add_attributes(row, _attributes(entry, fields, is_hrsc))
     parsed = collector.parsed(may_omit_empty=True)
     return replace(parsed, is_voc=is_voc and parsed.boxes.is_horizontal)
 
@@ -61,6 +72,16 @@ def _values(fields: dict[str, str], scored: bool) -> dict[str, float]:
         return {'score': float(fields['probability'])}
     tags = {'difficult': 'difficult', 'crowd': 'iscrowd', 'ignored': 'ignore'}
     return {column: is_set(fields.get(tag)) for column, tag in tags.items()}
+
+
+def _attributes(entry: Element, fields: dict[str, str], is_hrsc: bool) -> dict[str, str]:
+    """Further tags, such as ``truncated``, and CVAT's attributes. HRSC2016's are about its box."""
+    own = {tag: text for tag, text in fields.items() if text and tag not in _KNOWN_TAGS}
+    if is_hrsc:
+        return {tag: text for tag, text in own.items() if tag in ('class_id', 'truncated')}
+    pairs = (_fields(element) for element in entry.findall('attributes/attribute'))
+    own.update({pair.get('name', ''): pair.get('value', '') for pair in pairs})
+    return {name: text for name, text in own.items() if name not in ('', 'rotation')}
 
 
 def _fair1m_box(entry: Element, fields: dict[str, str], reading: Reading) -> list[float]:

@@ -207,6 +207,34 @@ def _iou_of_rows(ps: np.ndarray, qs: np.ndarray, ious: np.ndarray) -> None:
         ious[k] = _iou(_row(ps, k), _row(qs, k))
 
 
+@kernel
+def shared_by_edges(
+    edges: np.ndarray, starts: np.ndarray, a: np.ndarray, b: np.ndarray, shared: np.ndarray
+) -> None:
+    """As :func:`_intersection`, for the polygons ``a[k]`` and ``b[k]`` with any number of edges.
+
+    Args:
+        edges: x0, y0, x1 and y1. Holes run against the outer rings, which all run one way.
+        starts: Of each polygon among them.
+    """
+    most = np.max(starts[1:] - starts[:-1])
+    others = np.empty((most, 5))
+    for k in range(len(shared)):
+        count, total, magnitude = starts[b[k] + 1] - starts[b[k]], 0.0, 0.0
+        for j in range(count):
+            row = edges[starts[b[k]] + j]
+            for column, value in enumerate(_edge(row[0], row[1], row[2], row[3])):
+                others[j, column] = value
+        for i in range(starts[a[k]], starts[a[k] + 1]):
+            edge = _edge(edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3])
+            for j in range(count):
+                if others[j, 0] < edge[2] and edge[0] < others[j, 2]:
+                    other = others[j, 0], others[j, 1], others[j, 2], others[j, 3], others[j, 4]
+                    between = _between(edge, other)
+                    total, magnitude = total + between, magnitude + abs(between)
+        shared[k] = abs(total) / 2 if abs(total) > 1e-14 * magnitude else 0.0
+
+
 # ---- Many boxes
 
 

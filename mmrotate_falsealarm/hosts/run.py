@@ -14,12 +14,14 @@ import numpy as np
 from .. import pipeline, report
 from ..checks.caveats import about_data
 from ..data.columns import Boxes, Images
-from ..data.image_facts import image_facts
+from ..data.image_facts import ImageFacts, image_facts
 from ..data.names import class_finder, class_list
 from ..data.pairing import pair
 from ..data.patches import scenes_of
+from ..data.properties import check_columns, column_named
 from ..data.selection import chosen_images, relabelling, select
 from ..data.sides import Dataset, Side
+from ..data.zones import NEEDS_AREA, placed_zones
 from ..files.outputs import unused
 from ..messages import InputError, Note, note
 from ..options import Options
@@ -36,6 +38,7 @@ from .stock_keys import coco_keys
 from .truth import LabelFiles, host_classes
 
 TEST = 'test'
+_NOTHING = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
 # The host's own evaluator treats these in the same way, so the log need not repeat them.
 _AS_THE_HOST = ('crowds', 'difficult_counted', 'difficult_ignored')
 
@@ -82,19 +85,38 @@ class Run:
         """Try the options about images on those of the data set, so that a slip shows at once."""
         options = self.options
         is_set = options.only_images or options.attributes or options.scene_pattern or options.gsd
-        if (is_set or options.level == 'scene') and self.settings.scores:
-            images = list_images()
-            if self._files:
-                images = self._files.of_run(images, horizontal=True).images
-            if options.only_images:
-                images = images.take(
-                    np.flatnonzero(chosen_images(images, options.only_images)).tolist()
-                )
-            facts = image_facts(images, options)
-            for limits in (limit for limit in options.limits.values() if isinstance(limit, dict)):
-                for key in limits:
-                    if ':' in key and class_finder(self.names)(key) < 0:
-                        images_of_slice(key, limits, facts)
+        is_named = options.zones or options.named_columns or 'fp_per_km2' in options.limits
+        if not ((is_set or is_named or options.level == 'scene') and self.settings.scores):
+            return
+        images, objects = list_images(), _NOTHING
+        if self._files:
+            truth = self._files.of_run(images, horizontal=True)
+            images, objects = truth.images, truth.boxes
+        if options.only_images:
+            images = images.take(
+                np.flatnonzero(chosen_images(images, options.only_images)).tolist()
+            )
+        facts = image_facts(images, options)
+        if 'fp_per_km2' in options.limits and facts.km2 is None:
+            raise InputError(NEEDS_AREA)
+        placed_zones(images, facts, options)
+        try:
+            self._check_slices(objects, facts)
+        except InputError as error:
+            if self._files or 'not a column' not in str(error):
+                raise
+            remedy = "For the objects' own columns, set the evaluator's ann_file to the labels."
+            raise InputError(f'{str(error).rstrip("?.")}. {remedy}') from None
+
+    def _check_slices(self, objects: Boxes, facts: ImageFacts) -> None:
+        check_columns(objects, self.options)
+        for rate, limits in self.options.limits.items():
+            for key in limits if isinstance(limits, dict) else ():
+                if ':' in key and class_finder(self.names)(key) < 0:
+                    known = [*facts.attributes, *objects.attributes]
+                    name = column_named(f'max_{rate}', key.partition(':')[0], known)
+                    if name in facts.attributes:
+                        images_of_slice(key, name, limits, facts)  # type: ignore[arg-type]
 
     def check_keeps_difficult(self, dataset: Any) -> None:
         is_kept = getattr(dataset, 'diff_thr', None) == 0 or 'XMLDataset' in ancestry(dataset)
@@ -114,8 +136,7 @@ class Run:
         images = predictions.images  # Only the detections are to be written.
         if self.options.merge_patches:
             images = Images.of(list(dict.fromkeys(map(str, scenes_of(images)))))
-        nothing = Boxes(np.empty(0, np.int32), np.empty((0, 4)), np.empty(0, np.int32))
-        return Side(images, nothing, self.names)
+        return Side(images, _NOTHING, self.names)
 
     def finish(self, truth: Side, predictions: Side, occasion: Occasion) -> dict[str, float]:
         """Write the files asked for, log the tables and return the figures."""

@@ -17,7 +17,7 @@ from ..files.pictures import images_in
 from ..formats.coco import read_categories
 from ..formats.images import with_files, with_sizes, without_untested
 from ..formats.loading import read_labels, with_difficult_ignored
-from ..formats.reader import ParsedInput, Reading
+from ..formats.reader import ParsedInput, reading_for
 from ..formats.voc import as_loaded
 from ..messages import InputError, note, some, suggestion
 from .settings import Settings, ancestry
@@ -84,8 +84,16 @@ class LabelFiles:
         masks = 'segm' in settings.iou_types
         truth = read_labels(
             path,
-            Reading(classes=self._classes, horizontal=horizontal, masks=masks, as_pycocotools=True),
+            replace(
+                reading_for(settings.options),
+                classes=self._classes,
+                horizontal=horizontal,
+                masks=masks,
+                as_pycocotools=True,
+            ),
         )
+        if truth.is_on_map:
+            raise InputError(f'{path} is on a map: score the results with falsealarm eval')
         if truth.normalised:
             raise InputError(
                 f'{path} holds normalised coordinates, and the model gives pixels. Let the '

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compiled import run_all, thread_count
-from ..data.columns import EVERY_CLASS
+from ..data.columns import EVERY_CLASS, Boxes
 from ..data.names import by_class
+from ..data.properties import areas_of, centres_of, exact_rows, on_ground
 from ..data.selection import as_scored
 from ..data.sides import Dataset
-from ..geometry import masks, polygons, shapes
+from ..geometry import exact, masks, polygons, shapes
 from ..geometry.pairs import (
     NOBODY,
     Pairs,
@@ -24,7 +26,7 @@ from ..geometry.pairs import (
 )
 from ..option_types import split_criterion
 from ..options import Options
-from ..tpfp import FP, NEITHER, TOLERANCE
+from ..tpfp import FP, NEITHER, TOLERANCE, counted_as
 from .coco_rule import Match, Overlaps, match
 
 POOR_IOU = 0.1  # From here on, a detection that fits nothing is still near an object.
@@ -52,6 +54,8 @@ class Neighbours:
         objects: As they are scored.
         order: Where the detection of each rank is stored in ``data.detections``.
         score, label, image: Of each detection, by rank.
+        excused, ignored: The objects that are ignored in the matching, and in the figures. Zones
+            apply after the matching.
         pairs: Of any two classes, with their IoU.
     """
 
@@ -61,9 +65,11 @@ class Neighbours:
         criteria = by_class('criterion', options.criterion, data.classes, 'iou')
         self._kinds, self._amounts = map(np.array, zip(*map(split_criterion, criteria)))
         self._looks_further = (self._kinds != 'iou') | (options.matching == 'coco')
-        self.ignored = self.objects.flags('ignored')
+        self.excused = self.objects.flags('ignored')
+        self.ignored = self.excused | self.objects.flags('outside')
+        self._is_exact = self.objects.has('polygon') or detections.has('polygon')
         # Where detections look further, any number of them may still lie on an ignored box.
-        as_crowd = self.ignored & self._of_objects(self._looks_further)
+        as_crowd = self.excused & self._of_objects(self._looks_further)
         self.crowd = self.objects.flags('crowd') | as_crowd
 
         # VOC counts both end pixels: the width is x2 - x1 + 1.
@@ -90,11 +96,12 @@ class Neighbours:
         jobs: list[Any] = [ranked, searched]
         columns, (tree, partners) = run_all(jobs, thread_count(len(detections)))
         self.order, self.score, self.label, self.image = columns
-        self._quads, self.object_areas = tree.quads, tree.areas
+        self._quads, self.object_areas = tree.quads, areas_of(self.objects, tree.areas)
         self.pairs = partners.ranked(self.order)
         if data.has_masks:  # The boxes have only found the neighbours.
-            self.object_areas = self.objects.get('moments')[:, 0]
             self.pairs = self._pairs_of_masks()
+        elif self._is_exact:
+            self.pairs = self._pairs_of_polygons()
         self._candidates: dict[float, Candidates] = {}
 
     def _pairs_of_masks(self) -> Pairs:
@@ -119,19 +126,46 @@ class Neighbours:
         sides = self.data.detections.masks, objects.masks
         return Pairs(det, obj, masks.ious(*sides, self.order[det], obj, kinds))
 
+    def _pairs_of_polygons(self) -> Pairs:
+        """With the IoU measured again wherever a box only stands for a polygon."""
+        (det, obj, iou), sides = self.pairs, (self.data.detections, self.objects)
+        stored, is_exact = (self.order[det], obj), np.zeros(len(det), bool)
+        for boxes, paired in zip(sides, stored):
+            is_exact |= np.bincount(exact_rows(boxes), minlength=len(boxes))[paired] > 0
+        involved, places = np.empty(0, object), []
+        for boxes, coords, paired in zip(sides, (self._boxes, self._quads), stored):
+            rows, place = np.unique(paired[is_exact], return_inverse=True)
+            places.append(place + len(involved))
+            involved = np.append(involved, _polygons_of(boxes, coords, rows))
+        if is_exact.any():
+            both = self.areas[det[is_exact]], self.object_areas[obj[is_exact]]
+            shared = exact.shared_areas(involved, *places).clip(0, np.minimum(*both))
+            iou = iou.copy()
+            iou[is_exact] = shared / np.maximum(sum(both) - shared, 1e-300)
+        return Pairs(det, obj, iou)
+
     def _of_objects(self, of_classes: np.ndarray) -> np.ndarray:
         """Each object's value by its class. A region for every class gets the highest."""
         return np.append(of_classes, of_classes.max()).take(self.objects.label)
 
     def _margins(self) -> np.ndarray:
         """How far outside an object a detection's centre may lie and still be of interest."""
-        return self._of_objects(np.where(self._kinds == 'distance', 2 * self._amounts, _ON_EDGE))
+        margins = self._of_objects(np.where(self._kinds == 'distance', 2 * self._amounts, _ON_EDGE))
+        if self.objects.has('stretch'):
+            margins = margins * self.objects.get('stretch')
+        if 'distance' in self._kinds and (detections := self.data.detections).has('polygon'):
+            margins = margins + abs(self._exact_centres[0] - shapes.centres(detections.coords)).max(
+                initial=0
+            )
+        return margins
 
     def _least_ious(self) -> np.ndarray:
         """For each object, the lowest IoU of interest. A share can be large at any IoU."""
         of_classes = (self.options.class_iou_thrs or {}).values()
         lowest = min(POOR_IOU, *self.options.iou_thrs, *of_classes)
         by_share = self.crowd | self._of_objects(self._kinds == 'cover')
+        by_share[exact_rows(self.objects)] = True
+        by_share |= self.data.detections.has('polygon')
         return np.where(by_share, 0, max(lowest - 2 * TOLERANCE, 0))
 
     # ---- Measures of each pair
@@ -139,8 +173,18 @@ class Neighbours:
     @cached_property
     def areas(self) -> np.ndarray:
         """Each detection's area, by rank."""
-        moments = self.data.detections.get('moments')
-        return (shapes.areas(self._boxes) if moments is None else moments[:, 0]).take(self.order)
+        return areas_of(replace(self.data.detections, coords=self._boxes)).take(self.order)
+
+    @cached_property
+    def ground_areas(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the detections and of the objects. They differ from the others only on a wide map."""
+        stretch = self.data.detections.get('stretch')
+        found = self.areas if stretch is None else self.areas / stretch.take(self.order) ** 2
+        return found, on_ground(self.objects, self.object_areas, 2)
+
+    @cached_property
+    def _exact_centres(self) -> tuple[np.ndarray, np.ndarray]:
+        return centres_of(self.data.detections), centres_of(self.objects)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -164,19 +208,16 @@ class Neighbours:
     def _centres(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the detection and of the object of some pairs."""
         obj = self.pairs.obj.take(rows)
-        if self.data.has_masks:
-            stored = self.order.take(self.pairs.det.take(rows))
-            return self.data.detections.get('moments')[stored, 1:], self.objects.get('moments')[
-                obj, 1:
-            ]
+        if self.data.has_masks or self._is_exact:
+            found, labelled = self._exact_centres
+            return found[self.order.take(self.pairs.det.take(rows))], labelled[obj]
         return shapes.centres(self._paired_boxes(rows)), shapes.centres(self._quads).take(obj, 0)
 
     def _shares(self, rows: np.ndarray) -> np.ndarray:
         """The share of the detection's area that lies on the object. A point has 0 or 1."""
         iou, det = self.pairs.fit.take(rows), self.pairs.det.take(rows)
-        areas = (
-            self.areas.take(det) if self.data.has_masks else shapes.areas(self._paired_boxes(rows))
-        )
+        is_plain = not (self.data.has_masks or self._is_exact)
+        areas = shapes.areas(self._paired_boxes(rows)) if is_plain else self.areas.take(det)
         shared = iou * (areas + self.object_areas.take(self.pairs.obj.take(rows))) / (1 + iou)
         shares, flat = shared / np.maximum(areas, 1e-300), np.flatnonzero(areas == 0)
         if len(flat) and self.data.detections.has('point'):
@@ -187,7 +228,12 @@ class Neighbours:
         obj = self.pairs.obj.take(rows)
         if self.data.has_masks:
             return masks.holds(self.objects.masks[obj].tolist(), points)
-        return polygons.holds(self._quads, obj, points, _ON_EDGE)
+        inside = polygons.holds(self._quads, obj, points, _ON_EDGE)
+        if self.objects.has('polygon'):
+            own = self.objects.get('polygon')[obj]
+            places = exact.present(own)
+            inside[places] = exact.holds(own[places], points[places])
+        return inside
 
     def _measure(self, kind: str, rows: np.ndarray) -> np.ndarray:
         """How well some pairs fit under one kind of criterion. Higher is better."""
@@ -196,6 +242,8 @@ class Neighbours:
         points, centres = self._centres(rows)
         offsets = points - centres
         closeness = -np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
+        if self.objects.has('stretch'):
+            closeness /= self.objects.get('stretch').take(self.pairs.obj.take(rows))
         if kind == 'centre':
             closeness[~self._holds(rows, points)] = -np.inf
         if self.data.has_masks:  # An empty mask has no centroid.
@@ -270,13 +318,27 @@ class Neighbours:
 
     def match(self, iou_thr: float) -> Match:
         ranks, _, overlaps = self.candidates(iou_thr)
-        outcome, matched_gt = match(overlaps, self.ignored, self.crowd)
+        outcome, matched_gt = match(overlaps, self.excused, self.crowd)
         if self.options.ignore_duplicates:
             outcome[(outcome == FP) & (matched_gt != NOBODY)] = NEITHER
         count = len(self.order)
         of_all = Match(np.full(count, FP, np.int8), np.full(count, NOBODY, np.int32))
         of_all.outcome[ranks], of_all.matched_gt[ranks] = outcome, matched_gt
+        if self.data.detections.has('outside'):
+            of_all.outcome[self.are_outside(of_all.matched_gt)] = NEITHER
         return of_all
+
+    def are_outside(self, matched_gt: np.ndarray, ranks: Any = slice(None)) -> np.ndarray:
+        """Of the zones. A hit or a duplicate goes with its object, and any other by itself."""
+        own = self.data.detections.flags('outside')[self.order[ranks]]
+        return counted_as(matched_gt, own, self.objects.flags('outside'))
+
+
+def _polygons_of(boxes: Boxes, coords: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    own = boxes.get('polygon')[rows] if boxes.has('polygon') else np.full(len(rows), None)
+    are_boxes = np.setdiff1d(np.arange(len(rows)), exact.present(own), assume_unique=True)
+    own[are_boxes] = exact.of_boxes(coords[rows[are_boxes]])
+    return own
 
 
 def renumbered(pairs: Pairs) -> tuple[np.ndarray, Pairs]:

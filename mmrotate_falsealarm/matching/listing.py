@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, Dict, Iterator, Sequence
 
 import numpy as np
 
+from ..data.columns import as_objects
+from ..files.attributes import typed_column
+from ..files.earth import off_plane
 from ..geometry.pairs import NOBODY
 from ..geometry.shapes import corners
 from ..tpfp import TP
@@ -32,6 +36,26 @@ class Errors:
         self.causes = find_causes(neighbours, self._iou_thr, matched, kept)
         self.labels = {'false_alarm': neighbours.label, 'miss': neighbours.objects.label}
         self.images = {'false_alarm': neighbours.image, 'miss': neighbours.objects.image}
+
+    @cached_property
+    def _own(self) -> dict[str, Listing]:
+        """Of each side, the user's columns that have a value. Whole numbers have no point."""
+        own: dict[str, Listing] = {}
+        for kind, boxes in (
+            ('miss', self._neighbours.objects),
+            ('false_alarm', self._data.detections),
+        ):
+            own[kind] = {}
+            for name, given in boxes.attributes.items():
+                cells = [_as_cell(value) for value in typed_column(given).tolist()]
+                if any(cell is not None for cell in cells):
+                    is_ours = name in (*COLUMNS, 'kind', 'row', 'index')
+                    own[kind][f'{name}_attribute' if is_ours else name] = as_objects(cells)
+        return own
+
+    @property
+    def own_columns(self) -> list[str]:
+        return list({**self._own['miss'], **self._own['false_alarm']})
 
     def rows(self, kind: str) -> np.ndarray:
         return np.flatnonzero(self.causes[kind].cause != NO_ERROR)
@@ -83,6 +107,9 @@ class Errors:
         score = _at(neighbours.score, det, np.nan)
         if score.itemsize < 8:  # Through its digits, so that a float32 0.7 reads 0.7.
             score = score.astype(str).astype(np.float64)
+        stored, quads = rows if kind == 'miss' else neighbours.order[rows], corners(boxes.coords)
+        if plane := self._data.images.plane:
+            quads = off_plane(plane, quads.reshape(-1, 2)).reshape(-1, 8)
         return {
             'img_id': _named(self._data.images.ids, self.images[kind][rows]),
             'class': _named(self._data.classes, label, '*'),
@@ -91,8 +118,9 @@ class Errors:
             'score': score,
             'iou': _at(neighbours.pairs.fit, pair, np.nan),
             'other_class': _named(self._data.classes, np.where(other == label, -1, other)),
-            **dict(zip(CORNERS, corners(boxes.coords).T)),
+            **dict(zip(CORNERS, quads.T)),
             'index': boxes.get('index'),
+            **{name: column[stored] for name, column in self._own[kind].items()},
         }
 
     def _shown_pairs(self, kind: str) -> np.ndarray:
@@ -105,6 +133,12 @@ class Errors:
         matches = np.flatnonzero(is_match & (cause[owner] == NO_ERROR))
         shown[owner[matches]] = matches
         return shown
+
+
+def _as_cell(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    return None if value != value else int(value) if value.is_integer() else value
 
 
 def _at(values: np.ndarray, rows: np.ndarray, otherwise: float) -> np.ndarray:
@@ -121,5 +155,6 @@ def _named(names: Sequence[Any], numbers: np.ndarray, otherwise: Any = None) -> 
 
 def error_rows(kind: str, listing: Listing) -> Iterator[dict[str, Any]]:
     """With None for a figure that does not apply."""
-    for row in zip(*(listing[name].tolist() for name in ERROR_COLUMNS[1:])):
-        yield dict(zip(ERROR_COLUMNS, (kind, *(cell if cell == cell else None for cell in row))))
+    names = [*ERROR_COLUMNS[1:], *(name for name in listing if name not in (*COLUMNS, 'index'))]
+    for row in zip(*(listing[name].tolist() for name in names)):
+        yield {'kind': kind, **{k: cell if cell == cell else None for k, cell in zip(names, row)}}

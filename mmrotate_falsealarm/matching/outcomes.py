@@ -15,7 +15,7 @@ from ..options import Options
 from .coco_rule import Match
 from .criteria import Neighbours
 
-_DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight')
+_DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight', 'outside')
 _OBJECT_COLUMNS = ('object_image', 'object_label', 'ignored')
 
 
@@ -42,6 +42,7 @@ class Outcomes:
     image_weight: np.ndarray  # uint8: 0 outside a slice, and how often a resample drew it.
     facts: ImageFacts
     classes: int
+    outside: np.ndarray | None = None  # With zones, the detections that they leave out.
 
     def split(
         self, of_detections: np.ndarray, of_objects: np.ndarray, groups: int
@@ -51,7 +52,7 @@ class Outcomes:
         for group, names in ((of_detections, _DETECTION_COLUMNS), (of_objects, _OBJECT_COLUMNS)):
             order, bounds = grouped(group, groups)
             edges = bounds.tolist()
-            for name in names:
+            for name in (name for name in names if getattr(self, name) is not None):
                 column = getattr(self, name).take(order[edges[0] :])
                 for part, start, stop in zip(parts, edges, edges[1:]):
                     part[name] = column[start - edges[0] : stop - edges[0]]
@@ -114,6 +115,8 @@ def match_all(data: Dataset, facts: ImageFacts, options: Options) -> Matched:
     rows = Outcomes(
         *detections, *objects, np.ones(len(data.images), np.uint8), facts, len(data.classes)
     )
+    if data.detections.has('outside'):
+        rows = replace(rows, outside=near.are_outside(matched.matched_gt))
     return Matched(data, near, matched, rows)
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..checks.suitability import check_in_pixels
 from ..data.columns import Boxes
 from ..data.names import stem_of
+from ..data.properties import exact_rows
 from ..files import kinds
 from ..files.outputs import MARK, PathLike, check_output, output, safe_stems
 from ..files.pictures import read_image
-from ..geometry import masks
+from ..geometry import exact, masks
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note, some, warning
@@ -22,8 +25,8 @@ from ..results import Result, evaluation_of
 from ..stats.evaluation import Evaluation
 from ..tpfp import FP, TP
 
-# Okabe and Ito's yellow, vermilion and sky blue, which colour-blind readers can tell apart.
-COLOURS = {'hit': '#F0E442', 'false_alarm': '#D55E00', 'miss': '#56B4E9'}
+# Okabe and Ito's yellow, vermilion, sky blue and green. Colour-blind readers can tell them apart.
+COLOURS = {'hit': '#F0E442', 'false_alarm': '#D55E00', 'miss': '#56B4E9', 'zone': '#009E73'}
 LONGEST_SIDE = 8192  # Pixels. A larger image is shrunk to this.
 DIAMOND = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])  # The mark of a point.
 
@@ -54,6 +57,16 @@ class Outlines:
     def detections(self, ranks: np.ndarray) -> Boxes:
         return self._evaluation.data.detections.take(self._evaluation.neighbours.order[ranks])
 
+    def zone_edges(self, image: int, window: Sequence[float]) -> list[np.ndarray]:
+        """The closed lines around the zones. Where the window cuts one, it runs outside it."""
+        zones, margin = (
+            self._evaluation.data.images.get('zones'),
+            0.05 * (window[2] - window[0]) + 9,
+        )
+        grown = np.add(window, [-margin, -margin, margin, margin])
+        parts = [] if zones is None else [zone.in_window(*grown) for zone in zones[image]]
+        return [ring for part in parts for ring in exact.rings(part)]
+
     def outcomes(self, image: int) -> dict[str, Boxes]:
         rows, ranks = self.object_rows(image), self.kept_ranks(image)
         outcome = self._evaluation.kept.rows.outcome[ranks]
@@ -67,9 +80,11 @@ class Outlines:
 
 def lines_around(boxes: Boxes) -> list[np.ndarray]:
     """The (n, 2) points of each closed line: a box's corners, or the outlines of a mask."""
-    if not boxes.has('moments'):
-        return list(corners(boxes.coords).reshape(-1, 4, 2))
-    return [line for mask in boxes.masks for line in masks.outlines(mask)]
+    if boxes.has('moments'):
+        return [line for mask in boxes.masks for line in masks.outlines(mask)]
+    quads, rows = corners(boxes.coords).reshape(-1, 4, 2), exact_rows(boxes)
+    of_polygons = [ring for row in rows for ring in exact.rings(boxes.get('polygon')[row])]
+    return [*np.delete(quads, rows, axis=0), *of_polygons]
 
 
 def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
@@ -78,14 +93,15 @@ def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
 
 
 def drawn(
-    image: Image.Image, outcomes: dict[str, Boxes], longest: int, shortest: int = 0
+    image: Image.Image, boxes: Outlines, number: int, longest: int, shortest: int = 0
 ) -> Image.Image:
     """A copy with the boxes on it, whose longer side lies between two lengths."""
     scale = min(max(shortest / max(image.size), 1), longest / max(image.size))
     width, height = (max(round(side * scale), 1) for side in image.size)
     picture = shrunk(image, (width, height))
     pen = ImageDraw.Draw(picture)
-    strokes = []
+    outcomes, edges = boxes.outcomes(number), boxes.zone_edges(number, (0, 0, *image.size))
+    strokes = [(list(map(tuple, (edge * scale).tolist())), COLOURS['zone'], 2) for edge in edges]
     for name in ('hit', 'miss', 'false_alarm'):
         width = 1 if name == 'hit' else 2
         for line in ((line * scale).clip(-1e5, 1e5) for line in lines_around(outcomes[name])):
@@ -114,6 +130,8 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
     """Write a JPEG of every image with an error, and return what the user should be told."""
     evaluation = evaluation_of(result)
     images, boxes = evaluation.data.images, Outlines(evaluation)
+    if images.plane:
+        check_in_pixels(evaluation.data, 'pictures')
     paths = {k: Path(folder, f'{stem}.jpg') for k, stem in images_with_errors(evaluation).items()}
     wanted = len(paths)
     at_hand = [k for k in paths if images.file(k)]
@@ -131,12 +149,14 @@ def draw_errors(result: Result, folder: PathLike, progress: bool = False) -> lis
             advance(1)
             try:
                 image = read_image(images.paths[number])
-                picture = drawn(image, boxes.outcomes(number), LONGEST_SIDE)
+                picture = drawn(image, boxes, number, LONGEST_SIDE)
             except InputError:
                 continue
             with output(paths.pop(number), kinds.DRAWING) as stream:
                 picture.save(stream, 'JPEG', quality=90, subsampling=0, comment=MARK)
     notes = [note('drawing_colours')]
+    if images.has('zones'):
+        notes.append(note('zone_colour'))
     if paths:
         names = [images.name(k) for k in paths]
         notes.append(warning('not_drawn', count=len(paths), ids=some(names, 3)))

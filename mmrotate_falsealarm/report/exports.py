@@ -11,12 +11,12 @@ from typing import Any, Iterable, Iterator, Sequence, Tuple
 import numpy as np
 
 from .. import __version__
+from ..checks.suitability import check_in_pixels
 from ..data.packing import plain_value
 from ..files import kinds
 from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.causes import CAUSES
 from ..matching.listing import COLUMNS, ERROR_COLUMNS, Errors, Listing
-from ..messages import InputError
 from ..provenance import FORMAT_VERSION, command_line, digests, stated
 from ..results import (
     AnyResult,
@@ -28,7 +28,7 @@ from ..results import (
     pairs_of,
 )
 from ..stats.evaluation import Evaluation
-from ..stats.figures import COUNTS, MAIN_RATES
+from ..stats.figures import COUNTS
 from ..stats.keys import slice_figures
 from ..stats.paired import RESAMPLES
 from ..stats.slices import Breakdown
@@ -114,7 +114,7 @@ def _slices(breakdown: Breakdown) -> dict[str, Any]:
     slices: dict[str, Any] = slice_figures(breakdown)
     for figures, piece in zip(slices.values(), breakdown.slices):
         figures['ground_truths'] = piece.kept.counts.objects
-        figures['intervals'] = {name: piece.kept.interval(name)[:2] for name in MAIN_RATES}
+        figures['intervals'] = {name: piece.kept.interval(name)[:2] for name in breakdown.rates}
     return slices
 
 
@@ -141,17 +141,17 @@ def _plain(value: Any) -> Any:
 def write_errors(result: AnyResult, path: PathLike) -> None:
     """One row for each false alarm and miss or, of a comparison, for each object that changed."""
     blocks: Iterable[Block]
+    last = evaluation_of(getattr(result, 'b', result))
+    data, errors = last.data, last.errors
     if isinstance(result, Comparison):
         listings = result.lost, result.gained, result.shared_alarms
         blocks = zip(('lost', 'gained', 'shared_alarm'), listings)
     else:
-        errors = evaluation_of(result).errors
         blocks = _in_blocks(errors, [(kind, kind, errors.rows(kind)) for kind in CAUSES])
     if kinds.settled(kinds.ERRORS, path) is kinds.ERRORS:
-        return _write_csv(path, kinds.ERRORS, ERROR_COLUMNS, blocks)
-    data = evaluation_of(getattr(result, 'b', result)).data
-    if not data.in_pixels:
-        raise InputError('a map needs pixels: give the folder of the images with --images')
+        return _write_csv(path, kinds.ERRORS, (*ERROR_COLUMNS, *errors.own_columns), blocks)
+    if not data.images.plane:
+        check_in_pixels(data, 'maps')
     write_geojson(path, blocks, data.images, origin_of(result).images)
 
 
@@ -159,7 +159,9 @@ def write_matches(result: Result, path: PathLike) -> None:
     """The whole table of outcomes: one row for each object, and then for each detection."""
     errors, sides = evaluation_of(result).errors, {'object': 'miss', 'detection': 'false_alarm'}
     wanted = [(name, kind, np.arange(len(errors.labels[kind]))) for name, kind in sides.items()]
-    _write_csv(path, kinds.MATCHES, ('row', *COLUMNS), _in_blocks(errors, wanted))
+    _write_csv(
+        path, kinds.MATCHES, ('row', *COLUMNS, *errors.own_columns), _in_blocks(errors, wanted)
+    )
 
 
 def _in_blocks(errors: Errors, wanted: list[tuple[str, str, np.ndarray]]) -> Iterator[Block]:
@@ -174,9 +176,11 @@ def _write_csv(
 ) -> None:
     """The byte-order mark tells Excel that it is UTF-8."""
     with output(path, kind) as stream:
-        stream.write(('\ufeff' + ','.join(header) + '\r\n').encode())
+        csv.writer(text := io.StringIO()).writerow(map(as_text, header))
+        stream.write(f'\ufeff{text.getvalue()}'.encode(errors='backslashreplace'))
         for name, listing in blocks:
-            columns = [_cells(key, listing[key]) for key in header[1:]]
+            blank = np.full(len(listing['img_id']), None)  # For a column of the other side.
+            columns = [_cells(key, listing.get(key, blank)) for key in header[1:]]
             text = io.StringIO()
             csv.writer(text).writerows((name, *row) for row in zip(*columns))
             stream.write(text.getvalue().encode(errors='backslashreplace'))

@@ -21,6 +21,7 @@ from ..matching.causes import CAUSES, NO_PAIR
 from ..matching.listing import CORNERS
 from ..messages import InputError, Note, note
 from ..stats.evaluation import Evaluation
+from ..stats.figures import OBJECTS
 from ..text.tables import breakdown_name, slice_name
 from .drawing import DIAMOND, Outlines, drawn, lines_around, shrunk
 
@@ -45,6 +46,7 @@ class Crop:
     outlines: dict[str, list[str]]  # SVG points, by what they show.
     jpeg: str = ''  # base64
     slices: list[str] = field(default_factory=list)  # Those that its image is in.
+    values: str = ''  # Of its object, in the columns that the figures are broken down by.
 
 
 @dataclass
@@ -108,6 +110,10 @@ class Album:
                 _outline(crop, kind, itself, partner, boxes, image)
                 slices.update(of_image := self.slices_of(image))
                 crop.slices = list(of_image)
+                named = (by.name for by in evaluation.breakdowns if by.scope == OBJECTS)
+                crop.values = ', '.join(
+                    f'{k}: {entry[k]}' for k in named if entry.get(k) is not None
+                )
                 gallery.crops.append(crop)
                 self._jobs[image].append(partial(_cut, crop))
         for key, is_in in slices.items():
@@ -121,7 +127,7 @@ class Album:
         boxes, overviews = Outlines(evaluation), []
         for image in images[self._at_hand(images)][:_OVERVIEWS].tolist():
             overviews.append(Overview(self._images.name(image), list(self.slices_of(image))))
-            self._jobs[image].append(partial(_draw, overviews[-1], boxes.outcomes(image)))
+            self._jobs[image].append(partial(_draw, overviews[-1], boxes, image))
         return overviews
 
     def fill(self) -> None:
@@ -174,6 +180,9 @@ def _outline(
         'object': boxes.objects(boxes.object_rows(image)),
         'detection': boxes.detections(boxes.kept_ranks(image)),
     }
+    left, top, width = crop.window
+    edges = boxes.zone_edges(image, (left, top, left + width, top + width))
+    crop.outlines['zone'] = [_as_text((edge - (left, top)) * 1000 / width) for edge in edges]
     for name, side in around.items():
         others = side.take((corners(side.coords)[:, None] != shown).any(axis=2).all(axis=1))
         distance = np.abs(enclosing(others.coords) - enclosing(shown[:1])).sum(axis=1)
@@ -190,8 +199,12 @@ def _points(boxes: Boxes, window: tuple[int, int, int]) -> list[str]:
     for line in lines_around(within):
         points = (line[:: len(line) // 300 + 1] - corner) * 1000 / side
         points = points[:1] + 30 * DIAMOND if np.ptp(points, axis=0).max() == 0 else points
-        texts.append(' '.join(f'{x:.0f},{y:.0f}' for x, y in points.tolist()))
+        texts.append(_as_text(points))
     return texts
+
+
+def _as_text(points: np.ndarray) -> str:
+    return ' '.join(f'{x:.0f},{y:.0f}' for x, y in points.tolist())
 
 
 def _cut(crop: Crop, image: Image.Image) -> None:
@@ -209,9 +222,9 @@ def _cut(crop: Crop, image: Image.Image) -> None:
     crop.jpeg = _encoded(square)
 
 
-def _draw(overview: Overview, outcomes: dict[str, Boxes], image: Image.Image) -> None:
+def _draw(overview: Overview, boxes: Outlines, number: int, image: Image.Image) -> None:
     shortest, longest = _OVERVIEW_PIXELS
-    overview.jpeg = _encoded(drawn(image, outcomes, longest, shortest), subsampling=0)
+    overview.jpeg = _encoded(drawn(image, boxes, number, longest, shortest), subsampling=0)
 
 
 def _encoded(picture: Image.Image, **how: Any) -> str:

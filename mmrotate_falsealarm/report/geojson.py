@@ -13,7 +13,7 @@ from .. import __version__
 from ..data.columns import Images
 from ..data.patches import patch_of
 from ..files import kinds
-from ..files.geo import on_earth
+from ..files.geo import georeference
 from ..files.outputs import MARK, PathLike, output
 from ..files.pictures import images_in
 from ..matching.listing import CORNERS, Listing, error_rows
@@ -37,18 +37,21 @@ def write_geojson(
 class _Places:
     def __init__(self, images: Images, folder: Any) -> None:
         self._paths, self._folder = dict(zip(images.ids, images.paths)), folder
+        self._is_on_map = bool(images.plane)
         self._by_stem: dict[Any, dict[str, Path]] = {}
 
     def of(self, img_id: Any, points: np.ndarray) -> np.ndarray:
+        if self._is_on_map:  # Then they are degrees already.
+            return points
         path, patch = self._paths[img_id], patch_of(img_id, self._paths[img_id])
         is_at_hand = bool(path) and os.path.isfile(path)
-        placed = on_earth(path, points) if is_at_hand else None
+        placed = _on_earth(path, points) if is_at_hand else None
         for folder in (self._folder, Path(path).parent if is_at_hand else None):
             if placed is None and patch.is_cut and folder:
                 if folder not in self._by_stem:
                     self._by_stem[folder] = {other.stem: other for other in images_in(folder)[::-1]}
                 if scene := self._by_stem[folder].get(patch.scene):
-                    placed = on_earth(scene, (points + patch[1:3]) / patch.rate)
+                    placed = _on_earth(scene, (points + patch[1:3]) / patch.rate)
         if placed is None or not np.isfinite(placed).all():
             needed = f'its scene {patch.scene!r}' if patch.is_cut else 'it'
             raise InputError(
@@ -56,6 +59,10 @@ class _Places:
                 f'{needed} as a GeoTIFF, in the folder of --images.'
             )
         return placed
+
+
+def _on_earth(path: PathLike, points: np.ndarray) -> np.ndarray | None:
+    return found.degrees(points) if (found := georeference(path)) else None
 
 
 def _features(kind: str, listing: Listing, places: _Places) -> Iterator[dict[str, Any]]:

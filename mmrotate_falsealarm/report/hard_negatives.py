@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..checks.suitability import check_in_pixels
 from ..data.names import stem_of
 from ..data.patches import patch_of
 from ..files.folders import PATCH_COLUMNS, PATCH_LIST
@@ -46,7 +47,8 @@ def write_hard_negatives(
 ) -> list[Note]:
     """``inputs`` show how the user's labels are written."""
     evaluation = evaluation_of(result)
-    check_all_labels_kept(evaluation.options)
+    check_all_labels_kept(evaluation.options, are_edited=False)
+    check_in_pixels(evaluation.data, 'patches')
     writer, images = _writer(inputs), evaluation.data.images
     cuts, notes = _labelled(_cuts(evaluation, patch_size), evaluation, writer)
     with atomic(folder) as draft:

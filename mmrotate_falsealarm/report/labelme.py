@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks.suitability import check_in_pixels
 from ..data.columns import EVERY_CLASS, Boxes, Images
 from ..data.names import split_file_name
 from ..files.labelme_shapes import (
@@ -41,9 +42,8 @@ def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = Fals
         rotation_shapes: Write rotated boxes as X-AnyLabeling does. LabelMe cannot open those.
     """
     evaluation, copied = evaluation_of(result), origin_of(result).labelme
-    check_all_labels_kept(evaluation.options, evaluation.data.has_masks)
-    if not evaluation.data.in_pixels:
-        raise InputError('LabelMe files need pixels: give the folder of the images with --images')
+    check_all_labels_kept(evaluation.options, True, evaluation.data.has_masks)
+    check_in_pixels(evaluation.data, 'LabelMe files')
     Path(folder).mkdir(parents=True, exist_ok=True)
     images, boxes, existing, unseen = evaluation.data.images, Outlines(evaluation), 0, 0
     for image, stem in images_with_errors(evaluation).items():

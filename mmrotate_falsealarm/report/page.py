@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import math
-from itertools import product
 from operator import itemgetter
 from typing import Any, Sequence
 
@@ -16,10 +15,8 @@ from ..files import kinds
 from ..files.outputs import MARK, PathLike, check_output, write_text
 from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say, some
-from ..options import BOX_PROPERTIES, BUILT_IN_BREAKDOWNS
 from ..results import AnyResult, evaluation_of, models_of, origin_of, pairs_of
 from ..stats.evaluation import Evaluation
-from ..stats.figures import MAIN_RATES
 from ..stats.keys import metrics_of
 from ..stats.paired import PairedEvaluation, models_in
 from ..stats.slices import Breakdown
@@ -126,7 +123,7 @@ def _about_pictures(album: Album, evaluation: Evaluation) -> list[Note]:
     images = evaluation.data.images
     if not album.lacking:
         return []
-    if not any(images.paths):
+    if images.plane or not any(images.paths):
         return [note('no_pictures')]
     names = [images.name(number) for number in sorted(album.lacking)]
     return [note('pictures_unopened', count=len(names), ids=some(names, 3))]
@@ -136,10 +133,7 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
     errors = np.argsort(-(evaluation.class_counts.fp + evaluation.class_counts.fn), kind='stable')
     labels = np.sort(errors[:MOST_CLASSES]).tolist()
     worst = tables.worst_images(evaluation)
-    names = [name for name in BUILT_IN_BREAKDOWNS if name not in evaluation.options.by]
-    names = [name for name in names if evaluation.data.in_pixels or name not in BOX_PROPERTIES]
-    names = [k for k in names if not (evaluation.data.has_masks and k in ('aspect', 'angle'))]
-    breakdowns = [*evaluation.breakdowns, *evaluation.slicer.by_each(names)]
+    breakdowns = [*evaluation.breakdowns, *evaluation.slicer.by_each(_usual_breakdowns(evaluation))]
     target = evaluation.target
     has_target = target and not math.isnan(target.score_thr)
     return {
@@ -168,6 +162,13 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
             'slider': _slider(evaluation, labels),
         },
     }
+
+
+def _usual_breakdowns(evaluation: Evaluation) -> list[str]:
+    data, names = evaluation.data, ['density']
+    if data.in_pixels or data.images.plane:
+        names[:0] = ['size'] if data.has_masks else ['size', 'aspect', 'angle']
+    return [name for name in names if name not in {by.name for by in evaluation.breakdowns}]
 
 
 def _of_several(pairs: list[PairedEvaluation], album: Album) -> dict[str, Any]:
@@ -205,7 +206,8 @@ def _acceptance(evaluation: Evaluation, origin: provenance.Origin) -> dict[str, 
 def _clearly_worse(evaluation: Evaluation, breakdowns: Sequence[Breakdown]) -> list[Note]:
     """The slices whose whole interval lies above the pooled rate, by their excess of errors."""
     worse = []
-    for by, rate in product(breakdowns, MAIN_RATES):
+    rates_by = [(breakdown, rate) for breakdown in breakdowns for rate in breakdown.rates]
+    for by, rate in rates_by:
         pooled = evaluation.kept.counts.figure(rate)
         for piece in by.slices:
             counts, value = piece.kept.counts, piece.kept.counts.figure(rate)

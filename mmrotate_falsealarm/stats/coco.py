@@ -14,7 +14,7 @@ import numpy as np
 from ..compiled import kernel, run_all, thread_count
 from ..matching.coco_rule import match
 from ..matching.criteria import Neighbours
-from ..tpfp import FP, TP
+from ..tpfp import FP, NEITHER, TP
 from .counts import defined_mean, ratio
 from .tally import average_precisions
 
@@ -31,7 +31,7 @@ class Coco(NamedTuple):
 
 def coco_figures(neighbours: Neighbours) -> Coco:
     options, threads = neighbours.options, thread_count(len(neighbours.order))
-    shared: list[Any] = [lambda: neighbours.areas, lambda: neighbours.places]
+    shared: list[Any] = [lambda: neighbours.ground_areas, lambda: neighbours.places]
     shared += [partial(neighbours.candidates, iou_thr) for iou_thr in options.iou_thrs]
     run_all(shared, threads)  # Once, before each size needs them.
     usual = (cap for cap in (1, 10, 100) if cap < options.max_dets)
@@ -64,18 +64,25 @@ def _of_size(
     def is_inside(values: np.ndarray) -> np.ndarray:
         return (values >= low * (1 - 1e-12)) & (values <= high * (1 + 1e-12))
 
-    stated, object_areas = neighbours.objects.get('area'), neighbours.object_areas
+    stated, (areas, object_areas) = neighbours.objects.get('area'), neighbours.ground_areas
     if stated is not None:
         object_areas = np.where(np.isnan(stated), object_areas, stated)
-    ignored, classes = neighbours.ignored | ~is_inside(object_areas), len(neighbours.data.classes)
-    objects = np.bincount(neighbours.objects.label[~ignored], minlength=classes)
+    excused, classes = neighbours.excused | ~is_inside(object_areas), len(neighbours.data.classes)
+    objects = np.bincount(
+        neighbours.objects.label[~(excused | neighbours.ignored)], minlength=classes
+    )
+    has_zones = neighbours.data.detections.has('outside')
     starts = np.append(0, np.cumsum(objects))
-    may_count = is_inside(neighbours.areas) & (neighbours.places < caps[-1])
-    counted = _counted(neighbours.label, neighbours.places, may_count, classes)
+    may_count = is_alarm = is_inside(areas) & (neighbours.places < caps[-1])
+    if has_zones:
+        is_alarm = may_count & ~neighbours.data.detections.get('outside')[neighbours.order]
+    counted = _counted(neighbours.label, neighbours.places, may_count, is_alarm, classes)
     ap, hits = [], []
     for iou_thr in neighbours.options.iou_thrs:
         ranks, labels, overlaps = neighbours.candidates(iou_thr)
-        outcome = match(overlaps, ignored, neighbours.crowd).outcome
+        outcome, matched_gt = match(overlaps, excused, neighbours.crowd)
+        if has_zones:
+            outcome[neighbours.are_outside(matched_gt, ranks)] = NEITHER
         alarms, found = np.full(starts[-1], np.inf), np.zeros((len(caps) + 1, classes), np.int64)
         _note_hits(outcome, labels, ranks, counted, starts, np.array(caps), alarms, found)
         ap.append(average_precisions(alarms, starts, neighbours.options.eval_mode))
@@ -84,14 +91,16 @@ def _of_size(
 
 
 @kernel
-def _counted(label: np.ndarray, places: np.ndarray, inside: np.ndarray, classes: int) -> np.ndarray:
+def _counted(
+    label: np.ndarray, places: np.ndarray, may_count: np.ndarray, is_alarm: np.ndarray, classes: int
+) -> np.ndarray:
     """For each detection: its place in its image and class, whether it is a false alarm unless it
-    is matched, and how many such detections of its class have a better rank."""
-    counted, seen = np.empty((len(label), 3), np.int32), np.zeros(classes, np.int32)
+    is matched, how many such detections of its class have a better rank, and ``may_count``."""
+    counted, seen = np.empty((len(label), 4), np.int32), np.zeros(classes, np.int32)
     for det in range(len(label)):
-        is_alarm = inside[det]
-        counted[det, 0], counted[det, 1], counted[det, 2] = places[det], is_alarm, seen[label[det]]
-        seen[label[det]] += is_alarm
+        counted[det, 0], counted[det, 1] = places[det], is_alarm[det]
+        counted[det, 2], counted[det, 3] = seen[label[det]], may_count[det]
+        seen[label[det]] += is_alarm[det]
     return counted
 
 
@@ -116,4 +125,4 @@ def _note_hits(
             for row in range(len(caps)):
                 hits[row, label] += place < caps[row]
             alarms[starts[label] + hits[-1, label] - 1] = alarms_before - matched[label]
-        matched[label] += is_alarm * (outcome[k] != FP)
+        matched[label] += is_alarm - counted[det, 3] * (outcome[k] == FP)

@@ -50,7 +50,7 @@ class Evaluation:
         self.classes, self.facts = self.data.classes, rows.facts
         self.all_scores = Subset(rows, options.eval_mode)
         self.curve, self.rates = self.all_scores.curve, rate_names(self.facts)
-        self.required = requirements(self.options, self.classes, self.all_scores)
+        self.required = requirements(self.options, matched, self.all_scores)
         self._chosen: dict[str, float] = {}
         # A breakdown can be refused, which should not wait until it is read.
         self.breakdowns = self.slicer.by_each(options.by) if options.by else []

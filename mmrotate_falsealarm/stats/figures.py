@@ -6,8 +6,8 @@ from typing import Any, Callable, NamedTuple
 
 from ..data.image_facts import ImageFacts
 
-# The finest rows that a figure is given for: any boxes, whole images, or only all of them.
-BOXES, IMAGES, TOTAL = range(3)
+# The finest rows that a figure is given for: objects, any boxes, whole images, or all of them.
+OBJECTS, BOXES, IMAGES, TOTAL = range(4)
 
 
 class Figure(NamedTuple):
@@ -28,7 +28,7 @@ class Figure(NamedTuple):
 
 
 FIGURES = {
-    'miss_rate': Figure(lambda c: c.fn, lambda c: c.objects, falls=True),
+    'miss_rate': Figure(lambda c: c.fn, lambda c: c.objects, OBJECTS, falls=True),
     'false_alarm_rate': Figure(lambda c: c.fp, lambda c: c.tp + c.fp),
     'fppi': Figure(lambda c: c.fp, lambda c: c.images, IMAGES, is_share=False, style='fixed'),
     'precision': Figure(lambda c: c.tp, lambda c: c.tp + c.fp, TOTAL, is_rate=False),
@@ -36,9 +36,9 @@ FIGURES = {
     'f1': Figure(
         lambda c: 2 * c.tp, lambda c: c.tp + c.fp + c.objects, TOTAL, False, style='fixed'
     ),
-    'tp': Figure(lambda c: c.tp, is_rate=False, style='plain'),
+    'tp': Figure(lambda c: c.tp, scope=OBJECTS, is_rate=False, style='plain'),
     'fp': Figure(lambda c: c.fp, is_rate=False, style='plain'),
-    'fn': Figure(lambda c: c.fn, is_rate=False, style='plain'),
+    'fn': Figure(lambda c: c.fn, scope=OBJECTS, is_rate=False, style='plain'),
     'fp_per_km2': Figure(
         lambda c: c.fp_in_area,
         lambda c: c.km2,

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..option_types import percent_name
 from .evaluation import Evaluation
-from .figures import BOXES, IMAGES, MAIN_RATES, TOTAL, figure_names
+from .figures import BOXES, MAIN_RATES, TOTAL, figure_names
 from .slices import Breakdown
 from .subsets import mean_ap
 
@@ -99,10 +99,11 @@ def slice_figures(breakdown: Breakdown) -> dict[str, dict[str, float]]:
     """The figures of each slice, by its key."""
     slices = {}
     for piece in breakdown.slices:
-        names = figure_names(IMAGES if breakdown.of_images else BOXES, piece.kept.rows.facts)
+        names = figure_names(breakdown.scope, piece.kept.rows.facts)
         lamr = {'lamr': piece.kept.curve.lamr()} if breakdown.of_images else {}
         figures = piece.kept.counts.figures(*names)
-        slices[breakdown.key(piece)] = {'mAP': mean_ap(piece.by_iou), **figures, **lamr}
+        of_boxes = {'mAP': mean_ap(piece.by_iou)} if breakdown.scope >= BOXES else {}
+        slices[breakdown.key(piece)] = {**of_boxes, **figures, **lamr}
     return slices
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import unicodedata
 from functools import partial
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
@@ -12,20 +11,25 @@ import numpy as np
 
 from ..checks.class_names import is_near_miss
 from ..compiled import run_all, thread_count
+from ..data.columns import as_objects
 from ..data.image_facts import ImageFacts
-from ..files.sheets import column_key
-from ..geometry import shapes
+from ..data.properties import column_named, measured
+from ..files.attributes import typed_column, value_key
 from ..matching.coco_rule import Match
 from ..matching.criteria import Neighbours
-from ..matching.outcomes import Outcomes
+from ..matching.outcomes import Matched, Outcomes
 from ..messages import InputError, decimal, some, suggestion
-from ..tpfp import counted_as, is_within
+from ..tpfp import TP, counted_as, is_within
+from .figures import BOXES, FIGURES, IMAGES, MAIN_RATES, OBJECTS
 from .subsets import Subset
 
 MAX_SLICES = 1000  # Of one breakdown.
+_MOST_LEVELS = 12  # Whole numbers in a column of the objects, such as grades, that stay apart.
 UNKNOWN = 'unknown'
 _EDGES = {
     'size': (0, 16, 32, 64, 128, math.inf),
+    'box_width': (0, 16, 32, 64, 128, math.inf),
+    'box_height': (0, 16, 32, 64, 128, math.inf),
     'aspect': (1, 2, 3, 5, math.inf),
     'angle': (0, 30, 60, 90, 120, 150, 180),
     'density': (0, 1, 10, 100, math.inf),
@@ -43,8 +47,17 @@ class Slice(NamedTuple):
 
 class Breakdown(NamedTuple):
     name: str
-    of_images: bool  # Otherwise it is by a property of the boxes.
+    scope: int  # What it cuts: OBJECTS, BOXES or IMAGES.
     slices: list[Slice]
+    is_column: bool = False  # Otherwise it is built in.
+
+    @property
+    def of_images(self) -> bool:
+        return self.scope == IMAGES
+
+    @property
+    def rates(self) -> list[str]:
+        return [rate for rate in MAIN_RATES if FIGURES[rate].scope <= self.scope]
 
     def key(self, piece: Slice) -> str:
         """Such as ``shore_inshore`` or ``aspect_3_5``."""
@@ -60,31 +73,40 @@ class Slicer:
         self._neighbours, self._matches, self._by_iou = neighbours, matches, by_iou
 
     def by_each(self, names: Sequence[str]) -> list[Breakdown]:
-        jobs = [partial(self._by, name) for name in names]
+        columns = *self._by_iou[0].rows.facts.attributes, *self._neighbours.objects.attributes
+        spelled = dict.fromkeys(column_named('by', name, [*columns, *_EDGES]) for name in names)
+        jobs = [partial(self._by, name) for name in spelled]
         return run_all(jobs, thread_count(len(self._neighbours.order)))
 
     def _by(self, name: str) -> Breakdown:
+        """A column comes before a built-in of its name."""
         rows = self._by_iou[0].rows
         if name in rows.facts.attributes:
-            return self._of_images(name, *_group(name, rows.facts.attributes[name]))
+            slices = self._of_images(*_group(name, rows.facts.attributes[name]))
+            return Breakdown(name, IMAGES, slices, True)
+        if name in self._neighbours.objects.attributes:
+            values, groups = _object_groups(name, self._neighbours)
+            slices = self._slices(values, partial(_by_object, groups, len(values)))
+            return Breakdown(name, OBJECTS, slices, True)
         ranges = list(zip(_EDGES[name], _EDGES[name][1:]))
         if name == 'density':
-            return self._of_images(name, ranges, _bins(rows.objects_by_image(), ranges))
-        return Breakdown(name, False, self._of_boxes(ranges, *self._measures(name)))
+            return Breakdown(
+                name, IMAGES, self._of_images(ranges, _bins(rows.objects_by_image(), ranges))
+            )
+        return Breakdown(name, BOXES, self._of_boxes(ranges, *self._measures(name)))
 
     def by_scale(self, ranges: Sequence[tuple[float, float]]) -> Breakdown:
         """The user's ranges may overlap, so each is cut out by itself."""
         sizes = self._measures('size')
-        return Breakdown('scale', False, [self._of_boxes([ends], *sizes)[0] for ends in ranges])
+        return Breakdown('scale', BOXES, [self._of_boxes([ends], *sizes)[0] for ends in ranges])
 
-    def _measures(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+    def _measures(self, name: str) -> Sequence[np.ndarray]:
         """A property of each detection, by rank, and of each object."""
         neighbours = self._neighbours
         if name == 'size':
-            return np.sqrt(neighbours.areas), np.sqrt(neighbours.object_areas)
-        measure = {'aspect': shapes.aspects, 'angle': shapes.angles}[name]
-        of_detections = measure(neighbours.data.detections.coords).take(neighbours.order)
-        return of_detections, measure(neighbours.objects.coords)
+            return list(map(np.sqrt, neighbours.ground_areas))
+        of_detections = measured(name, neighbours.data.detections).take(neighbours.order)
+        return of_detections, measured(name, neighbours.objects)
 
     def _of_boxes(self, ranges: list[Any], *measures: np.ndarray) -> list[Slice]:
         of_detections, of_objects = (_bins(values, ranges) for values in measures)
@@ -95,9 +117,8 @@ class Slicer:
 
         return self._slices(ranges, cut)
 
-    def _of_images(self, name: str, values: list[Any], groups: np.ndarray) -> Breakdown:
-        slices = self._slices(values, lambda rows, _: rows.by_image(groups, len(values)))
-        return Breakdown(name, True, slices)
+    def _of_images(self, values: list[Any], groups: np.ndarray) -> list[Slice]:
+        return self._slices(values, lambda rows, _: rows.by_image(groups, len(values)))
 
     def _slices(
         self, values: list[Any], cut: Callable[[Outcomes, Match], list[Outcomes]]
@@ -109,33 +130,75 @@ class Slicer:
         return [Slice(value, subsets) for value, *subsets in zip(values, *by_iou)]
 
 
-def images_of_slice(key: str, limits: Mapping[str, float], facts: ImageFacts) -> np.ndarray:
-    """A mask of the images that one of some limits, such as ``shore:inshore``, is about."""
-    column, _, wanted = key.partition(':')
-    name = next(name for name in facts.attributes if column_key(name) == column_key(column))
-    values, groups = _group(name, facts.attributes[name])
-    words, word = [_value_key(_word(value)) for value in values], _value_key(wanted)
+def _object_groups(name: str, neighbours: Neighbours) -> tuple[list[Any], np.ndarray]:
+    """Ignored objects are in no group, and do not shape the ranges."""
+    ordinary = np.flatnonzero(~neighbours.ignored)
+    column = typed_column(neighbours.objects.attributes[name])[ordinary].tolist()
+    groups = np.full(len(neighbours.ignored), -1, np.int16)
+    values, groups[ordinary] = _group(name, [v if v == v else None for v in column], _MOST_LEVELS)
+    return values, groups
+
+
+def _by_object(groups: np.ndarray, count: int, rows: Outcomes, matched: Match) -> list[Outcomes]:
+    """A hit goes with its object. A false alarm has none, and goes nowhere."""
+    of_hits = np.append(groups, -1).take(np.where(matched.outcome == TP, matched.matched_gt, -1))
+    return rows.split(of_hits, groups, count)
+
+
+def slice_of_limit(
+    rate: str, key: str, limits: Mapping[str, float], matched: Matched
+) -> Callable[[Outcomes], Outcomes]:
+    """From a whole table to the rows of one of some limits, such as ``shore:inshore``."""
+    facts, objects = matched.rows.facts, matched.neighbours.objects
+    name = column_named(
+        f'max_{rate}', key.partition(':')[0], [*facts.attributes, *objects.attributes]
+    )
+    if name in facts.attributes:
+        images = np.where(images_of_slice(key, name, limits, facts), 0, -1)
+        return lambda rows: rows.by_image(images, 1)[0]
+    if FIGURES[rate].scope != OBJECTS:
+        raise InputError(
+            f'max_{rate} names {key}, but {name} is a column of the objects, and a false alarm has '
+            'no object. Such a slice takes max_miss_rate alone.'
+        )
+    values, groups = _object_groups(name, matched.neighbours)
+    ids = as_objects(facts.ids)[objects.image]
+    chosen = np.where(_chosen(key, limits, values, groups, ids, 'object'), 0, -1)
+    return lambda rows: _by_object(chosen, 1, rows, matched.match)[0]
+
+
+def images_of_slice(
+    key: str, name: str, limits: Mapping[str, float], facts: ImageFacts
+) -> np.ndarray:
+    return _chosen(key, limits, *_group(name, facts.attributes[name]), facts.ids, 'image')
+
+
+def _chosen(
+    key: str,
+    limits: Mapping[str, float],
+    values: list[Any],
+    groups: np.ndarray,
+    ids: Any,
+    noun: str,
+) -> np.ndarray:
+    """A mask of the images or objects in a slice. ``ids`` are those of their images."""
+    name, _, wanted = key.partition(':')
+    words, word = [value_key(_word(value)) for value in values], value_key(wanted)
     if word not in words:
         raise InputError(
-            f'a limit names {key}, and no image has that value{suggestion(word, words)}'
+            f'a limit names {key}, and no {noun} has that value{suggestion(word, words)}'
         )
-    limited = {_value_key(other.partition(':')[2]) for other in limits}
+    limited = {value_key(other.partition(':')[2]) for other in limits}
     for number, other in enumerate(words):
         if other not in limited and (other == UNKNOWN or is_near_miss(other, word, None)):
-            ids = [facts.ids[k] for k in np.flatnonzero(groups == number)]
+            named = [ids[k] for k in np.flatnonzero(groups == number)]
             has = 'no value' if other == UNKNOWN else f'the value {_word(values[number])!r}'
             raise InputError(
-                f'a limit names {key}, and {len(ids)} image(s) that may belong there have {has} '
-                f'for {name}: {some(ids, 3)}. Correct the attributes, or give {name}:{other} a '
+                f'a limit names {key}, and {len(named)} {noun}(s) that may belong there have {has} '
+                f'for {name}: {some(named, 3)}. Correct the attributes, or give {name}:{other} a '
                 'limit too.'
             )
     return groups == words.index(word)
-
-
-def _value_key(word: str) -> str:
-    """Typed by hand, one word comes in several spellings."""
-    word = unicodedata.normalize('NFKC', word).strip().casefold().rstrip('.。')
-    return re.sub(r'(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\w)[\s_-]+(?=[^\W\d])', '', word)
 
 
 def _word(value: Any) -> str:
@@ -150,13 +213,15 @@ def _bins(values: np.ndarray, ranges: Sequence[tuple[float, float]]) -> np.ndarr
     return bins
 
 
-def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
-    """The values that a column is cut into, and each image's place among them."""
+def _group(name: str, column: list[Any], most_levels: int = 4) -> tuple[list[Any], np.ndarray]:
+    """The values that a column is cut into, and each row's place among them."""
     known = [value for value in column if value is not None]
     if known and isinstance(known[0], float):
         edges = np.unique(np.percentile(known, [0, 25, 50, 75, 100])).tolist()
-        if len(set(known)) <= 4:  # Such as 0 and 1 for day and night, which quartiles could fuse.
-            column = [None if value is None else decimal(value) for value in column]
+        levels = set(known)  # Such as 0 and 1 for day and night, which quartiles could fuse.
+        are_whole = len(levels) <= most_levels and all(level.is_integer() for level in levels)
+        if len(levels) <= 4 or are_whole:
+            column = list(map({level: decimal(level) for level in levels}.get, column))
         else:  # The last range includes its upper end.
             ranges = list(zip(edges, edges[1:])) or [(edges[0], edges[0])]
             places = np.searchsorted(edges[1:-1], np.array(column, float), side='right').tolist()
@@ -165,8 +230,9 @@ def _group(name: str, column: list[Any]) -> tuple[list[Any], np.ndarray]:
             column = [None if value is None else ranges[k] for value, k in zip(column, places)]
     else:
         spelled: dict[str, str | None] = {UNKNOWN: None}
-        words = [value and unicodedata.normalize('NFKC', value) for value in column]
-        column = [word and spelled.setdefault(_value_key(word), word) for word in words]
+        words = {value: unicodedata.normalize('NFKC', value) for value in dict.fromkeys(known)}
+        usual = {value: spelled.setdefault(value_key(word), word) for value, word in words.items()}
+        column = list(map(usual.get, column))
     values = sorted(set(column), key=lambda value: (value is None, value))
     if len(values) > MAX_SLICES:
         raise InputError(

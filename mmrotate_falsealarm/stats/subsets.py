@@ -140,6 +140,7 @@ class Subset:
         if facts.km2 is not None:
             steps['fp_in_area'] = steps['fp'] * (facts.km2 > 0).take(rows.image)
         if facts.unit is not None:  # The most confident kept detection flags its unit.
+            weight = weight if rows.outside is None else weight * ~rows.outside
             counted, flags = np.flatnonzero(weight != 0), np.zeros_like(weight)
             first = np.full(len(facts.unit), len(weight))
             np.minimum.at(first, facts.unit.take(rows.image.take(counted)), counted)

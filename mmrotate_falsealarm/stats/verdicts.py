@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
+from ..matching.outcomes import Matched, Outcomes
 from ..options import Options
 from .bounds import scenes_needed, upper_bound
-from .slices import images_of_slice
+from .slices import slice_of_limit
 from .subsets import Subset
 
 ROUNDING = 1e-12
 
 
 class Requirement(NamedTuple):
-    """A limit on the pooled rate, on that of a class, or on that of a slice of the images."""
+    """A limit on the pooled rate, on that of a class, or on that of a slice."""
 
     rate: str
     limit: float
     label: int | None = None
     class_name: str | None = None
     slice: str | None = None  # Such as 'shore:inshore'.
-    images: np.ndarray | None = None  # A mask of those in the slice.
+    cut: Callable[[Outcomes], Outcomes] | None = None  # Gives the rows of the slice.
 
     def rows_in(self, subset: Subset) -> Subset:
-        if self.images is not None:
-            return subset.on_images(self.images)
+        if self.cut:
+            return Subset(self.cut(subset.rows), subset.eval_mode)
         return subset if self.label is None else subset.classes[self.label]
 
     def is_met_by(self, values: Any) -> Any:
@@ -58,18 +59,17 @@ class Verdict(NamedTuple):
     confidence: float | None = None
 
 
-def requirements(options: Options, classes: Sequence[str], subset: Subset) -> list[Requirement]:
+def requirements(options: Options, matched: Matched, subset: Subset) -> list[Requirement]:
     """Each limit, for every rate that it is about. Classes must be spelled as in the list."""
+    classes = matched.data.classes
     listed, names = [], {'*', *classes}
     for rate, given in options.limits.items():
         if not isinstance(given, dict):
             listed.append(Requirement(rate, given))
             continue
         for key in (key for key in given if key not in names):
-            images = images_of_slice(key, given, subset.rows.facts) if ':' in key else None
-            listed.append(
-                Requirement(rate, given[key], slice=key if ':' in key else None, images=images)
-            )
+            cut = slice_of_limit(rate, key, given, matched) if ':' in key else None
+            listed.append(Requirement(rate, given[key], slice=key if cut else None, cut=cut))
         for label, name in enumerate(classes):
             # '*' passes over a class whose rate exists at no threshold, as one without objects.
             if name in given or ('*' in given and subset.classes[label].counts.trials(rate)):

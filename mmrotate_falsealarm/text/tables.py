@@ -13,7 +13,7 @@ from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say
 from ..stats.counts import Counts, defined_mean
 from ..stats.evaluation import Evaluation
-from ..stats.figures import COUNTS, MAIN_RATES
+from ..stats.figures import COUNTS, FIGURES, MAIN_RATES, OBJECTS
 from ..stats.paired import PairedEvaluation
 from ..stats.slices import Breakdown, Slice
 from ..stats.subsets import Interval, mean_ap
@@ -22,6 +22,7 @@ from ..stats.verdicts import Verdict
 from . import wording
 
 _BASIC = (*COUNTS, *MAIN_RATES)
+_INTERVALS = {'miss_rate': 'miss_rate_interval', 'false_alarm_rate': 'false_alarm_rate_interval'}
 
 
 class Shown(NamedTuple):
@@ -151,19 +152,15 @@ def _extra_rates(evaluation: Evaluation) -> Table:
     return Table(note('title_extra'), ['figure', 'measured', 'interval', 'errors', 'trials'], rows)
 
 
-def _is_column(by: Breakdown) -> bool:
-    return by.of_images and by.name in by.slices[0].kept.rows.facts.attributes
-
-
 def breakdown_name(by: Breakdown) -> Any:
-    return by.name if _is_column(by) else note('by', of=by.name)
+    return by.name if by.is_column else note('by', of=by.name)
 
 
 def slice_name(by: Breakdown, piece: Slice) -> Any:
     if not isinstance(piece.value, tuple):
         return piece.value or note('unknown')
     low, high = piece.value
-    if by.of_images and not _is_column(by):  # Whole numbers of objects: 0, 1 to 9, 10 to 99.
+    if by.of_images and not by.is_column:  # Whole numbers of objects: 0, 1 to 9, 10 to 99.
         high -= 1
     if low == high:
         return decimal(low)
@@ -171,15 +168,20 @@ def slice_name(by: Breakdown, piece: Slice) -> Any:
 
 
 def breakdown(by: Breakdown) -> Table:
-    rows, name = [], breakdown_name(by)
+    rows, name, has_alarms = [], breakdown_name(by), by.scope > OBJECTS
+    counted = [key for key in COUNTS if FIGURES[key].scope <= by.scope]
     for piece in by.slices:
         counts = piece.kept.counts
-        row = [slice_name(by, piece), int(counts.objects), *_cells(counts)[:3]]
-        for rate in MAIN_RATES:
+        row = [
+            slice_name(by, piece),
+            int(counts.objects),
+            *(int(counts.figure(k)) for k in counted),
+        ]
+        for rate in by.rates:
             row += [float(counts.figure(rate)), _interval(rate, piece.kept.interval(rate))]
-        rows.append([*row, mean_ap(piece.by_iou)])
-    rates = 'miss_rate', 'miss_rate_interval', 'false_alarm_rate', 'false_alarm_rate_interval'
-    keys = ['slice', 'ground_truths', *COUNTS, *rates, 'mAP']
+        rows.append([*row, mean_ap(piece.by_iou)] if has_alarms else row)
+    rates = [key for rate in by.rates for key in (rate, _INTERVALS[rate])]
+    keys = ['slice', 'ground_truths', *counted, *rates, *(['mAP'] if has_alarms else [])]
     return Table(note('title_by', name=name), keys, rows, heading=name)
 
 
@@ -287,7 +289,10 @@ def changes(paired: PairedEvaluation, most: int | None = None) -> list[Table]:
     for of_a, of_b in zip(a.breakdowns, b.breakdowns):
         pairs = zip(of_a.slices, of_b.slices)
         entries = [(slice_name(of_a, x), x.kept.counts, y.kept.counts) for x, y in pairs]
-        tables.append(_changes(breakdown_name(of_a), entries, most))
+        table = _changes(breakdown_name(of_a), entries, most)
+        if of_a.scope == OBJECTS:  # Its slices have no false alarms.
+            table = replace(table, columns=table.columns[:-2], rows=[r[:-2] for r in table.rows])
+        tables.append(table)
     return [replace(table, models=paired.names) for table in tables]
 
 

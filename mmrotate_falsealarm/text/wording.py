@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -106,12 +107,15 @@ def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
     options, phrases = evaluation.options, []
     if evaluation.data.has_masks:
         phrases.append(note('of_masks'))
+    if evaluation.data.images.plane:
+        phrases.append(note('in_metres'))
     if options.protocol:
         phrases.append(note('protocol', name=options.protocol))
     if isinstance(options.criterion, dict):
         phrases.append(note('criteria', value=_per_class(options.criterion, 'iou', str)))
     elif options.criterion != 'iou':
         kind, amount = split_criterion(options.criterion)
+        kind = 'metres' if kind == 'distance' and evaluation.data.images.plane else kind
         phrases.append(note('criterion', of=kind, name=options.criterion, amount=decimal(amount)))
     if 'iou' in options.criteria:
         iou = decimal(options.iou_thrs[0])
@@ -124,8 +128,12 @@ def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
         (options.ignore_duplicates, note('duplicates_ignored')),
         (options.use_legacy_coordinate, note('legacy_pixel')),
         (options.ignore_classes, note('regions_ignored', names=some(options.ignore_classes))),
+        (options.ignore_where, note('ignoring_where', conditions=some(options.ignore_where, 20))),
     )
     phrases += [phrase for applies, phrase in further if applies]
+    phrases += [
+        note('zone', of=k, name=os.path.basename(z.origin)) for k, z in options.zones.items()
+    ]
     images = len(evaluation.data.images)
     if options.merge_patches:
         return [*phrases, note('scenes_merged', count=images, iou=decimal(options.iou_thr))]
@@ -182,7 +190,7 @@ def explanation(finding: Finding, evaluation: Evaluation) -> list[Note]:
     if finding.rate == 'mAP':
         sentences.append(note('counted', of='mAP'))
     elif finding.trials > 0:
-        gsd = note('gsd_stated')
+        gsd = note('gsd_map' if evaluation.data.images.plane else 'gsd_stated')
         if isinstance(options.gsd, float) and 'gsd' not in options.columns:
             gsd = note('gsd_given', value=decimal(options.gsd))
         is_whole = finding.trials >= 100 or finding.trials % 1 == 0

@@ -8,9 +8,9 @@ from typing import Any, Mapping, Sequence
 
 from lxml import etree
 
+from ..files.json_xml import parse_xml
 from ..files.source import File
 from ..formats.collector import REGION
-from ..formats.json_xml import parse_xml
 from ..messages import decimal
 from .labels import MARKS, Edit, Label, Writer
 from .windows import Window

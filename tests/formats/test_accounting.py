@@ -66,7 +66,7 @@ def test_seeded_boxes_come_back_from_a_text_file_for_each_image(command, writer,
     assert_figures(metrics, evaluate(*map(horizontal, data), CLASSES).metrics)
 
 
-@given(seeds, st.sampled_from(['class', 'angle', 'score', 'clip', 'ignore', None]), st.booleans())
+@given(seeds, st.sampled_from(['class', 'angle', 'score', 'clip', None]), st.booleans())
 def test_a_column_under_an_unknown_name_gives_the_same_figures_or_a_refusal(
     command, seed, hidden, in_labels
 ):

@@ -1,5 +1,6 @@
 """Inputs that once gave wrong figures. Each must now give the right ones, or be refused."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,9 @@ from support import assert_figures, cases, write, write_image, write_mask
 
 
 @pytest.mark.parametrize(
-    'case', cases('files') + cases('reading') + cases('masks'), ids=lambda case: case['name']
+    'case',
+    [case for name in ('files', 'reading', 'masks', 'places') for case in cases(name)],
+    ids=lambda case: case['name'],
 )
 def test_small_cases(here, command, case):
     for name, content in case['files'].items():
@@ -19,11 +22,12 @@ def test_small_cases(here, command, case):
             write_mask(name, **content)
         else:
             write_image(name, tuple(content)) if name.endswith('.png') else write(name, content)
-    done = command(*case['args'])
-    if done.status or 'gives' not in case:
+    done = command(*case['args'], '--json', '-')
+    if done.status == 2 or 'gives' not in case:
         assert (done.status, done.out) == (2, '')
         assert all(words in done.err for words in case['refuses']), done.err
     else:
-        assert_figures(command.json(*case['args'])['metrics'], case['gives'])
+        assert done.status == case.get('status', 0), done.err
+        assert_figures(json.loads(done.out)['metrics'], case['gives'])
     if 'remedy' in case:
         assert_figures(command.json(*case['args'], *case['remedy'])['metrics'], case['gives'])

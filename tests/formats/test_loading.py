@@ -24,7 +24,7 @@ from support import (
 
 from mmrotate_falsealarm import evaluate, formats
 from mmrotate_falsealarm.files import source as files_source
-from mmrotate_falsealarm.formats.json_xml import decode_in_parts
+from mmrotate_falsealarm.files.json_xml import decode_in_parts
 
 pytestmark = pytest.mark.usefixtures('here')
 SIZE = 200, 160

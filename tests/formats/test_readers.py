@@ -192,7 +192,7 @@ def shapes(*kinds):
         ('p.csv', 'image,class,score,x1,y1,x2,y2\na,b,1,5,5,2,2', 'line 2: the box has a negative'),
         ('p.csv', 'a,ship,0.9,1,1,2,2', 'no header that names.*--columns p.csv='),
         ('p.xlsx', 'PK', 'seems to be a spreadsheet'),
-        ('p.json', {'type': 'FeatureCollection'}, 'JSON of another kind'),
+        ('p.json', {'type': 'Topology'}, 'JSON of another kind'),
         ('p.xml', '<kml></kml>', 'XML with <kml>'),
         ('p/ship.txt', 'P000 0.9 1 1 2 1 2 2 1 2', 'must be named Task1_'),
         ('p/a.jpg', '', 'a.jpg: cannot be read as a mask'),

@@ -33,6 +33,9 @@ CHANGES = {
     'only_images': '{in}/some.txt',
     'only_classes': 'ship plane',
     'ignore_classes': 'plane',
+    'ignore_where': 'box_height<20',
+    'only_within': '{in}/zone.json',
+    'ignore_within': '{in}/zones',
     'class_groups': 'craft=ship,plane',
     'scene_pattern': '(P0.)',
     'attributes': '{in}/shore.csv',
@@ -69,6 +72,8 @@ def folder(here, monkeypatch):
     monkeypatch.chdir('private')
     write_dota(*DATA)
     write('some.txt', 'P000\nP001\nP002\n')
+    zone = dict(shapes=[dict(points=[[0, 0], [600, 0], [0, 600]])])
+    write('zone.json', zone), write('zones/P000.json', zone)
     write('names.txt', '\n'.join(CLASSES))
     write('shore.csv', 'image,shore\nP000,in\nP001,off\n')
     for record in DATA[1]:

@@ -8,26 +8,29 @@ from typing import Any, Iterator, List
 
 import msgspec
 
-from ..files.source import File, Source
 from ..messages import InputError
+from .source import File, Source
 
 _LAST_GAP = re.compile(r'(?s).*\}\s*(,)\s*\{')  # Between two objects.
 
 
-def first_text(source: Source) -> str:
-    """The beginning of the first file, by which its format is recognised."""
+def first_text(source: Source, file: File | None = None) -> str:
+    """The beginning of a file, or of the first, by which its format is recognised."""
     text = ''
-    for piece in source.pieces(source.files[0]):
+    for piece in source.pieces(file or source.files[0]):
         text = (text + piece).lstrip('\ufeff \t\r\n')
         if len(text) > 4096:
             break
     return text
 
 
-def has_keys(source: Source, *keys: str) -> bool:
-    """Whether the first file is a JSON object, in which one of these keys occurs."""
-    pattern, pieces = re.compile(f'"({"|".join(keys)})"\\s*:'), source.pieces(source.files[0])
-    return first_text(source).startswith('{') and any(map(pattern.search, pieces))
+def has_keys(source: Source, *keys: str, file: File | None = None) -> bool:
+    """Whether it is a JSON object, in which one of these keys occurs."""
+    pattern, pieces = (
+        re.compile(f'"({"|".join(keys)})"\\s*:'),
+        source.pieces(file or source.files[0]),
+    )
+    return first_text(source, file).startswith('{') and any(map(pattern.search, pieces))
 
 
 def decode_json(source: Source, file: File, layout: Any) -> Any:
