@@ -240,7 +240,11 @@ def _sample(data: Dataset) -> Dataset | None:
     chosen = np.zeros(len(objects), bool)
     chosen[spread[: max(1, int(np.cumsum(objects[spread]).searchsorted(_OBJECTS)))]] = True
     sample = replace(data, objects=ordinary).only(chosen)
-    return replace(sample, detections=_best(sample.detections, objects[chosen]))
+    if len(sample.objects) > _OBJECTS:  # It is one large scene, and its left part is enough.
+        edge = np.partition(sample.objects.coords[:, 0], _OBJECTS // 2)[_OBJECTS // 2]
+        left = [b.take(b.coords[:, 0] <= edge) for b in (sample.objects, sample.detections)]
+        sample = replace(sample, objects=left[0], detections=left[1])
+    return replace(sample, detections=_best(sample.detections, np.bincount(sample.objects.image)))
 
 
 def _best(detections: Boxes, most: np.ndarray) -> Boxes:

@@ -121,7 +121,9 @@ def _shapes(geometries: list[Any], file: File) -> np.ndarray:
             )
         if rows := [k for k, kind in enumerate(kinds) if kind == ('Polygon', 1)]:
             rings = [geometries[k]['coordinates'][0] for k in rows]
-            points = np.array(list(chain.from_iterable(rings)), float)[:, :2]
+            corners = list(chain.from_iterable(rings))
+            (axes,) = set(map(len, corners))
+            points = np.fromiter(chain.from_iterable(corners), float).reshape(-1, axes)[:, :2]
             owner = np.arange(len(rings)).repeat(list(map(len, rings)))
             shapes[rows] = geos.polygons(geos.linearrings(points, indices=owner))
     except (ValueError, TypeError, KeyError, IndexError, geos.errors.ShapelyError):

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any, Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from ..data.columns import as_objects
+from ..data.columns import as_objects, numbered
 from ..data.names import split_file_name
 from ..files.attributes import typed_column
 from ..files.layers import refuse_beyond_degrees
 from ..files.polygons import shapely, sound
 from ..files.sheets import pixel_count
 from ..files.source import File
+from ..geometry.shapes import from_xywh
 from ..messages import InputError, Note, at
 from .boxes import with_shapes
-from .collector import Collector, is_set
+from .collector import REGION, Collector, check_box, is_set
 from .reader import RESULTS, ParsedInput, Reading
 from .roles import FLAGS, layout_of
 
@@ -25,6 +27,44 @@ _COLUMNS = {'difficult': 'difficult', 'crowd': 'crowd', 'ignore': 'ignored'}
 _NO_SHAPE = re.compile(r'(?i)(\w+ (Z )?EMPTY)?')
 _FOOTER = re.compile(r'(?i)(sub|grand )?total|sum|count|end\b|note|合计|总计|小计|共\s*\d')
 Rows = Iterable[Any]  # Of a line number, and a cell for each role.
+_AT_ONCE = 20_000  # Rows.
+_FLAGGED = 'a detection is flagged, as only labels are. Remove it, or the flag'
+
+
+class _Cells(NamedTuple):
+    """Some rows, column by column."""
+
+    columns: list[np.ndarray]
+    places: np.ndarray  # The file and the line of each.
+    named: Callable[[Any], str]
+
+    def place(self, row: int) -> str:
+        return self.named(self.places[row])
+
+    def take(self, chosen: np.ndarray) -> _Cells:
+        if chosen.all():
+            return self
+        return _Cells([column[chosen] for column in self.columns], self.places[chosen], self.named)
+
+    def refuse(self, are_wrong: np.ndarray, problem: str) -> None:
+        if are_wrong.any():
+            raise InputError(f'{self.place(int(are_wrong.argmax()))}: {problem}')
+
+    def read(self, column: int, value_of: Callable[[str], Any]) -> np.ndarray:
+        cells = self.columns[column]
+        if cells.dtype != object:
+            return cells
+        values: list[float] = []
+        try:
+            values.extend(map(value_of, cells))
+        except ValueError:
+            with at(self.place(len(values))):
+                raise
+        return np.array(values, float)
+
+
+def _as_column(cells: Any) -> np.ndarray:
+    return cells if isinstance(cells, np.ndarray) else as_objects(cells)
 
 
 class TableReader:
@@ -55,85 +95,133 @@ class TableReader:
         self._images: dict[str, int] = {}
         self._sizes: dict[int, tuple[float, ...] | None] = {}
         self._last_bare: list[tuple[str, str]] = []  # Rows without a box, after the last with one.
-        self._rows: list[tuple[str, Any]] = []  # Where more is needed: each box's place and cells.
-        self._keeps_rows = bool(own) or self.layout[0] in ('wkt', 'lon')
+        self._files: list[File] = []
+        self._waiting: list[tuple[int, int, Sequence[Any]]] = []  # A file, a line and its cells.
+        self._places = [np.empty((0, 2), int)]  # The file and the line of each box.
+        kept = [*self._own, *(self._box_at if self.layout == ['wkt'] else ())]
+        self._cells: dict[int, list[Any]] = {k: [] for k in kept}  # Those that are read at the end.
         self._number: Callable[[str], float] = float
 
     def read(self, file: File, rows: Rows, number: Callable[[str], float] = float) -> None:
         """Without a column for the image, the file is named after it."""
+        if number != self._number:
+            self._add_waiting()
+            self._number = number
+        own, rows = self._begin(file), iter(rows)
+        while more := [(own, line, cells) for line, cells in islice(rows, _AT_ONCE)]:
+            self._waiting += more
+            if len(self._waiting) >= _AT_ONCE:
+                self._add_waiting()
+
+    def read_columns(self, file: File, lines: Sequence[int], columns: Sequence[Any]) -> None:
+        """As :meth:`read`. A column of numbers may be an array already."""
+        places = np.column_stack([np.full(len(lines), self._begin(file)), np.array(lines, int)])
+        self._add(_Cells(list(map(_as_column, columns)), places, self._named))
+
+    def _begin(self, file: File) -> int:
+        self._files.append(file)
         if not self._image_at:
-            self._image(file.stem)
-        line, self._number = 0, number
-        try:
-            for line, cells in rows:
-                self._add(file, f'{file.name}, {self._unit} {line}', cells, number)
-        except ValueError:
-            with at(f'{file.name}, {self._unit} {line}'):
-                raise
+            self._numbered([file.stem])
+        return len(self._files) - 1
 
-    def _image(self, img_id: str) -> int:
-        if img_id not in self._images:
-            self._images[img_id] = self._collector.image(img_id)
-        return self._images[img_id]
+    def _add_waiting(self) -> None:
+        if self._waiting:
+            files, lines, cells = zip(*self._waiting)
+            columns = list(map(as_objects, zip(*cells)))
+            self._add(_Cells(columns, np.column_stack([files, lines]), self._named))
+            self._waiting = []
 
-    def _add(
-        self, file: File, place: str, cells: list[str], number: Callable[[str], float]
-    ) -> None:
-        parts = [cells[k] for k in self._image_at] or [file.stem]
-        if not all(parts):
-            raise ValueError('the image is not named')
-        img_id = '_'.join(parts)
-        image, name = self._image(img_id), cells[self._at['class']] if 'class' in self._at else ''
-        if self.layout == ['wkt']:  # The shapes are made all at once, at the end.
-            shape = cells[self._box_at[0]]
-            is_empty = shape is None or (isinstance(shape, str) and _NO_SHAPE.fullmatch(shape))
-            box = [] if is_empty else [0.0, 0.0]
-        else:
-            has_box = name or any(cells[k] for k in self._box_at)
-            box = [number(cells[k]) for k in self._box_at] if has_box else []
+    def _named(self, place: Sequence[int]) -> str:
+        return f'{self._files[place[0]].name}, {self._unit} {place[1]}'
+
+    def _numbered(self, ids: Sequence[str]) -> np.ndarray:
+        for img_id in dict.fromkeys(ids):
+            if img_id not in self._images:
+                self._images[img_id] = self._collector.image(img_id)
+        return numbered(ids, self._images)
+
+    def _ids(self, cells: _Cells) -> list[str]:
+        if not self._image_at:
+            return [self._files[k].stem for k in cells.places[:, 0].tolist()]
+        parts = [cells.columns[k] for k in self._image_at]
+        for part in parts:
+            cells.refuse(part == '', 'the image is not named')
+        return list(map('_'.join, zip(*parts)))
+
+    def _have_boxes(self, cells: _Cells) -> np.ndarray:
+        """The other rows only list an image."""
+        if self.layout == ['wkt']:
+            shapes = cells.columns[self._box_at[0]]
+            is_text = len(shapes) and isinstance(shapes[0], str)
+            if is_text:
+                return np.array([not _NO_SHAPE.fullmatch(shape) for shape in shapes])
+            return shapely().is_geometry(shapes)
+        telling = [cells.columns[self._at[r]] for r in (*self.layout, 'class') if r in self._at]
+        has_box = np.zeros(len(cells.places), bool)
+        for column in telling:
+            if not has_box.all():
+                has_box |= column != '' if column.dtype == object else True
+        return has_box
+
+    def _add(self, every: _Cells) -> None:
+        ids, has_box = self._ids(every), self._have_boxes(every)
+        image, cells = self._numbered(ids), every.take(has_box)
+        boxes = np.zeros((len(cells.places), 2))  # Shapes are made all at once, at the end.
+        if self.layout != ['wkt']:
+            boxes = np.column_stack([cells.read(k, self._number) for k in self._box_at])
+            end = np.flatnonzero(has_box)[-1] + 1 if has_box.any() else 0
+            bare = [(every.place(row), ids[row]) for row in range(end, len(ids))]
+            self._last_bare = bare if end else self._last_bare + bare
         if {'width', 'height'} <= self._at.keys():
-            self._note_size(
-                image, [cells[self._at[side]] for side in ('width', 'height')], box, number
-            )
-        if not box:  # The row only lists an image.
-            self._last_bare += [] if self.layout == ['wkt'] else [(place, img_id)]
-            return
-        self._last_bare.clear()
-        values: dict[str, float] = {column: is_set(cells[k]) for column, k in self._flags.items()}
-        if self._scored:
-            if any(values.values()):
-                raise ValueError(
-                    'a detection is flagged, as only labels are. Remove it, or the flag'
-                )
-            values = {'score': number(cells[self._at['score']])}
-        self._collector.add(
-            image, name if 'class' in self._at else '0', self._shape(box), place, **values
-        )
-        if self._keeps_rows and len(self._collector) > len(self._rows):
-            self._rows.append((place, cells))
+            self._note_sizes(every, image, has_box, boxes)
+        self._add_boxes(cells, image[has_box], self._shape(boxes))
 
-    def _shape(self, numbers: list[float]) -> list[float]:
+    def _add_boxes(self, cells: _Cells, image: np.ndarray, boxes: np.ndarray) -> None:
+        values = {column: cells.read(k, is_set) for column, k in self._flags.items()}
+        names = cells.columns[self._at['class']] if 'class' in self._at else ['0'] * len(boxes)
+        score = cells.read(self._at['score'], self._number) if self._scored else 0 * image
+        is_odd = ~np.isfinite(boxes.sum(axis=1) + score)
+        if boxes.shape[1] in (4, 5):
+            is_odd |= (boxes[:, 2:4] < boxes[:, :2] * (boxes.shape[1] == 4)).any(axis=1)
+        for row in np.flatnonzero(is_odd).tolist():
+            with at(cells.place(row)):
+                check_box(boxes[row].tolist(), score[row])
+        if self._scored:
+            for flags in values.values():
+                cells.refuse(flags != 0, _FLAGGED)
+            if REGION in names:
+                kept = names != REGION
+                return self._add_boxes(cells.take(kept), image[kept], boxes[kept])
+        self._collector.add_all(image, names, boxes, cells.place, **values, score=score)
+        self._places.append(cells.places)
+        for k, stored in self._cells.items():
+            stored += cells.columns[k].tolist()
+
+    def _shape(self, numbers: np.ndarray) -> np.ndarray:
         if self.layout[-1] != 'h':
             return numbers
-        x, y, width, height = numbers
-        if self.layout[0] == 'cx':
-            return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-        return [x, y, x + width, y + height]
+        if self.layout[0] == 'xmin':
+            return from_xywh(numbers)
+        centre, half = numbers[:, :2], numbers[:, 2:] / 2
+        return np.hstack([centre - half, centre + half])
 
-    def _note_size(self, image: int, cells: list[str], box: list[float], number: Any) -> None:
+    def _note_sizes(
+        self, cells: _Cells, image: np.ndarray, has_box: np.ndarray, boxes: np.ndarray
+    ) -> None:
         """Beside a box's corners, ``width`` and ``height`` may be the box's or the image's."""
-        if not all(cells):
-            return
-        size = tuple(map(number, cells))
-        x, y = (
-            (box[0::2], box[1::2]) if len(box) in (4, 8) and self.layout[-1] != 'h' else ([0], [0])
-        )
-        is_of_box = abs(max(x) - min(x) - size[0]) <= 1 and abs(max(y) - min(y) - size[1]) <= 1
-        if is_of_box or self._sizes.setdefault(image, size) != size:
-            self._sizes[image] = None
-        else:
-            for cell in cells:
-                pixel_count(cell, number)
+        of_box = np.zeros((len(image), 2))
+        if boxes.shape[1] in (4, 8) and self.layout[-1] != 'h':
+            of_box[has_box] = np.ptp(boxes.reshape(len(boxes), len(self.layout) // 2, 2), axis=1)
+        at_sides = self._at['width'], self._at['height']
+        is_stated = (cells.columns[at_sides[0]] != '') & (cells.columns[at_sides[1]] != '')
+        cells, image = cells.take(is_stated), image[is_stated]
+        sizes = np.column_stack([cells.read(k, self._number) for k in at_sides])
+        is_of_image = (abs(sizes - of_box[is_stated]) > 1).any(axis=1) | np.isnan(sizes).any(axis=1)
+        for row, (own, size) in enumerate(zip(image.tolist(), map(tuple, sizes.tolist()))):
+            if not is_of_image[row] or self._sizes.setdefault(own, size) != size:
+                self._sizes[own], is_of_image[row] = None, False
+        for k in at_sides:
+            cells.take(is_of_image).read(k, lambda cell: pixel_count(cell, self._number))
 
     def _refuse_footer(self) -> None:
         """A last row without a box is an image only if it is named as the others are."""
@@ -150,15 +238,13 @@ class TableReader:
                 )
 
     def parsed(self, notes: Sequence[Note] = (), **facts: Any) -> ParsedInput:
+        self._add_waiting()
         self._refuse_footer()
         is_xywh = self.layout == ['xmin', 'ymin', 'w', 'h']
         parsed = self._collector.parsed(notes, box_format='xywh' if is_xywh else None, **facts)
         for image, size in self._sizes.items():
             parsed.images.sizes[image] = size if size and min(size) > 0 else np.nan
-        own = {
-            name: typed_column([cells[k] for _, cells in self._rows], self._number)
-            for k, name in self._own.items()
-        }
+        own = {name: typed_column(self._cells[k], self._number) for k, name in self._own.items()}
         boxes = parsed.boxes.with_attributes(own)
         if self.layout == ['wkt']:
             boxes = with_shapes(boxes, self._shapes())
@@ -167,11 +253,11 @@ class TableReader:
         return replace(parsed, boxes=boxes, is_on_map=parsed.is_on_map or self.layout[0] == 'lon')
 
     def _place(self, row: int) -> str:
-        return self._rows[row][0]
+        return self._named(np.vstack(self._places)[row])
 
     def _shapes(self) -> np.ndarray:
         """A layer has made and checked its own."""
-        given = as_objects([cells[self._box_at[0]] for _, cells in self._rows])
+        given = as_objects(self._cells[self._box_at[0]])
         if not (len(given) and isinstance(given[0], str)):
             return given
         shapes = shapely().force_2d(shapely().from_wkt(given, on_invalid='ignore'))

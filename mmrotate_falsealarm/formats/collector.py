@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from ..data.columns import Boxes, Images, as_objects
+from ..data.columns import Boxes, Images, as_objects, numbered
 from ..data.names import MAX_CLASSES, class_key
 from ..files.polygons import mended, shapely
 from ..geometry.shapes import corners
@@ -86,15 +86,7 @@ class Collector:
 
     def add(self, image: int, name: str, box: Sequence[float], place: str, **values: float) -> None:
         """Add a box. A fault raises ValueError, which the reader places in its file."""
-        if not math.isfinite(sum(box)):
-            raise ValueError('the box has a coordinate that is not a finite number')
-        left, top = box[:2] if len(box) == 4 else (0, 0)
-        if len(box) in (4, 5) and (box[2] < left or box[3] < top):
-            raise ValueError('the box has a negative width or height')
-        if not math.isfinite(values.get('score', 0)):
-            raise ValueError('the score is not a finite number')
-        if len(box) not in (2, 4, 5, 8):
-            raise ValueError(f'a box has 4, 5 or 8 numbers, and this has {len(box)}')
+        check_box(box, values.get('score', 0))
         if name == REGION and 'score' in self._columns:
             return
         if name == REGION:
@@ -107,17 +99,27 @@ class Collector:
             stored.append(values[column])
 
     def add_all(
-        self, images: list[int], names: list[str], boxes: list[Any], **columns: Any
+        self, images: Any, names: Any, boxes: Any, where: Any = lambda _: '', **columns: Any
     ) -> None:
-        """Add many objects at once. Their boxes are not checked until :meth:`parsed`."""
-        labels = {name: 0 if name == REGION else self.label_of(name, '') for name in set(names)}
-        self._regions.extend(k for k, name in enumerate(names, len(self._label)) if name == REGION)
-        self._label.fromlist(list(map(labels.__getitem__, names)))
-        self._image.fromlist(images)
-        self._widths.fromlist(list(map(len, boxes)))
-        self._numbers.fromlist(list(chain.from_iterable(boxes)))
-        for column, stored in self._columns.items():
-            stored.extend(columns[column])
+        """Add many boxes, as lists or as one array. They are not checked until :meth:`parsed`."""
+        known: dict[str, int] = {}
+        kinds = numbered(names, known)
+        for kind, name in enumerate(known):
+            if name not in self._labels and name != REGION:
+                with at(place := where(int(np.argmax(kinds == kind)))):
+                    self.label_of(name, place)
+        if REGION in known:
+            self._regions.extend((len(self) + np.flatnonzero(kinds == known[REGION])).tolist())
+        if isinstance(boxes, np.ndarray):
+            widths: Any = np.full(len(boxes), boxes.shape[1])
+            numbers: Any = boxes
+        else:
+            widths, numbers = list(map(len, boxes)), list(chain.from_iterable(boxes))
+        labels = np.take([self._labels.get(name, 0) for name in known], kinds)
+        new = [(self._image, images), (self._label, labels), (self._widths, widths)]
+        new += [(stored, columns[name]) for name, stored in self._columns.items()]
+        for stored, more in (*new, (self._numbers, numbers)):
+            stored.frombytes(np.asarray(more, stored.typecode).tobytes())
 
     def add_mask(self, row: int, mask: Any, bare: bool) -> None:
         """Give it to a box. ``bare`` says that the file has no such box."""
@@ -222,6 +224,18 @@ class Collector:
         parsed = ParsedInput(images, boxes, self._classes, **facts)
         declared, others = self._classes[: self._declared], self._classes[self._declared :]
         return parsed.labelled_as([*declared, *sorted(others, key=class_key)])
+
+
+def check_box(box: Sequence[float], score: float) -> None:
+    if not math.isfinite(sum(box)):
+        raise ValueError('the box has a coordinate that is not a finite number')
+    left, top = box[:2] if len(box) == 4 else (0, 0)
+    if len(box) in (4, 5) and (box[2] < left or box[3] < top):
+        raise ValueError('the box has a negative width or height')
+    if not math.isfinite(score):
+        raise ValueError('the score is not a finite number')
+    if len(box) not in (2, 4, 5, 8):
+        raise ValueError(f'a box has 4, 5 or 8 numbers, and this has {len(box)}')
 
 
 def attribute_columns(by_row: Mapping[int, Mapping[str, Any]], count: int) -> dict[str, list[Any]]:

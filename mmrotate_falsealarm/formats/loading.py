@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from ..checks.class_names import refuse_near_misses, refuse_strangers
 from ..data.masks import with_bare_marked
@@ -95,7 +97,8 @@ def load_models(
     given = given_classes(flags, labels)
     pictures = [] if flags.images is None else images_in(flags.images)
     every = [labels, *results] if labels else results
-    with progress_bar(progress, 'Reading', sum(source.size for source in every), 'B') as advance:
+    size = sum(source.size for source in every)
+    with progress_bar(progress, 'Reading', size, 'B') as advance, _without_collecting():
         for source in every:
             source.on_read = advance
         sides = _read(labels, results, _reading(flags, options, given), outlines)
@@ -125,6 +128,18 @@ def load_models(
         Inputs(truth, model, [labels, source] if labels else [source])
         for model, source in zip(models, results)
     ]
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles. Looking for some would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _reading(flags: ReadingFlags, options: Options, classes: list[str] | None) -> Reading:
