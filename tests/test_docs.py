@@ -51,7 +51,17 @@ def _write_what_the_commands_name(folder):
 
 @pytest.mark.parametrize(
     'name',
-    ['command', 'compare', 'criteria', 'errors', 'evaluators', 'formats', 'report', 'thresholds'],
+    [
+        'command',
+        'compare',
+        'criteria',
+        'errors',
+        'evaluators',
+        'formats',
+        'places',
+        'report',
+        'thresholds',
+    ],
 )
 def test_a_page_starts_with_commands_that_work(name, here, command):
     _write_what_the_commands_name(here)

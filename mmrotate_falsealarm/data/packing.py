@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any, Iterable, Mapping, Sequence
@@ -152,17 +153,16 @@ def _pack_attributes(
 
 def _joined(parts: list[Any], counts: list[int], where: Where, field: str) -> np.ndarray:
     """Values of any kind, one for each box. A record that lacks them has None."""
-    kinds = set(map(type, parts))
+    are_arrays = (kinds := set(map(type, parts))) == {np.ndarray}
     if not kinds <= {list, tuple, np.ndarray}:
         parts = [_as_values(part, count) for part, count in zip(parts, counts)]
     if list(map(len, parts)) != counts:
         number = next(k for k, count in enumerate(counts) if len(parts[k]) != count)
         raise InputError(f'{where(number)} {field}: expected a list with one value for each box')
     filled = list(compress(parts, counts))
-    if set(map(type, filled)) == {np.ndarray}:
-        dtypes = {part.dtype for part in filled}
-        if len(dtypes) == 1 or {dtype.kind for dtype in dtypes} == {'U'}:
-            joined = np.concatenate(filled)
+    if filled and (are_arrays or set(map(type, filled)) == {np.ndarray}):
+        with suppress(TypeError):  # They are of several kinds.
+            joined = np.concatenate(filled, casting='no')
             return joined if joined.dtype.kind in 'iuf' else joined.astype(object)
     return as_objects(list(chain.from_iterable(filled)))
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mixes
 import numpy as np
 import pytest
 import writers
@@ -154,6 +155,22 @@ def test_the_options_are_the_metrics(here):
     expected = evaluate(predictions, truths, CLASSES, iou_thrs=0.7, **options).metrics
     assert list(metrics) == list(expected)
     assert_figures(metrics, expected)
+
+
+def test_columns_and_zones(here):
+    predictions, truths = spread_set(0, width=4)
+    for own in truths:
+        own['attributes'] = dict(grade=np.arange(len(own['labels'])) % 3)
+    mixes.write_files(predictions, truths)
+    ours = both(voc(2012))[1]
+    zone = [[0, 0], [900, 0], [0, 900]]
+    options = dict(ignore_where='grade=2', only_within=[zone], by='grade')
+    with pytest.raises(InputError, match="set the evaluator's ann_file"):
+        ours.evaluate(by_class(ours, predictions), **options)
+    metrics = ours.evaluate(by_class(ours, predictions), ann_file='gt.json', **options)
+    expected = evaluate(predictions, truths, CLASSES, **options).metrics
+    assert_figures(metrics, {k: v for k, v in expected.items() if k.endswith(('tp', 'fp', 'fn'))})
+    assert 0 < metrics['grade_1/tp'] < metrics['tp']
 
 
 def test_empty_images_count_unless_the_config_says_otherwise(here, caplog):
