@@ -327,3 +327,9 @@ def test_kaist(real_data, command, conditions, lamr):
     words = write('gt.json', labels), write('p.json', results), '--matching', 'coco'
     metrics = command.json(*words, '--ignore-where', *conditions.split())['metrics']
     assert round(metrics['lamr'], 4) == lamr
+
+
+def test_an_object_without_a_value_meets_no_condition():
+    labels = truth([ship(x) for x in (50, 150, 250)], attributes=dict(grade=[1, 2, None]))
+    result = evaluate([], [labels], ['ship'], ignore_where='grade!=1')
+    assert (result.metrics['fn'], '1 object without a value' in str(result)) == (2, True)

@@ -52,6 +52,8 @@ def checked_for_misreads(
 ) -> Dataset:
     """The selected ``data`` with what ``paired`` shows. A doubt is raised, unless ``withhold``."""
     doubt = None if options.trust_inputs else other_reading(paired, options, doubts)
+    if not (doubt or options.trust_inputs) and data.left_out == len(paired.detections) > 3:
+        doubt = note('all_left_out', count=data.left_out)
     if doubt is None:
         return data
     if doubt.code == 'classes_swapped':

@@ -45,7 +45,8 @@ class Images(_Table):
     """One row for each image. What is not known is None or NaN.
 
     It always has the columns ``path`` (the file, or only its name), ``size`` (width and height)
-    and ``gsd`` (metres per pixel, as the labels state them). With zones, it has ``zones``.
+    and ``gsd`` (metres per pixel, as the labels state them). With zones, it has ``zones``. On a
+    map it may have ``footprint``, the polygon in degrees that was searched.
     """
 
     ids: list[Any]

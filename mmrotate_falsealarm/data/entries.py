@@ -19,7 +19,7 @@ from .masks import MASK_FIELDS
 from .names import class_finder, class_list, names_by_label
 from .packing import pack_ground_truths, pack_predictions, plain_value
 from .selection import relabelling
-from .sides import OPTIONAL_FIELDS, Doubts, Side
+from .sides import IMAGE_COLUMNS, OPTIONAL_FIELDS, Doubts, Side
 
 _OF_BOXES = ('bboxes', 'labels', *OPTIONAL_FIELDS.values())
 BOX_FIELDS = ('scores', 'mask_scores', *_OF_BOXES, *(f'{name}_ignore' for name in _OF_BOXES))
@@ -32,6 +32,7 @@ IMAGE_FIELDS = (
     'images_complete',
     'normalised',
     'plane',
+    *IMAGE_COLUMNS,
 )
 OPEN_FIELDS = ('attributes', 'attributes_ignore', 'polygons', 'polygons_ignore')
 _OTHER_NAMES = {

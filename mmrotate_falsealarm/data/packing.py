@@ -23,7 +23,7 @@ from .arrays import (
 )
 from .columns import Boxes, Images, as_objects
 from .names import MAX_CLASSES
-from .sides import OPTIONAL_FIELDS, Side
+from .sides import IMAGE_COLUMNS, OPTIONAL_FIELDS, Side
 
 
 def pack_predictions(records: Iterable[Record], classes: Sequence[Any] | None = None) -> Side:
@@ -66,6 +66,8 @@ def _side(
         images = Images.of(ids, column('img_path'), sizes, column('gsd'))
     except (TypeError, ValueError) as error:
         raise InputError(f'width, height and gsd must be numbers ({error})') from None
+    own = {name: as_objects(column(name) or ()) for name in IMAGE_COLUMNS if name in keys}
+    images = images.with_columns(**own)
     plane = next(filter(None, column('plane') or ()), None)
     images = replace(images, complete=False not in (column('images_complete') or ()), plane=plane)
     return Side(images, boxes, classes, any(column('normalised') or ()) and boxes.are_small)

@@ -20,6 +20,7 @@ OPTIONAL_FIELDS = {
     'region': 'is_region',
     'area': 'areas',
 }
+IMAGE_COLUMNS = ('footprint',)  # Those that a record has under their own names.
 S = TypeVar('S', bound='Side')
 
 
@@ -93,6 +94,9 @@ class Side:
                 records[-1]['plane'] = images.plane
             if self.normalised:
                 records[-1]['normalised'] = True
+        for name in filter(images.has, IMAGE_COLUMNS):
+            for record, value in zip(records, images.get(name).tolist()):
+                record[name] = value
         keys = {
             **OPTIONAL_FIELDS,
             'mask': 'masks',

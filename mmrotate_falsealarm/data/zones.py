@@ -25,8 +25,8 @@ from .properties import centres_of
 from .sides import Dataset
 
 NEEDS_AREA = (
-    'max_fp_per_km2 needs the area: set gsd, or give attributes with a gsd column. On a map, give '
-    'georeferenced --images, or only_within.'
+    'max_fp_per_km2 needs the area: set gsd, or give attributes with a gsd column. With both sides '
+    'on a map, give georeferenced --images, or only_within with a layer for each image.'
 )
 _LONGEST_EDGE = 0.002  # Degrees. A straight edge on the map is curved in the image.
 
@@ -201,10 +201,11 @@ def _areas_on_map(
     only, km2 = options.only_within, []
     has_own = bool(only and (len(images) == 1 or FOR_ALL not in only.by_name))
     for row, own in enumerate(by_image):
-        image = images.file(row) and georeference(images.paths[row])
-        if not (image or has_own):
+        if not (images.has('footprint') or has_own):
             return None
-        whole = image.footprint() if image else own['only_within'].shape
+        whole = (
+            images.get('footprint')[row] if images.has('footprint') else own['only_within'].shape
+        )
         km2.append(km2_of(_counted(whole, {option: zone.shape for option, zone in own.items()})))
     return np.array(km2)
 

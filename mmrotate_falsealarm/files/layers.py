@@ -26,7 +26,7 @@ from .source import MAX_ROWS, SIDECARS, File, Source
 LAYER_SUFFIXES = ('.geojson', '.shp', '.gpkg', '.json')
 _STARTS = {'.shp': b'\0\0\x27\x0a', '.gpkg': b'SQLite format 3\0'}
 _VIRTUAL = re.compile(r'(?is)\s*CREATE(\s|/\*.*?\*/|--.*?\n)+VIRTUAL\b')
-_INDEX = re.compile(r'(?i)CREATE VIRTUAL TABLE ("[^"]*"|\'[^\']*\'|\w+) USING rtree ?\([\w, ]*\)')
+_INDEX = re.compile(r'(?i)CREATE VIRTUAL TABLE ("[^"]*"|\'[^\']*\'|\w+) USING rtree ?\([\w", ]*\)')
 _LONGEST_EDGE = 1000  # Of a zone, in its own units. A straight edge is curved in degrees.
 
 

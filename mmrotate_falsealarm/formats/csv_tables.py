@@ -102,7 +102,7 @@ def read_table(
         if 'image' not in roles and not (table.is_layer or layout[0] == 'lon'):
             raise ValueError('expected the columns image, class, and those of a box')
         if reading.holds == RESULTS and 'score' not in roles:
-            raise ValueError('predictions need a score column')
+            raise ValueError('predictions need a score column. If they have none, add one of 1s')
     except ValueError as error:
         raise refusal(error) from None
     own = _own(header, roles, layout, reading)

@@ -31,7 +31,7 @@ from .classes import given_classes, on_classes, refuse_mmrotates_order
 from .csv_tables import SUFFIXES
 from .endings import refuse_endings
 from .images import check_sizes, settle_images, with_files, wrong_folder
-from .maps import on_one_map
+from .maps import on_one_map, on_scenes
 from .mask_folders import has_masks_too
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, reading_for
 from .recognise import as_masks, mask_or_other, opened, recognise
@@ -317,10 +317,14 @@ def _on_images(
 ) -> list[ParsedInput]:
     """All sides on one list of images, and in pixels where that is needed or can be had."""
     truth, *models = sides
-    truth = replace(truth, images=with_files(truth.images, pictures, strict=truth.omits_empty))
-    if flags.images is not None:
+    is_layer = truth.images.plane and len(truth.images) == 1  # It may cover several images.
+    own = [] if is_layer else pictures
+    truth = replace(truth, images=with_files(truth.images, own, strict=truth.omits_empty))
+    if flags.images is not None and not is_layer:
         truth = truth.noting(*wrong_folder(truth.images, pictures, flags.images))
-    sides = settle_images([truth, *models], pictures, flags.unlabelled, merge_patches)
+    sides = settle_images([truth, *models], own, flags.unlabelled, merge_patches)
+    if truth.images.plane and pictures:
+        return on_scenes(sides, pictures, flags.unlabelled == 'background')
     for k, side in enumerate(sides):
         if side.normalised:
             sides[k] = replace(side, images=with_files(side.images, pictures, strict=True))

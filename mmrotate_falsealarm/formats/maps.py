@@ -9,10 +9,10 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from ..data.columns import Boxes, Images
+from ..data.columns import Boxes, Images, as_objects
 from ..data.pairing import locate
-from ..data.properties import exact_rows
-from ..files.earth import directions, on_plane, plane_for
+from ..data.properties import centres_of, exact_rows
+from ..files.earth import directions, off_plane, on_plane, plane_for
 from ..files.geo import Georeference, georeference
 from ..files.polygons import shapely
 from ..files.source import Source
@@ -55,6 +55,42 @@ def on_one_map(
         images = replace(side.images, plane=plane)
         moved.append(replace(side, images=images, boxes=boxes, is_on_map=False))
     return moved
+
+
+def on_scenes(sides: list[ParsedInput], pictures: Sequence[Path], every: bool) -> list[ParsedInput]:
+    """Of sides on a plane: with each image's ``footprint``, and without what lies off it.
+
+    A single layer covers the pictures that hold a feature or, with ``every``, all of them.
+    """
+    geos, images, plane = shapely(), sides[0].images, sides[0].images.plane or ''
+    places = [off_plane(plane, centres_of(side.boxes)) for side in sides]
+    paths = pictures if len(images) == 1 else [images.file(row) for row in range(len(images))]
+    found = [(image := path and georeference(path)) and image.footprint() for path in paths]
+    if not all(found):
+        return sides
+    if len(images) == 1:
+        held = geos.STRtree(geos.points(np.vstack(places))).query(found, 'intersects')[0]
+        used = found if every else [found[k] for k in np.unique(held)]
+        sides = [
+            sides[0].noting(note('scenes_used', count=len(used), total=len(found))),
+            *sides[1:],
+        ]
+        found = [geos.union_all(used)]
+    footprints, kept = as_objects(found), []
+    for side, points in zip(sides, places):
+        own = footprints[np.array(locate(images, side.images.ids), int)]
+        is_on = exact.holds(own[side.boxes.image], points)
+        if len(is_on) and not is_on.any():
+            raise InputError(
+                'no feature of a side lies on an image of --images. The first is at '
+                '{:.3f}, {:.3f}. Are those the images of another place?'.format(*points[0])
+            )
+        side = replace(side, images=side.images.with_columns(footprint=own))
+        if lost := np.count_nonzero(~is_on):
+            name = note('predictions' if kept else 'labels')
+            side = side.noting(note('off_images', count=lost, path=name))
+        kept.append(replace(side, boxes=side.boxes.take(is_on)))
+    return kept
 
 
 def _places(boxes: Boxes) -> np.ndarray:

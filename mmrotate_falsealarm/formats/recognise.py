@@ -80,6 +80,7 @@ def opened(
     files, candidates = source.files, _candidates(source, side)
     if not source.is_single:
         files = [f for f in _of_a_run(source) if f.stem.lower().split('.')[0] not in _NOT_DATA]
+        files = [f for f in files if not f.name.lower().endswith(('.shp.xml', '.aux.xml'))]
         # On a tie, each format's usual suffix comes first, in the order of the formats.
         listed = [f.suffixes for f in candidates if f.in_folders and f is not csv_tables.STATED]
         suffixes = dict.fromkeys([*(usual for usual, *_ in listed), *chain(*listed)])

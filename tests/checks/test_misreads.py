@@ -22,7 +22,7 @@ from support import (
     write_image,
 )
 
-from mmrotate_falsealarm import evaluate
+from mmrotate_falsealarm import InputError, evaluate
 from mmrotate_falsealarm.checks.misreads import other_reading
 from mmrotate_falsealarm.data.sides import Doubts
 from mmrotate_falsealarm.options import Options
@@ -191,3 +191,11 @@ def test_a_stated_size_must_be_that_of_the_file(command):
     words = 'gt.json', 'found.json', '--images', 'images'
     assert re.search('P001.* 1000 x 1000 .* 1000 x 500', command.error(*words))
     assert command(*words, '--trust-inputs').status == 0
+
+
+def test_detections_that_are_all_of_no_class_give_no_figures():
+    predictions, truths = spread_set(0)
+    predictions = [dict(own, labels=own['labels'] + 7) for own in predictions]
+    truths = [dict(own, labels=own['labels'] * 0) for own in truths]
+    with pytest.raises(InputError, match='detections have a label outside the class list'):
+        evaluate(predictions, truths, ['plane'])

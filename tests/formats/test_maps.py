@@ -105,6 +105,28 @@ def test_a_zone_on_a_map_and_its_area(command, place):
     assert 1 / metrics['fp_per_km2'] == pytest.approx(84, rel=2e-3)
 
 
+def test_a_layer_has_the_area_of_the_images_that_it_covers(command):
+    rasterio, system = needs('rasterio'), 'EPSG:32631'
+    for k, name in enumerate(['gt', 'b', 'empty']):  # Each has 1 km².
+        how = dict(crs=system, transform=rasterio.Affine(10, 0, 5e5 + 1000 * k, 0, -10, 1000))
+        rasterio.open(
+            write(f'im/{name}.tif', ''), 'w', 'GTiff', 100, 100, 1, dtype='uint8', **how
+        ).close()
+    points = shapely.points([(5e5 + x, 500) for x in (100, 500, 1500, 3500)])
+    layer('gt.geojson', points[:1], system), layer('p.geojson', points, system, score=1)
+    layer('zone.geojson', [shapely.box(4.9e5, 400, 5.1e5, 9000)], system)
+    words = 'gt.geojson', 'p.geojson', '--criterion', 'distance:9', '--images', 'im'
+    for more, km2 in (('', 2), ('--unlabelled background', 3), ('--only-within zone.geojson', 1.2)):
+        area = command.json(*words, *more.split())['counts']['fp_per_km2']
+        assert area == dict(errors=2, trials=pytest.approx(km2, rel=2e-3))
+    loaded = formats.load('gt.geojson', 'p.geojson', images='im')
+    sides = loaded.predictions, loaded.ground_truths, loaded.classes
+    metrics = evaluate(*sides, criterion='distance:9').metrics
+    assert metrics['fp_per_km2'] == pytest.approx(1, rel=2e-3)
+    Path('im/gt.tif').unlink()
+    assert 'another place' in command.error(*words)
+
+
 @pytest.mark.parametrize('labels_are_on_map', [False, True])
 def test_georeferenced_images_bring_a_layer_into_pixels(command, labels_are_on_map):
     rasterio = needs('rasterio')

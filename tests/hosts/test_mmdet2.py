@@ -160,14 +160,17 @@ def test_the_options_are_the_metrics(here):
 def test_columns_and_zones(here):
     predictions, truths = spread_set(0, width=4)
     for own in truths:
+        own.update(width=1000, height=1000)
         own['attributes'] = dict(grade=np.arange(len(own['labels'])) % 3)
     mixes.write_files(predictions, truths)
     ours = both(voc(2012))[1]
     zone = [[0, 0], [900, 0], [0, 900]]
     options = dict(ignore_where='grade=2', only_within=[zone], by='grade')
-    with pytest.raises(InputError, match="set the evaluator's ann_file"):
+    with pytest.raises(InputError, match='not a column'):
         ours.evaluate(by_class(ours, predictions), **options)
-    metrics = ours.evaluate(by_class(ours, predictions), ann_file='gt.json', **options)
+    metrics = ours.evaluate(
+        by_class(ours, predictions), ann_file='gt.json', protocol=None, **options
+    )
     expected = evaluate(predictions, truths, CLASSES, **options).metrics
     assert_figures(metrics, {k: v for k, v in expected.items() if k.endswith(('tp', 'fp', 'fn'))})
     assert 0 < metrics['grade_1/tp'] < metrics['tp']
