@@ -17,6 +17,7 @@ from .messages import InputError, decimal
 Check = Callable[[str, Any], Any]  # Takes the option's name and a value, and returns it checked.
 COCO_IOU_THRS = tuple(round(0.5 + 0.05 * k, 2) for k in range(10))
 _MOST_IOU_THRS = 101
+_LONGEST_WINDOW = 1000  # Frames.
 
 
 class OptionType(NamedTuple):
@@ -377,3 +378,25 @@ def _check_zones(name: str, value: Any) -> Any:
 
 
 ZONES = OptionType(_check_zones, itemgetter(0), 'zone.json')
+
+
+def split_confirm(rule: str) -> tuple[int, int]:
+    needed, _, last = rule.partition('/')
+    return int(needed), int(last)
+
+
+def _check_confirm(name: str, value: Any) -> str:
+    found = re.fullmatch(r'(\d{1,4})(?:/|of)(\d{1,4})', str(value).replace(' ', ''))
+    if not (found and 1 <= int(found[1]) <= int(found[2]) <= _LONGEST_WINDOW):
+        raise InputError(
+            f"{name} must be 'M/N', for M of the last N frames, with N up to {_LONGEST_WINDOW}; "
+            f'found {value!r}'
+        )
+    return f'{int(found[1])}/{int(found[2])}'
+
+
+CONFIRM = OptionType(_check_confirm, itemgetter(0), '3/5')
+SECONDS = COST
+FPS = number('frames a second, such as 25', lambda x: 0 < x < 1e6, '25')
+_OFFSET = number('a whole number', lambda x: x % 1 == 0 and abs(x) < 2**30, '1')
+OFFSET = _OFFSET._replace(check=lambda name, value: int(_OFFSET.check(name, value)))

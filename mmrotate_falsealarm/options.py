@@ -36,6 +36,7 @@ def _limit(option_type: t.OptionType, help: str) -> Any:
 
 _scoring, _part = partial(option, 'scoring'), partial(option, 'what to score, and breakdowns')
 _gate, _writing = partial(option, 'limits'), partial(option, 'writing')
+_video = partial(option, 'video')
 _GSD = t.number(
     "metres per pixel, or 'labels'", lambda x: 0 < x < math.inf, '10 or labels', 'labels'
 )
@@ -96,10 +97,18 @@ class Options:
         0.1, t.SHARE._replace(example='0.1'), 'the NMS threshold of merging (0.1)'
     )
     level: str | None = _scoring(
-        None, t.one_of('image', 'scene'), 'also judge each image or scene as a whole'
+        None, t.one_of('image', 'scene', 'event'), 'also judge whole images, scenes or events'
     )
     gsd: float | str | None = _scoring(
         None, _GSD, 'metres per pixel, for false alarms per square kilometre'
+    )
+
+    fps: float | None = _video(None, t.FPS, 'frames a second (as the files say)')
+    confirm: str = _video('1/1', t.CONFIRM, 'M of the last N frames must have a detection (1/1)')
+    cooldown: float = _video(10.0, t.SECONDS, 'seconds until a source raises another alarm (10)')
+    deadline: float | None = _video(None, t.SECONDS, 'seconds within which an event must be found')
+    frame_step: int | None = _video(
+        None, t.WHOLE_NUMBER._replace(example='5'), 'only every Nth frame was scored or labelled'
     )
 
     only_images: tuple[str, ...] | None = _part(None, t.NAMES_OR_FILE, 'score these images alone')
@@ -133,6 +142,8 @@ class Options:
     max_fp_per_km2: Limit = _limit(t.AMOUNT, 'the most false alarms per square kilometre')
     max_escape_rate: Limit = _limit(t.SHARE, 'the highest share of bad parts that may pass')
     max_overkill_rate: Limit = _limit(t.SHARE, 'the highest share of good parts that may fail')
+    max_event_miss_rate: Limit = _limit(t.SHARE, 'the highest share of events that may be missed')
+    max_false_alarms_per_hour: Limit = _limit(t.AMOUNT, 'the most raised false alarms an hour')
     min_map: float | None = _gate(None, t.SHARE._replace(example='0.7'), 'the lowest mAP allowed')
     tolerance: float | None = _gate(
         None, t.SHARE._replace(example='0.02'), 'in compare, how much worse B may be'
@@ -210,6 +221,7 @@ FILE_OPTIONS: dict[str, Callable[[str, Encodings], Any]] = {
     **dict.fromkeys(ZONE_OPTIONS, read_zones),
 }
 
+_OF_EVENTS = 'confirm', 'cooldown', 'deadline', 'max_event_miss_rate', 'max_false_alarms_per_hour'
 _PLAIN_IOU = {'criterion': 'iou', 'ignore_duplicates': False}
 _PROTOCOLS: dict[str, dict[str, Any]] = {  # The options that each one settles.
     'dota': {'eval_mode': '11points', 'matching': 'voc', **_PLAIN_IOU},
@@ -314,11 +326,13 @@ def _check_together(options: Options) -> None:
         raise InputError(
             "score_thr='lowest_cost' needs miss_cost, the false alarms a miss is worth"
         )
-    if {'escape_rate', 'overkill_rate'} & set(limits) and not options.level:
+    if {'escape_rate', 'overkill_rate'} & set(limits) and options.level not in ('image', 'scene'):
         raise InputError(
             'max_escape_rate and max_overkill_rate judge whole parts: '
             "set level to 'image' or 'scene'"
         )
+    if (unused := given.intersection(_OF_EVENTS)) and options.level != 'event':
+        raise InputError(f"{min(unused)} is about events: set level to 'event' (--level event)")
 
 
 def model_names(options: Options, defaults: Sequence[str]) -> list[str]:

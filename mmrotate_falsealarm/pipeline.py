@@ -16,6 +16,7 @@ from .data.image_facts import image_facts
 from .data.pairing import pair
 from .data.selection import select, spelled_as
 from .data.sides import Side
+from .data.videos import are_videos, on_frames
 from .data.zones import within_zones
 from .matching.outcomes import Matched, match_all
 from .options import Options
@@ -27,12 +28,17 @@ def evaluate(
     truth: Side, predictions: Side, options: Options, withhold: bool = False
 ) -> Evaluation:
     """With ``withhold``, input that looks misread is no error, and ``data.doubt`` says why."""
+    truth, predictions = on_frames([truth, predictions], options)
     matched = _matched(truth, predictions, options, withhold)
     return Evaluation(matched, matched.neighbours.options)  # Count.
 
 
 def compare(models: Mapping[str, tuple[Side, Side]], options: Options) -> list[PairedEvaluation]:
     """Each later model against the first. Each comes with the ground truth."""
+    truths, found = zip(*models.values())
+    if are_videos([*truths, *found], options):  # A frame that one model names counts for all.
+        truth, *framed = on_frames([truths[0], *found], options)
+        models = {name: (truth, model) for name, model in zip(models, framed)}
     matched = {name: _matched(*sides, options, False) for name, sides in models.items()}
     check_comparable(matched, options)
     return pair_with_first(matched)  # Count.

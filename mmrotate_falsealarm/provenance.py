@@ -14,12 +14,14 @@ from typing import Any, Callable, Mapping, Sequence
 import numpy as np
 
 from .data.columns import Boxes
+from .data.frames import tracks_of
 from .data.properties import areas_of, exact_rows
 from .messages import decimal
 from .options import DECLARATIONS, Options, settled_by
 from .stats.evaluation import Evaluation
 
 FORMAT_VERSION = 1  # Of the JSON.
+_OF_FRAMES = 'tick', 'repeats', 'seconds'
 _MOST_WORDS = 20  # Of one option, where the words need not be run.
 
 
@@ -81,10 +83,13 @@ def digests(evaluation: Evaluation) -> dict[str, str]:
     about = repr(
         [list(map(str, data.images.ids)), data.classes, facts.attributes, data.images.complete]
     ).encode()
+    tracks = [
+        [tracks_of(side)] if evaluation.timeline else [] for side in (data.objects, data.detections)
+    ]
     return {
-        'labels': _of_objects(data.objects, data.classes),
-        'predictions': _digest(*_columns(data.detections)),
-        'images': _digest(about, facts.scene, facts.km2),
+        'labels': _of_objects(data.objects, data.classes, tracks[0]),
+        'predictions': _digest(*_columns(data.detections), *tracks[1]),
+        'images': _digest(about, facts.scene, facts.km2, *map(data.images.get, _OF_FRAMES)),
     }
 
 
@@ -92,14 +97,14 @@ def whole_digest(evaluation: Evaluation) -> str:
     return _digest(*map(str.encode, digests(evaluation).values()))
 
 
-def _of_objects(objects: Boxes, classes: Sequence[str]) -> str:
+def _of_objects(objects: Boxes, classes: Sequence[str], more: list[np.ndarray]) -> str:
     """The same in any order of the classes and of an image's objects."""
     names = sorted(classes[label] for label in np.unique(objects.label) if label >= 0)
     rank = {name: number for number, name in enumerate(names)}
     ranks = np.array([*(rank.get(name, -1) for name in classes), -1])
     labels = ranks[objects.label.clip(-1)]
     columns = _columns(replace(objects, label=labels, coords=objects.coords.astype(np.float32)))
-    rows = np.column_stack([column for column in columns if len(column) == len(objects)])
+    rows = np.column_stack([column for column in columns + more if len(column) == len(objects)])
     return _digest(repr(names).encode(), rows[np.lexsort(rows.T)])
 
 

@@ -41,6 +41,7 @@ class ReadingFlags:
     encoding: Any = _flag(None, t.ENCODINGS, 'of the text files, or of one input (utf-8)')
     mask_values: Any = _flag(None, t.MASK_VALUES, 'what each value in a mask is')
     mask_thr: float | None = _flag(None, t.IOU, 'the share of white from which grey is an object')
+    frame_offset: int | None = _flag(None, t.OFFSET, "what to add to the results' frame numbers")
     as_in_training: bool = _flag(False, t.FLAG, "read the labels as the hosts' data loaders do")
 
 

@@ -8,7 +8,6 @@ from typing import Any, Mapping, Union
 
 import numpy as np
 
-from .matching.causes import CAUSES
 from .matching.listing import Listing, error_rows
 from .messages import InputError
 from .provenance import Origin
@@ -97,8 +96,7 @@ class Result(_Printed):
 
     @cached_property
     def errors(self) -> list[dict[str, Any]]:
-        errors = self._evaluation.errors
-        return [row for k in CAUSES for row in error_rows(k, errors.listing(k, errors.rows(k)))]
+        return [row for block in self._evaluation.listed_errors() for row in error_rows(*block)]
 
     @cached_property
     def confusion_matrix(self) -> np.ndarray:

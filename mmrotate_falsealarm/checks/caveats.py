@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.columns import EVERY_CLASS
+from ..data.columns import EVERY_CLASS, numbered
 from ..data.sides import Dataset
 from ..geometry.shapes import areas, rectangles
 from ..matching.criteria import Neighbours
@@ -36,7 +36,7 @@ def about_data(data: Dataset, options: Options) -> list[Note]:
     elif objects.is_horizontal and detections.coords.shape[1] != 4 and 'iou' in options.criteria:
         notes.append(note('horizontal_objects'))
     if not data.images.complete:
-        notes.append(warning('images_unknown'))
+        notes.append(warning('lengths_unknown' if data.images.has('video') else 'images_unknown'))
     return notes
 
 
@@ -45,6 +45,10 @@ def about_gaps(data: Dataset, hits: np.ndarray, misses: int) -> list[Note]:
     ordinary, notes = ~(data.objects.flags('ignored') | data.objects.flags('outside')), []
     image, label = data.objects.image[ordinary], data.objects.label[ordinary]
     gaps = [('images_untested', data.images.ids, image[~data.tested[image]])]
+    if data.images.has('video'):
+        videos: dict[str, int] = {}
+        video = numbered(data.images.get('video')[gaps[0][2]], videos)
+        gaps = [('videos_untested', list(videos), video)]
     if len(data.detections) and not hits.all():
         is_absent = np.bincount(data.detections.label, minlength=len(data.classes)) == 0
         gaps.append(('classes_absent', list(data.classes), label[is_absent[label]]))

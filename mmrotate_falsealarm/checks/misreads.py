@@ -26,6 +26,7 @@ from ..option_types import split_criterion
 from ..options import Options
 from ..reading_flags import ANGLE_UNITS
 from ..tpfp import TP
+from .video_frames import frame_shift
 
 _IMAGES, _OBJECTS = 200, 20_000  # The most in the sample.
 _ORDER_IMAGES, _ORDER_DETECTIONS, _DEALS = 40, 5, 5
@@ -43,6 +44,7 @@ _REMEDIES = {  # For files, and for a config or a program.
     'seems_from_1': ('mend_from_1', 'mend_classes_in_code'),
     'seems_from_0': ('mend_from_0', 'mend_classes_in_code'),
     'seems_class_order': ('mend_class_order', 'mend_classes_in_code'),
+    'seems_other_frame': ('mend_other_frame', 'mend_other_frame_in_code'),
     'seems_image_order': ('mend_image_order', 'mend_image_order_in_code'),
 }
 
@@ -96,9 +98,17 @@ def other_reading(data: Dataset, options: Options, doubts: Doubts) -> Note | Non
         _as_degrees(data, options, doubts) or _at_a_glance(data, doubts)
     ):
         return doubt
+    if (now := doubts.frame_offset) is not None and (
+        shift := frame_shift(data, _plain_options(data, options))
+    ):
+        return _remedy(doubts, 'seems_other_frame', offset=now + shift, now=now)
     sample = _sample(data)
     if sample is None:
         return _large_angles(data, doubts)
+    return _by_matching(data, sample, options, doubts)
+
+
+def _by_matching(data: Dataset, sample: Dataset, options: Options, doubts: Doubts) -> Note | None:
     plain = _plain_options(sample, options)
     now = _Trial(sample, plain)
     best, best_note = now.found, _corners_or_sizes(sample, options, doubts)

@@ -35,7 +35,14 @@ def check_suitable(data: Dataset, options: Options) -> None:
                     f'--criterion {name}=distance:5'
                     + (", or by 'centre'" if 'centre' in allowed else '')
                 )
-    needs_all = {'fppi', 'fp_per_km2', 'overkill_rate'} & set(options.limits)
+    needs_all = {'fppi', 'fp_per_km2', 'overkill_rate', 'false_alarms_per_hour'} & set(
+        options.limits
+    )
+    if needs_all and not data.images.complete and data.images.has('video'):
+        raise InputError(
+            f'max_{min(needs_all)} needs the length of each video: give the videos or their frames '
+            'with --images, or attributes with the columns video and frames'
+        )
     if needs_all and not data.images.complete:
         raise InputError(
             f'max_{min(needs_all)} needs the number of images, and these labels leave out the '

@@ -1,4 +1,4 @@
-"""Noticing the frames of a video, which are not independent scenes."""
+"""Noticing frames of a video that nobody has named as such, or that are numbered apart."""
 
 from __future__ import annotations
 
@@ -7,14 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.columns import Boxes
+from ..data.columns import Boxes, numbered
+from ..data.frames import MAX_FRAME
 from ..data.image_facts import ImageFacts
 from ..data.sides import Dataset
 from ..geometry.shapes import areas, centres
+from ..matching.criteria import Neighbours
 from ..messages import warning
+from ..options import Options
 
 _PAIRS, _OBJECTS, _OTHERS = 150, 4, 2000  # The most pairs, and objects on each side of a pair.
 _FEWEST_PAIRS = 10
+_SHIFTED, _NEAR_IOU = 2000, 0.2  # The most objects that are tried on other frames.
+_ODDS = 2  # Of the objects that fit better there, to those that fit worse.
 _CLEARLY_MORE = 0.25  # Of the objects.
 
 
@@ -72,3 +77,40 @@ def _first_rows(starts: np.ndarray, images: np.ndarray, most: int) -> tuple[np.n
     counts = np.minimum(starts[images + 1] - starts[images], most)
     owner = np.arange(len(images)).repeat(counts)
     return owner, np.arange(len(owner)) + (starts[images] - counts.cumsum() + counts)[owner]
+
+
+def frame_shift(data: Dataset, plain: Options) -> int:
+    """1 or -1 if the detections clearly belong that many frames later, and no further; or 0."""
+    if not data.images.has('tick'):
+        return 0
+    images, ordinary = data.images, np.flatnonzero(~data.objects.flags('ignored'))
+    objects = data.objects.take(ordinary[:: len(ordinary) // _SHIFTED + 1])
+    used, image = np.unique(objects.image, return_inverse=True)
+    objects = replace(objects, image=image.astype(np.int32), label=objects.label * 0)
+    keys = numbered(images.get('video'), {}) * 2.0 * MAX_FRAME + images.get('frame')
+    order, starts = np.argsort(keys), data.detections.starts(len(images))
+    sample, fits = images.take(used.tolist()), {}
+
+    def fit_at(shift: int) -> np.ndarray:
+        """Of each object, with its best detection from the frame that would move onto its own."""
+        if shift not in fits:
+            rows = order.take(keys[order].searchsorted(keys[used] - shift), mode='clip')
+            owners = np.flatnonzero(keys[rows] == keys[used] - shift)
+            place, found = _first_rows(starts, rows[owners], _OTHERS)
+            moved = data.detections.take(found)
+            moved = replace(moved, image=owners[place].astype(np.int32), label=moved.label * 0)
+            near = Neighbours(Dataset(('',), sample, objects, moved, used >= 0), plain)
+            fits[shift], is_fit = np.full(len(objects), -np.inf), near.fitting(_NEAR_IOU)
+            np.maximum.at(fits[shift], near.pairs.obj[is_fit], near.fits[is_fit])
+        return fits[shift]
+
+    def is_better(shift: int, other: int, odds: float) -> bool:
+        wins, losses = (
+            np.sum(fit_at(a) > fit_at(b) + 1e-6) for a, b in ((shift, other), (other, shift))
+        )
+        return bool(wins - odds * losses >= max(_FEWEST_PAIRS, 2 * wins**0.5))
+
+    shifts = (
+        k for k in (1, -1) if len(objects) and is_better(k, 0, _ODDS) and is_better(k, 2 * k, 1)
+    )
+    return next(shifts, 0)

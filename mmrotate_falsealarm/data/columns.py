@@ -9,6 +9,7 @@ from typing import Any, Dict, Mapping, Sequence, TypeVar
 
 import numpy as np
 
+from ..files.videos import VideoFrame
 from ..geometry.shapes import join
 from .names import split_file_name
 
@@ -46,7 +47,8 @@ class Images(_Table):
 
     It always has the columns ``path`` (the file, or only its name), ``size`` (width and height)
     and ``gsd`` (metres per pixel, as the labels state them). With zones, it has ``zones``. On a
-    map it may have ``footprint``, the polygon in degrees that was searched.
+    map it may have ``footprint``, the polygon in degrees that was searched. ``videos.py``
+    has the columns of frames.
     """
 
     ids: list[Any]
@@ -72,6 +74,11 @@ class Images(_Table):
         return len(self.ids)
 
     @property
+    def count(self) -> int:
+        """With the empty frames of videos, which have no rows of their own."""
+        return int(self.get('repeats').sum()) if self.has('repeats') else len(self)
+
+    @property
     def paths(self) -> np.ndarray:
         return self.columns['path']
 
@@ -81,7 +88,7 @@ class Images(_Table):
 
     def name(self, row: int) -> str:
         """What a person knows an image by: its file's name, since an id may be only a number."""
-        if not self.paths[row]:
+        if not self.paths[row] or isinstance(self.paths[row], VideoFrame):
             return str(self.ids[row])
         return ''.join(split_file_name(str(self.paths[row]))[1:])
 
@@ -124,6 +131,7 @@ class Boxes(_Table):
       box; ``mask_score``; and ``moments``, the area and centroid of a mask that is scored.
     * ``polygon``: its exact shape as Shapely has it, or None where ``coords`` are that.
     * ``stretch``: on a wide map, the length on the plane of a metre on the ground.
+    * ``line``: of a video's table, its line in the file.
     * ``outside``: whether its centre lies where the zones say that nothing counts.
     """
 

@@ -14,6 +14,7 @@ from ..messages import InputError, suggestion
 from ..option_types import one_of
 from ..options import Options
 from .arrays import Record
+from .frames import frame_id
 from .libraries import of_detections, of_results, with_our_boxes
 from .masks import MASK_FIELDS
 from .names import class_finder, class_list, names_by_label
@@ -34,10 +35,18 @@ IMAGE_FIELDS = (
     'plane',
     *IMAGE_COLUMNS,
 )
-OPEN_FIELDS = ('attributes', 'attributes_ignore', 'polygons', 'polygons_ignore')
+OPEN_FIELDS = (
+    'attributes',
+    'attributes_ignore',
+    'polygons',
+    'polygons_ignore',
+    'track',
+    'track_ignore',
+)
 _OTHER_NAMES = {
     **{'boxes': 'bboxes', 'class_labels': 'labels', 'area': 'areas', 'is_difficult': 'difficult'},
     **{'is_crowd': 'iscrowd', 'crowd': 'iscrowd', 'image_id': 'img_id', 'image_path': 'img_path'},
+    **{'tracks': 'track', 'track_ids': 'track', 'track_id': 'track', 'tracker_id': 'track'},
 }
 _KNOWN = (
     *BOX_FIELDS,
@@ -62,6 +71,7 @@ _HARMLESS = (
     'images',
     'text_labels',
     'img_idx',
+    *('frame_id', 'frame_idx', 'video_id', 'name', 'names', 'trace'),
 )
 
 
@@ -93,7 +103,7 @@ class Entries:
         if not is_list or _is_one(entries):
             raise InputError(f'{side} must be a list of dicts, one for each image')
         if self.box_format == 'xyxy' and isinstance(entries, list) and _are_ours(entries):
-            return list(entries)  # Not a stream, which may not fit into memory.
+            return _with_frame_ids(entries)  # Not a stream, which may not fit into memory.
         records = []
         for number, entry in enumerate(entries):
             try:
@@ -104,7 +114,7 @@ class Entries:
                 )
                 image = '' if img_id is None else f' (image {plain_value(img_id)!r})'
                 raise InputError(f'{side}[{number}]{image}: {error}') from None
-        return records
+        return _with_frame_ids(records)
 
     def _record(self, entry: Any) -> Record:
         box_format = self.box_format
@@ -140,11 +150,19 @@ class Entries:
         sides = 'detections', 'objects'
         doubts = Doubts(
             numbered_classes=True,
+            frame_offset=0,
             angles=dict.fromkeys(sides, 'radians'),
             box_formats=dict.fromkeys(sides, self.box_format),
         )
         truth = pack_ground_truths(truths, self.classes)
         return truth, replace(pack_predictions(found, self.classes), doubts=doubts)
+
+
+def _with_frame_ids(records: list[Any]) -> list[Record]:
+    if not (records and {'video', 'frame'} <= records[0].keys()):
+        return list(records)
+    named = ((own, map(plain_value, (own.get('video'), own.get('frame')))) for own in records)
+    return [own if 'img_id' in own else {**own, 'img_id': frame_id(*two)} for own, two in named]
 
 
 def _are_ours(entries: list[Any]) -> bool:
@@ -213,7 +231,7 @@ def side_by_side(
             raise InputError(
                 f'the predictions of image {ids[1]!r} stand beside the ground truth of {ids[0]!r}'
             )
-        known = {key: found[key] for key in ('img_path', 'width', 'height') if key in found}
+        known = {key: found[key] for key in IMAGE_FIELDS if key in found and key != 'normalised'}
         sides[0].append({**found, 'img_id': ids[0] if ids else number})
         sides[1].append({**known, **truth, 'img_id': ids[0] if ids else number})
     return sides

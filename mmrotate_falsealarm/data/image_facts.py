@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..files.pictures import image_size
 from ..messages import InputError, Note, some, warning
 from ..options import Options
 from .columns import Images, numbered
-from .names import stem_of
+from .frames import scene_matches, video_finder
 from .pairing import locate
 from .patches import scenes_of
 
@@ -34,6 +33,9 @@ class ImageFacts:
     notes: list[Note]
     scene_names: list[Any]  # Of each image.
     sizes: np.ndarray | None  # With a gsd: the widths and heights that the areas rest on.
+    repeats: np.ndarray | int = 1  # How many frames of a video each stands for.
+    video: np.ndarray | None = None  # As a number.
+    hours: np.ndarray | None = None  # With events, how long each lasts.
 
     @property
     def scenes(self) -> int:
@@ -45,19 +47,36 @@ def image_facts(images: Images, options: Options) -> ImageFacts:
     columns = _join(images, options, notes) if options.attributes else {}
     scenes, is_placed = _scenes(images, options, columns.get('scene'))
     scene, km2, sizes = numbered(scenes, {}), None, None
-    unit = {None: None, 'image': np.arange(len(images)), 'scene': scene}[options.level]
+    unit = {'image': np.arange(len(images)), 'scene': scene}.get(options.level or '')
     if options.gsd or 'gsd' in columns:
         km2, sizes = _areas(images, options.gsd, columns, notes)
-    names = [name[1] if isinstance(name, tuple) else name for name in scenes]
-    return ImageFacts(
+    is_stated = 'scene' in columns
+    names = (
+        [name[1] if isinstance(name, tuple) else name for name in scenes] if is_stated else scenes
+    )
+    facts = ImageFacts(
         images.ids, scene, is_placed, unit, km2, columns, images.complete, notes, names, sizes
+    )
+    if not images.has('tick'):
+        return facts
+    return replace(
+        facts,
+        attributes={**columns, 'video': images.get('video').tolist()},
+        repeats=images.get('repeats'),
+        video=numbered(images.get('video'), {}),
+        hours=images.get('seconds') / 3600 if options.level == 'event' else None,
     )
 
 
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
     """Each column by image. A row about a scene serves its patches that have none."""
     table: Attributes = options.attributes  # type: ignore[assignment]
-    numbers = locate(images, table.ids)
+    find_video = video_finder(
+        videos := [*dict.fromkeys(images.get('video') if images.has('video') else ())]
+    )
+    names = [videos[k] if (k := find_video(name)) >= 0 else None for name in table.ids]
+    of_images = iter(locate(images, [img_id for img_id, name in zip(table.ids, names) if not name]))
+    numbers = [-1 if name else next(of_images) for name in names]
     row_of: dict[int, int] = {}
     for row, number in enumerate(numbers):
         other = row_of.setdefault(number, row)
@@ -66,7 +85,9 @@ def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list
                 f'attributes: {table.origin} has two different rows for {table.ids[row]!r}'
             )
     row_of.pop(-1, None)
-    strays = {str(table.ids[row]): row for row, number in enumerate(numbers) if number < 0}
+    strays = {
+        names[row] or str(table.ids[row]): row for row, number in enumerate(numbers) if number < 0
+    }
     if strays:
         scenes = enumerate(map(str, scenes_of(images)))
         row_of = {**{k: strays[scene] for k, scene in scenes if scene in strays}, **row_of}
@@ -88,15 +109,9 @@ def _scenes(
     images: Images, options: Options, stated: list[Any] | None
 ) -> tuple[list[Any], np.ndarray]:
     scenes, pattern = scenes_of(images), options.scene_pattern
-    is_placed = np.zeros(len(images), bool)
-    if pattern:
-        search = re.compile(pattern).search
-        matches = [
-            (isinstance(img_id, str) and search(img_id)) or search(stem_of(str(path or img_id)))
-            for img_id, path in zip(images.ids, images.paths)
-        ]
-        if not any(matches):
-            raise InputError(f'scene_pattern {pattern!r} is found in no id: {some(images.ids, 3)}')
+    is_placed = np.full(len(images), images.has('video'))
+    if pattern and not images.has('video'):
+        matches = scene_matches(images, pattern)
         scenes = [(match and match[1]) or scene for match, scene in zip(matches, scenes)]
         is_placed |= [bool(match and match[1]) for match in matches]
     if stated:

@@ -26,6 +26,8 @@ def of_results(results: Any, label_of: Callable[[str], int]) -> dict[str, Any]:
     coords = boxes.xyxy if results.obb is None else boxes.xywhr
     path = results.path if results.path and os.path.isfile(results.path) else None
     about = dict(width=width, height=height, img_path=path)
+    if boxes.id is not None:
+        about['track'] = boxes.id
     if results.masks is not None:
         about['masks'] = _MasksOfResults(results)
     return dict(about, bboxes=coords, labels=labels, scores=boxes.conf)
@@ -62,6 +64,8 @@ def of_detections(detections: Any) -> dict[str, Any]:
     further = {
         key: data[key] for key in ('iscrowd', 'is_crowd', 'area', 'difficult') if key in data
     }
+    if getattr(detections, 'tracker_id', None) is not None:
+        further['track'] = detections.tracker_id
     if detections.mask is not None:
         further['masks'] = detections.mask
     return {**fields, **further}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -66,7 +67,8 @@ def _side(
         images = Images.of(ids, column('img_path'), sizes, column('gsd'))
     except (TypeError, ValueError) as error:
         raise InputError(f'width, height and gsd must be numbers ({error})') from None
-    own = {name: as_objects(column(name) or ()) for name in IMAGE_COLUMNS if name in keys}
+    names = IMAGE_COLUMNS if {'video', 'frame'} <= keys else ('footprint',)
+    own = {k: as_objects(list(map(plain_value, column(k) or ()))) for k in names if k in keys}
     images = images.with_columns(**own)
     plane = next(filter(None, column('plane') or ()), None)
     images = replace(images, complete=False not in (column('images_complete') or ()), plane=plane)
@@ -75,7 +77,8 @@ def _side(
 
 def plain_value(value: Any) -> Any:
     """Should it come as a NumPy or torch scalar."""
-    return value.item() if hasattr(value, 'item') else value
+    is_one = hasattr(value, 'item') and math.prod(getattr(value, 'shape', ())) == 1
+    return value.item() if is_one else value
 
 
 def _listed(records: Iterable[Record], side: str) -> tuple[list[Any], list[Record]]:
@@ -134,6 +137,9 @@ def _pack(
     boxes = Boxes(image, coords, labels).with_columns(**columns)
     if (field := f'attributes{suffix}') in keys:
         boxes = boxes.with_attributes(_pack_attributes(records, field, counts, where))
+    if (field := f'track{suffix}') in keys:
+        tracks = _joined([record.get(field) for record in records], counts, where, field)
+        boxes = boxes.with_attributes({'track': tracks})
     return boxes, counts
 
 

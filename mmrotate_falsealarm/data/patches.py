@@ -68,6 +68,8 @@ def patch_of(img_id: Any, path: Any) -> Patch:
 
 def scenes_of(images: Images) -> list[Any]:
     """The scene of each image. DOTA's ids, the usual kind, are not parsed whole."""
+    if images.has('video'):
+        return images.get('video').tolist()
     scenes = []
     for img_id, path in zip(images.ids, images.paths):
         found = isinstance(img_id, str) and _DOTA.fullmatch(img_id)

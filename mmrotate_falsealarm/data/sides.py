@@ -20,7 +20,8 @@ OPTIONAL_FIELDS = {
     'region': 'is_region',
     'area': 'areas',
 }
-IMAGE_COLUMNS = ('footprint',)  # Those that a record has under their own names.
+# Those that a record has under their own names.
+IMAGE_COLUMNS = ('footprint', 'video', 'frame', 'frames', 'fps', 'first_frame')
 S = TypeVar('S', bound='Side')
 
 
@@ -35,6 +36,7 @@ class Doubts:
     scale_factors: dict[Any, Any] = field(default_factory=dict)  # By which objects may be resized.
     pipeline_unknown: bool = False  # So they are as likely to be resized as not.
     flipped: bool = False  # Some images were, and nobody knows which side was flipped back.
+    frame_offset: int | None = None  # That was assumed between the sides' frame numbers.
     paths: dict[str, str] = field(default_factory=dict)  # By side. Without them, no flag can help.
 
 

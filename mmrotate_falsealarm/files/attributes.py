@@ -15,7 +15,7 @@ from .outputs import PathLike
 from .sheets import column_key, pixel_count, read_sheet
 from .source import Encodings, single_file
 
-MEASURES = ('width', 'height', 'gsd')  # Columns that must hold numbers.
+MEASURES = ('width', 'height', 'gsd', 'frames', 'fps')  # Columns that must hold numbers.
 _NO_VALUE = re.compile(r'|n/?a|#n/a|#[a-z/0]+[!?]|nan|null|tbd|[-?？]+', re.I)  # Such as #DIV/0!.
 _TRUTHS = ('True', 'False', 'TRUE', 'FALSE')
 _IMAGE_COLUMNS = ('image', 'imageid', 'imgid', 'filename')
@@ -56,7 +56,8 @@ def read_attributes(path: PathLike, encoding: Encodings) -> Attributes:
         raise InputError(f'{path}: two columns have one name in {", ".join(named.values())}')
     # pandas leaves the name of its index empty; a spreadsheet may leave a whole column so.
     filled = [k for k in range(len(sheet.header)) if any(row[k] for row in rows)] or [0]
-    image = min(filled, key=lambda k: column_key(sheet.header[k]) not in _IMAGE_COLUMNS)
+    keys = list(map(column_key, sheet.header))
+    image = min(filled, key=lambda k: (keys[k] not in _IMAGE_COLUMNS, keys[k] != 'video'))
     columns = {name: [row[k] for row in rows] for k, name in named.items() if k != image}
     return Attributes(str(path), [row[image] for row in rows], _typed(columns, lines, sheet.number))
 
@@ -85,6 +86,9 @@ def _typed(
             raise InputError(
                 f'{places[words[0]]}: {name} must be a number, found {texts[words[0]]!r}'
             )
+        for place, value in zip(places, numbers if name in ('frames', 'fps') else ()):
+            if value is not None and not (0 < value < 2**31 and (name == 'fps' or value % 1 == 0)):
+                raise InputError(f'{place}: {value:g} is no value for {name}')
         if name in ('width', 'height'):
             for place, text in zip(places, values):
                 with at(f'{place}: {name}'):

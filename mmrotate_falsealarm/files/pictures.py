@@ -13,6 +13,7 @@ from ..messages import InputError
 from .folders import files_in
 from .geo import read_window
 from .outputs import PathLike
+from .videos import VideoFrame
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -39,6 +40,8 @@ def images_in(folder: PathLike) -> list[Path]:
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """Width and height, without decoding the image."""
+    if isinstance(path, VideoFrame):
+        return path.video.size
     with opened_image(path) as (_, (width, height), orientation):
         return (height, width) if orientation > 4 else (width, height)
 
@@ -129,6 +132,9 @@ def any_size() -> Iterator[None]:
 @contextmanager
 def opened_image(path: PathLike) -> Iterator[tuple[Any, tuple[int, int], int]]:
     """Yield a Pillow image or a TIFF page, with its size as stored and its orientation."""
+    if isinstance(path, VideoFrame):
+        yield path.read(), path.video.size, 1
+        return
     try:
         with any_size(), open(path, 'rb') as stream:
             is_tiff = stream.read(2) in (b'II', b'MM')

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 import os
 import re
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, groupby, islice
 from typing import Callable, Iterable, Iterator, Tuple
+
+import numpy as np
 
 from ..messages import InputError, Note, note
 from .source import File, Source
@@ -119,6 +122,28 @@ class Rows:
             )
         example = {'text': repr(text[:40]), 'file': os.path.basename(name)}
         return [note('titles', count=len(self._titles), **example)]
+
+
+def number_blocks(
+    rows: Rows, file: File, widths: range, expected: str
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Runs of equally long rows of finite numbers, each with the numbers of its lines."""
+    for first, text in rows.blocks(file):
+        lines = text.rstrip().split('\n')
+        with suppress(ValueError):
+            table = (
+                np.loadtxt(lines, comments=None, ndmin=2) if lines[0].strip() else np.empty((0, 0))
+            )
+            if len(table) == len(lines) and table.shape[1] in widths and np.isfinite(table).all():
+                yield first + np.arange(len(table)), table
+                continue
+        for width, run in groupby(fields_of([(first, text)]), lambda row: len(row[1])):
+            parsed = {}
+            for line, fields in run:
+                parsed[line] = numbers(fields, width)
+                if width not in widths or parsed[line] is None:
+                    raise malformed(file, line, fields, expected)
+            yield np.array(list(parsed)), np.array(list(parsed.values()))
 
 
 def first_rows(source: Source, files: Iterable[File] | None = None) -> list[list[str]]:

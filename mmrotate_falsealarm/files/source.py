@@ -56,6 +56,7 @@ class Source:
     Attributes:
         files: Those to be read. At first, all but images and hidden files.
         passed_over: Those that :meth:`keep` has left out.
+        also_read: Those that describe the data, such as a ``seqinfo.ini``.
         images: The images that lie among the files of a folder.
         format, columns: What the user says that it is, and the roles of a table's columns.
         named_roles: The roles that the user gives to single columns, by the key of their name.
@@ -74,6 +75,7 @@ class Source:
         self.layer = self.path.name if is_layer_of_package(path) else None
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
+        self.also_read: list[File] = []
         self.images: list[Path] = []
         self._packed_images: list[File] = []
         try:
@@ -117,7 +119,7 @@ class Source:
 
     @property
     def sidecars(self) -> list[File]:
-        """The further files of the Shapefiles that are read."""
+        """The further files of the Shapefiles that are read, and any others that are."""
         stems = {
             PurePath(file.name).with_suffix('') for file in self.files if file.suffix == '.shp'
         }
@@ -127,7 +129,7 @@ class Source:
                 Path(f'{stem}{end}') for stem in stems for s in SIDECARS for end in (s, s.upper())
             )
             others = list({p.resolve(): File.on_disk(p) for p in paths if p.is_file()}.values())
-        return [
+        return self.also_read + [
             f for f in others if f.suffix in SIDECARS and PurePath(f.name).with_suffix('') in stems
         ]
 

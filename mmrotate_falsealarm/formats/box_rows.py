@@ -9,7 +9,9 @@ from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from ..data.arrays import end_to_end
 from ..data.columns import as_objects, numbered
+from ..data.frames import MAX_FRAME, frame_id
 from ..data.names import split_file_name
 from ..files.attributes import typed_column
 from ..files.layers import refuse_beyond_degrees
@@ -97,9 +99,10 @@ class TableReader:
         self._last_bare: list[tuple[str, str]] = []  # Rows without a box, after the last with one.
         self._files: list[File] = []
         self._waiting: list[tuple[int, int, Sequence[Any]]] = []  # A file, a line and its cells.
+        self._frames: list[tuple[np.ndarray, ...]] = []  # Some images, with video, frame and file.
         self._places = [np.empty((0, 2), int)]  # The file and the line of each box.
         kept = [*self._own, *(self._box_at if self.layout == ['wkt'] else ())]
-        self._cells: dict[int, list[Any]] = {k: [] for k in kept}  # Those that are read at the end.
+        self._cells: dict[int, list[Any]] = {k: [] for k in kept}  # Parts that are read at the end.
         self._number: Callable[[str], float] = float
 
     def read(self, file: File, rows: Rows, number: Callable[[str], float] = float) -> None:
@@ -115,12 +118,13 @@ class TableReader:
 
     def read_columns(self, file: File, lines: Sequence[int], columns: Sequence[Any]) -> None:
         """As :meth:`read`. A column of numbers may be an array already."""
-        places = np.column_stack([np.full(len(lines), self._begin(file)), np.array(lines, int)])
+        self._add_waiting()
+        places = np.column_stack([np.full(len(lines), self._begin(file)), np.asarray(lines, int)])
         self._add(_Cells(list(map(_as_column, columns)), places, self._named))
 
     def _begin(self, file: File) -> int:
         self._files.append(file)
-        if not self._image_at:
+        if not (self._image_at or 'frame' in self._at):
             self._numbered([file.stem])
         return len(self._files) - 1
 
@@ -135,10 +139,37 @@ class TableReader:
         return f'{self._files[place[0]].name}, {self._unit} {place[1]}'
 
     def _numbered(self, ids: Sequence[str]) -> np.ndarray:
-        for img_id in dict.fromkeys(ids):
-            if img_id not in self._images:
-                self._images[img_id] = self._collector.image(img_id)
-        return numbered(ids, self._images)
+        before, image = len(self._images), numbered(ids, self._images)
+        self._collector.add_images(
+            [*islice(reversed(self._images), len(self._images) - before)][::-1]
+        )
+        return image
+
+    def _number_frames(self, cells: _Cells, has_box: np.ndarray) -> np.ndarray:
+        """As :meth:`_numbered`. A row with a video alone lists a video without objects."""
+        known: dict[str, int] = {}
+        files, at_frame = cells.places[:, 0], self._at['frame']
+        if 'video' in self._at:
+            cells.refuse(cells.columns[self._at['video']] == '', 'the video is not named')
+            video = numbered(cells.columns[self._at['video']], known)
+        else:
+            video = numbered([file.stem for file in self._files], known)[files]
+        frame = np.ones(len(files))
+        is_stated = has_box if has_box.all() else has_box | (cells.columns[at_frame] != '')
+        frame[is_stated] = cells.take(is_stated).read(at_frame, self._number)
+        is_whole = (frame >= 0) & (frame < MAX_FRAME) & (frame == frame.round())
+        cells.refuse(~is_whole, 'expected a whole number from 0 as the frame')
+        names = as_objects(list(known))[video]
+        if self._image_at:
+            image = self._numbered(self._ids(cells))
+            rows = np.unique(image, return_index=True)[1]
+        else:
+            keys = video.astype(np.int64) * MAX_FRAME + frame.astype(np.int64)
+            _, rows, place = np.unique(keys, return_index=True, return_inverse=True)
+            ids = list(map(frame_id, names[rows], frame[rows].astype(int).tolist()))
+            image = self._numbered(ids)[place]
+        self._frames.append((image[rows], names[rows], frame[rows], files[rows]))
+        return image
 
     def _ids(self, cells: _Cells) -> list[str]:
         if not self._image_at:
@@ -164,8 +195,10 @@ class TableReader:
         return has_box
 
     def _add(self, every: _Cells) -> None:
-        ids, has_box = self._ids(every), self._have_boxes(every)
-        image, cells = self._numbered(ids), every.take(has_box)
+        has_box, is_video = self._have_boxes(every), 'frame' in self._at
+        ids = [] if is_video else self._ids(every)
+        image = self._number_frames(every, has_box) if is_video else self._numbered(ids)
+        cells = every.take(has_box)
         boxes = np.zeros((len(cells.places), 2))  # Shapes are made all at once, at the end.
         if self.layout != ['wkt']:
             boxes = np.column_stack([cells.read(k, self._number) for k in self._box_at])
@@ -195,7 +228,7 @@ class TableReader:
         self._collector.add_all(image, names, boxes, cells.place, **values, score=score)
         self._places.append(cells.places)
         for k, stored in self._cells.items():
-            stored += cells.columns[k].tolist()
+            stored.append(cells.columns[k])
 
     def _shape(self, numbers: np.ndarray) -> np.ndarray:
         if self.layout[-1] != 'h':
@@ -244,20 +277,37 @@ class TableReader:
         parsed = self._collector.parsed(notes, box_format='xywh' if is_xywh else None, **facts)
         for image, size in self._sizes.items():
             parsed.images.sizes[image] = size if size and min(size) > 0 else np.nan
-        own = {name: typed_column(self._cells[k], self._number) for k, name in self._own.items()}
+        own = {
+            name: typed_column(end_to_end(self._cells[k]), self._number)
+            for k, name in self._own.items()
+        }
         boxes = parsed.boxes.with_attributes(own)
         if self.layout == ['wkt']:
             boxes = with_shapes(boxes, self._shapes())
         if self.layout[0] == 'lon':
             refuse_beyond_degrees(boxes.coords, self._place)
+        if 'frame' in self._at:
+            parsed, boxes = (
+                self._with_frames(parsed),
+                boxes.with_columns(line=np.vstack(self._places)[:, 1]),
+            )
         return replace(parsed, boxes=boxes, is_on_map=parsed.is_on_map or self.layout[0] == 'lon')
+
+    def _with_frames(self, parsed: ParsedInput) -> ParsedInput:
+        count, names = len(parsed.images), as_objects([file.name for file in self._files])
+        video, frame, file = np.full(count, None), np.empty(count), np.full(count, None)
+        for image, *about in self._frames:
+            video[image], frame[image], file[image] = about[0], about[1], names[about[2]]
+        images = parsed.images.with_columns(video=video, frame=frame, file=file)
+        is_one_video = 'video' not in self._at and len(self._files) == 1
+        return replace(parsed, images=replace(images, complete=False), is_one_video=is_one_video)
 
     def _place(self, row: int) -> str:
         return self._named(np.vstack(self._places)[row])
 
     def _shapes(self) -> np.ndarray:
         """A layer has made and checked its own."""
-        given = as_objects(self._cells[self._box_at[0]])
+        given = end_to_end(self._cells[self._box_at[0]]).astype(object)
         if not (len(given) and isinstance(given[0], str)):
             return given
         shapes = shapely().force_2d(shapely().from_wkt(given, on_invalid='ignore'))

@@ -13,6 +13,7 @@ from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple, Un
 import msgspec
 import numpy as np
 
+from ..data.columns import Images, as_objects, numbered
 from ..data.names import class_key
 from ..files.json_xml import decode_json, has_keys
 from ..files.source import Source, single_file
@@ -33,7 +34,15 @@ class _Image(msgspec.Struct):
     file_name: Optional[str] = None
     width: Any = None
     height: Any = None
+    video_id: Any = None
+    frame_id: Optional[int] = None
     neg_category_ids: Any = None  # Only LVIS has them.
+
+
+class _Video(msgspec.Struct):
+    id: Id
+    name: Any = None
+    fps: Optional[float] = None
 
 
 class _Category(msgspec.Struct):
@@ -76,7 +85,12 @@ def _file_of(annotation: type, further: Sequence[str]) -> Any:
     annotation = msgspec.defstruct(
         'Annotation', own, bases=(annotation,), rename=names, kw_only=True
     )
-    fields = {'images': _Image, 'categories': _Category, 'annotations': annotation}
+    fields = {
+        'images': _Image,
+        'videos': _Video,
+        'categories': _Category,
+        'annotations': annotation,
+    }
     lists: Any = [(name, List[entry], []) for name, entry in fields.items()]  # type: ignore[valid-type]
     return msgspec.defstruct('File', lists)
 
@@ -188,8 +202,25 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         in_label_order=True, categories=_by_id(data.categories), box_format='xywh'
     )
     parsed = collector.parsed(where=where, **about)
-    return replace(
-        parsed, boxes=parsed.boxes.with_attributes(_attributes(data.annotations, further))
+    boxes = parsed.boxes.with_attributes(_attributes(data.annotations, further))
+    return replace(parsed, images=_with_frames(parsed.images, data), boxes=boxes)
+
+
+def _with_frames(images: Images, data: Any) -> Images:
+    """COCO-VID lists every frame of its videos."""
+    if not data.images or any(i.video_id is None or i.frame_id is None for i in data.images):
+        return images
+    videos = {str(video.id): video for video in data.videos}
+    has_names = len({video.name for video in videos.values()} - {None}) == len(videos)
+    listed = [videos.get(str(i.video_id)) or _Video(i.video_id) for i in data.images]
+    names = as_objects([str((has_names and video.name) or video.id) for video in listed])
+    number, frame = numbered(names, {}), np.array([i.frame_id for i in data.images], float)
+    return images.with_columns(
+        video=names,
+        frame=frame,
+        frames=np.bincount(number)[number].astype(float),
+        fps=np.array([video.fps for video in listed], float),
+        first_frame=np.full(len(images), np.nan if frame.min() else 0),
     )
 
 

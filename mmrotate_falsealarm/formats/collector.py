@@ -84,6 +84,11 @@ class Collector:
         self._images.append((img_id, path, [_positive(side) for side in size], _positive(gsd)))
         return len(self._images) - 1
 
+    def add_images(self, ids: Sequence[Any]) -> None:
+        """Of which nothing else is known."""
+        unknown = (None, (math.nan, math.nan), math.nan)
+        self._images += [(img_id, *unknown) for img_id in ids]
+
     def add(self, image: int, name: str, box: Sequence[float], place: str, **values: float) -> None:
         """Add a box. A fault raises ValueError, which the reader places in its file."""
         check_box(box, values.get('score', 0))

@@ -21,9 +21,11 @@ from .roles import (
     OwnColumn,
     columns_flag,
     layout_of,
+    role_of,
     roles_in,
     stated_roles,
     with_box_sizes,
+    with_frames_settled,
 )
 
 SUFFIXES = ('.csv', '.tsv', '.txt')
@@ -45,7 +47,9 @@ def _holds(source: Source) -> str | None:
     roles = roles_in(sheet.header, source.named_roles) if sheet else []
     # A DOTA file may have such a title too, but it has no column for the image.
     if not sheet or (
-        'image' not in roles and (file.suffix == '.txt' or 'x4' in roles) and 'lon' not in roles
+        not {'image', 'frame'} & set(roles)
+        and (file.suffix == '.txt' or 'x4' in roles)
+        and 'lon' not in roles
     ):
         return None
     keys = set(map(column_key, sheet.header))
@@ -84,7 +88,7 @@ def read_table(
     """Without a ``source``, it is a DataFrame of this ``name``, for which no flag can help."""
     header, roles, name = (
         table.header,
-        with_box_sizes(table.roles),
+        with_frames_settled(with_box_sizes(table.roles), reading.events),
         name or str(source and source.path),
     )
     if source and (absent := source.named_roles.keys() - set(map(column_key, header))):
@@ -99,7 +103,7 @@ def read_table(
 
     try:
         layout = layout_of(roles)
-        if 'image' not in roles and not (table.is_layer or layout[0] == 'lon'):
+        if not ({'image', 'frame'} & set(roles) or table.is_layer or layout[0] == 'lon'):
             raise ValueError('expected the columns image, class, and those of a box')
         if reading.holds == RESULTS and 'score' not in roles:
             raise ValueError('predictions need a score column. If they have none, add one of 1s')
@@ -130,7 +134,7 @@ def read_table(
         ):
             problem = f'the column {column.name!r} is not known, and could be {_COULD_BE[role]}'
             raise refusal(problem, k, role)
-    return _with_own_columns(parsed, columns.values(), Path(name).name, 'image' in roles)
+    return _with_own_columns(parsed, columns.values(), Path(name).name, roles)
 
 
 def _own(
@@ -140,9 +144,9 @@ def _own(
     names."""
     places = {}
     for k, (name, role) in enumerate(zip(header, roles)):
-        is_free = role is None and not re.fullmatch(r'(Unnamed: \d+)?', name)
+        is_free = role in (None, 'track') and not re.fullmatch(r'(Unnamed: \d+)?', name)
         if is_free or (reading.names(name) and role not in (*layout, 'image', 'class')):
-            places[name] = k
+            places[name if role != 'track' or role_of(name) == role else role] = k
     return {k: name for name, k in places.items()}
 
 
@@ -153,8 +157,10 @@ def _possible_role(
     key = column_key(column.name)
     if reading.names(column.name):
         return None
+    if reading.events and 'track' not in roles and column.could_be_a_track:
+        return 'track'
     is_on_both = key in reading.other_columns or (is_alone and column.sounds_like_a_name)
-    is_of_images = is_on_both and ('image' in roles or column.sounds_like_a_name)
+    is_of_images = is_on_both and ({'image', 'frame'} & set(roles) or column.sounds_like_a_name)
     if is_of_images and (reading.other_columns.get(key) or column.splits_images):
         return 'image'
     if 'class' not in roles and len(reading.classes or ()) != 1 and column.could_be_a_name:
@@ -162,7 +168,12 @@ def _possible_role(
     return 'angle' if layout == ['cx', 'cy', 'w', 'h'] and column.holds_numbers else None
 
 
-_COULD_BE = {'class': 'the class', 'angle': 'an angle', 'image': "a part of the image's name"}
+_COULD_BE = {
+    'track': 'the track',
+    'class': 'the class',
+    'angle': 'an angle',
+    'image': "a part of the image's name",
+}
 
 
 def _remedy(table: Table, source: Source | None, place: int | None, role: str) -> str:
@@ -182,15 +193,15 @@ def _remedy(table: Table, source: Source | None, place: int | None, role: str) -
 
 
 def _with_own_columns(
-    parsed: ParsedInput, columns: Iterable[OwnColumn], name: str, names_images: bool
+    parsed: ParsedInput, columns: Iterable[OwnColumn], name: str, roles: list[Any]
 ) -> ParsedInput:
-    filled = [column for column in columns if not column.is_empty]
+    filled = [column for column in columns if not column.is_empty and column.name != 'track']
     parsed = replace(parsed, own_columns={column_key(c.name): c.splits_images for c in filled})
     if filled:
         parsed = parsed.noting(
             note('own_columns', file=name, names=some([c.name for c in filled], 10))
         )
-    return _of_one_file(parsed) if names_images else _of_named_files(parsed)
+    return _of_one_file(parsed) if {'image', 'frame'} & set(roles) else _of_named_files(parsed)
 
 
 def _of_named_files(parsed: ParsedInput) -> ParsedInput:
@@ -204,9 +215,7 @@ def _twins(header: list[str], roles: list[Any]) -> dict[int, int]:
     for role in set(roles) - {None, SKIP}:
         places = [k for k, other in enumerate(roles) if other == role]
         keys = {k: column_key(header[k]) for k in places}
-        places.sort(
-            key=lambda k: (keys[k].endswith('id'), keys[k].endswith(('class', 'cls', 'frame')))
-        )
+        places.sort(key=lambda k: (keys[k].endswith('id'), keys[k].endswith(('class', 'cls'))))
         twins.update(dict.fromkeys(places[1:], places[0]))
     return twins
 
@@ -245,18 +254,21 @@ def _of_one_file(parsed: ParsedInput) -> ParsedInput:
 
 def _read_stated(source: Source, reading: Reading) -> ParsedInput:
     words = source.columns or []
-    roles = stated_roles(words)
+    roles = with_frames_settled(stated_roles(words), reading.events or len(source.files) > 1)
+    roles = [role or 'image' for role in roles]
     heading = column_key(words[roles.index('angle')]) if 'angle' in roles else ''
     with at(f'--columns for {source.path}'):
         places = [k for k, role in enumerate(roles) if role in layout_of(roles)]
     source.limit_rows()
     header = read_by_place(source, source.files[0], len(roles), places).header
     own = {k: name for k, name in enumerate(header) if roles[k] == SKIP and reading.names(name)}
+    own.update({k: role for k, role in enumerate(roles) if role == 'track'})
     reader = TableReader(roles, _in_stated_unit(reading, heading), own=own)
-    for file in source.files if 'image' in roles else one_for_each_image(source):
+    is_named = bool({'image', 'frame'} & set(roles))
+    for file in source.files if {'image', 'video'} & set(roles) else one_for_each_image(source):
         sheet = read_by_place(source, file, len(roles), places)
         reader.read(file, sheet.rows, sheet.number)
-    if 'image' in roles:
+    if is_named:
         return _of_one_file(reader.parsed())
     return _of_named_files(reader.parsed(may_omit_empty=True))
 

@@ -1,18 +1,22 @@
-"""The XML that CVAT calls "CVAT for images": one file, which lists the empty images too."""
+"""CVAT's XML for images or for video: one file, which lists the empty images too."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ..data.columns import as_objects
+from ..data.frames import frame_id
 from ..files.json_xml import parse_xml, xml_root_name
-from ..files.source import Source
+from ..files.source import MAX_ROWS, File, Source
 from ..geometry import masks
 from ..geometry.spans import placed
-from ..messages import InputError, at
+from ..messages import at
 from .boxes import ellipse, ids_of_files, outline, rotated_by
 from .collector import REGION, Collector, Part, is_set, polygon_of
 from .reader import LABELS, Format, ParsedInput, Reading
@@ -28,27 +32,112 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     file = source.files[0]
     source.limit_rows(b' label=')
     root = parse_xml(source, file, ('annotations',))
-    if root.find('track') is not None:
-        raise InputError(f'{file.name}: holds video tracks; export the task as "CVAT for images"')
+    is_video = root.find('image') is None and root.findtext('meta//mode') == 'interpolation'
+    with at(f'{file.name}, meta'):
+        labels = [own for own in root.findall('meta//labels/label') if not _is_of_skeleton(own)]
+        declared = [own.findtext('name') or '' for own in labels]
+        collector = Collector(reading, _FLAGS.values(), [n for n in declared if n != REGION])
+    if is_video or root.find('track') is not None:
+        return _read_tracks(root, file, collector, reading)
     with at(f'{file.name}, images'):
         names = [element.attrib['name'] for element in root.findall('image')]
-        declared = [name.text or '' for name in root.findall('meta//labels/label/name')]
-        collector = Collector(reading, _FLAGS.values(), [n for n in declared if n != REGION])
         ids = ids_of_files(names)
     for img_id, name, element in zip(ids, names, root.findall('image')):
         image = collector.image(img_id, name, (element.get('width'), element.get('height')))
         parts = []
         for shape in element:
             with at(f'{file.name}, image {name!r}, <{shape.tag}>') as place:
-                if shape.tag == 'tag' or is_set(shape.get('outside')):  # A tag has no place.
-                    continue
-                label, group = shape.attrib['label'], int(shape.get('group_id') or 0) or None
-                if shape.tag == 'polyline':
-                    collector.pass_over_line(label, place)
-                    continue
-                parts += _parts(shape, Part(label, (), place, {}, group), reading)
+                parts += _drawn(shape, shape, place, collector, reading)
         collector.add_parts(image, parts)
     return collector.parsed()
+
+
+def _is_of_skeleton(label: Element) -> bool:
+    return label.find('parent') is not None or label.findtext('type') == 'skeleton'
+
+
+def _drawn(
+    shape: Element, owner: Element, place: str, collector: Collector, reading: Reading
+) -> list[Part]:
+    """``owner`` has the label: the shape itself, or its track."""
+    if shape.tag == 'tag' or is_set(shape.get('outside')):  # A tag has no place.
+        return []
+    label, group = owner.attrib['label'], int(owner.get('group_id') or 0) or None
+    if shape.tag == 'polyline' or (shape.tag == 'skeleton' and owner is not shape):
+        collector.pass_over_line(label, place)
+        return []
+    return _parts(shape, Part(label, (), place, {}, group), reading)
+
+
+class _Task(NamedTuple):
+    name: str
+    frames: range
+    offset: int  # A project numbers the frames of a subset's tasks in one row.
+    first_image: int
+
+
+def _tasks(root: Element, file: File, collector: Collector) -> dict[str | None, _Task]:
+    """By their ids. Each of their frames becomes an image."""
+    listed = root.findall('meta//task') or root.findall('meta/job')
+    if not listed:
+        raise ValueError('the task, with its size, is missing')
+    tasks: dict[str | None, _Task] = {}
+    ends: dict[Any, int] = defaultdict(int)
+    images = 0
+    for task in listed:
+        name = task.findtext('source') or root.findtext('meta/source') or task.findtext('name')
+        name = name.rpartition('.')[0] or name if name else file.stem
+        if name in (other.name for other in tasks.values()):
+            name = f'{name} {task.findtext("id")}'
+        step = re.search(r'step\s*=\s*(\d+)', task.findtext('frame_filter') or '')
+        start, every = int(task.findtext('start_frame') or 0), int(step[1]) if step else 1
+        frames = range(start, start + every * int(task.findtext('size') or ''), every)
+        tasks[task.findtext('id')] = _Task(name, frames, ends[task.findtext('subset')], images)
+        ends[task.findtext('subset')] += frames.stop
+        images += len(frames)
+        if images > MAX_ROWS:
+            raise ValueError(f'it has more frames than the limit of {MAX_ROWS:,}')
+        sides = 'original_size/width', 'original_size/height'
+        size = [task.findtext(side) or root.findtext(f'meta/{side}') for side in sides]
+        for frame in frames:
+            collector.image(frame_id(name, frame), None, size)
+    return tasks
+
+
+def _read_tracks(root: Element, file: File, collector: Collector, reading: Reading) -> ParsedInput:
+    with at(f'{file.name}, meta'):
+        tasks = _tasks(root, file, collector)
+    by_image: dict[int, list[Part]] = defaultdict(list)
+    for number, track in enumerate(root.findall('track')):
+        last = None
+        for shape in track:
+            name = track.get('id', number)
+            with at(f'{file.name}, track {name}, frame {shape.get("frame")}') as place:
+                task = tasks[track.get('task_id')] if len(tasks) > 1 else next(iter(tasks.values()))
+                if (frame := int(shape.attrib['frame']) - task.offset) not in task.frames:
+                    raise ValueError(
+                        f'the frames end at {task.frames[-1] + task.offset}, or lack it'
+                    )
+                parts = _drawn(shape, track, place, collector, reading)
+                if parts and last is not None and frame > last + task.frames.step:
+                    raise ValueError(
+                        'the frames before it have no shapes. Export the task from CVAT, which '
+                        'writes the frames between the key frames too.'
+                    )
+            last = frame if parts else None
+            tracked = (p._replace(attributes={**p.attributes, 'track': name}) for p in parts)
+            by_image[task.first_image + task.frames.index(frame)] += tracked
+    for image, parts in by_image.items():
+        collector.add_parts(image, parts)
+    parsed, counts = collector.parsed(), [len(task.frames) for task in tasks.values()]
+    images = parsed.images.with_columns(
+        video=as_objects([task.name for task in tasks.values()]).repeat(counts),
+        frame=np.concatenate([task.frames for task in tasks.values()]).astype(float),
+        frames=np.repeat(counts, counts).astype(float),
+        first_frame=np.zeros(sum(counts)),
+        file=np.full(sum(counts), file.name, object),
+    )
+    return replace(parsed, images=images, is_one_video=len(tasks) == 1)
 
 
 def _parts(shape: Element, part: Part, reading: Reading) -> list[Part]:

@@ -31,7 +31,7 @@ def frame_records(frame: Any, side: str, reading: Reading) -> list[Record]:
     if parsed.is_on_map or hasattr(frame, 'crs'):
         raise InputError(f'{side} is on a map: save it as a file, and read it with formats.load')
     for place, name in enumerate(header):  # Ids that are numbers stay numbers.
-        if role_of(name) == 'image' and frame.dtypes.iloc[place].kind in 'iu':
+        if role_of(name) in ('image', 'frame') and frame.dtypes.iloc[place].kind in 'iu':
             if set(parsed.images.ids) == set(cells.iloc[:, place]):
                 images = replace(parsed.images, ids=list(map(int, parsed.images.ids)))
                 parsed = replace(parsed, images=images)

@@ -12,17 +12,18 @@ from ..messages import InputError, note
 from .box_rows import TableReader
 from .collector import REGION
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
+from .videos import Video, with_videos
 
 _CORNERS = ['xmin', 'ymin', 'xmax', 'ymax']
-_VISDRONE = (
+VISDRONE_CLASSES = (
     *('pedestrian', 'people', 'bicycle', 'car', 'van', 'truck', 'tricycle', 'awning-tricycle'),
     *('bus', 'motor'),
 )
 _NEIGHBOURS = {'Van': 'Car', 'Person_sitting': 'Pedestrian'}  # KITTI ignores each as that class.
-_OTHERS = 11  # VisDrone's toolkit scores no object of this category.
+OTHERS = 11  # VisDrone's toolkit scores no object of this category.
 
 
-def _mostly(source: Source, test: Callable[[list[str]], Any]) -> list[list[str]]:
+def mostly(source: Source, test: Callable[[list[str]], Any]) -> list[list[str]]:
     """The first rows that pass a test, if most do."""
     rows = first_rows(source)
     passing = list(filter(test, rows))
@@ -63,7 +64,7 @@ def _holds_named(source: Source) -> str | None:
         name, numbers = _name_and_numbers(fields)
         return bool(name) and len(numbers) in (4, 5, 6) and not any(map(is_number, name))
 
-    rows = [_name_and_numbers(fields)[1] for fields in _mostly(source, fits)]
+    rows = [_name_and_numbers(fields)[1] for fields in mostly(source, fits)]
     if not rows:
         return None
     if all(len(numbers) == 6 for numbers in rows):
@@ -99,14 +100,20 @@ def _read_named(source: Source, reading: Reading) -> ParsedInput:
 # ---- KITTI
 
 
-def _kitti_row(fields: list[str]) -> tuple[str, list[str]] | None:
-    name, numbers = _name_and_numbers(fields)
+def _kitti_row(fields: list[str]) -> tuple[list[str], str, list[str]] | None:
+    """In the tracking benchmark, the frame and the track; then the class and the numbers."""
+    place = fields[:2] if all(map(is_number, fields[:2])) else []
+    name, numbers = _name_and_numbers(fields[len(place) :] or fields)
     is_sound = name and len(numbers) in (14, 15) and not is_number(name[0])
-    return (' '.join(name), numbers) if is_sound else None
+    return (place, ' '.join(name), numbers) if is_sound else None
+
+
+def _kitti_rows(source: Source) -> list[Any]:
+    return list(map(_kitti_row, mostly(source, _kitti_row)))
 
 
 def _holds_kitti(source: Source) -> str | None:
-    rows = [_name_and_numbers(fields)[1] for fields in _mostly(source, _kitti_row)]
+    rows = [numbers for _, _, numbers in _kitti_rows(source)]
     if not rows or len(rows[0]) == 14:
         return LABELS if rows else None
     return EITHER if len({row[-1] for row in rows}) == 1 else RESULTS  # Datumaro's labels end in 1.
@@ -115,26 +122,30 @@ def _holds_kitti(source: Source) -> str | None:
 def _read_kitti(source: Source, reading: Reading) -> ParsedInput:
     scored, excused = reading.holds == RESULTS, []
     is_named = class_finder([*reading.known_classes, *(reading.classes or ())])
+    of_video = ['frame', 'track'] if any(place for place, _, _ in _kitti_rows(source)) else []
 
     def as_cells(fields: list[str]) -> list[list[str]] | None:
-        if (row := _kitti_row(fields)) is None or (scored and len(row[1]) < 15):
+        row = _kitti_row(fields)
+        if row is None or len(row[0]) != len(of_video) or (scored and len(row[2]) < 15):
             return None
-        name, box, is_region = row[0], row[1][3:7], row[0].lower() == 'dontcare'
+        place, name, numbers = row
+        box, is_region = numbers[3:7], name.lower() == 'dontcare'
         if scored:
-            return [] if is_region else [[name, *box, row[1][-1]]]
-        own = [] if is_region else row[1][:2]
+            return [] if is_region else [[name, *box, numbers[-1], *place]]
+        own = [*(['', ''] if is_region else numbers[:2]), *place]
         if name not in _NEIGHBOURS:
-            return [[REGION if is_region else name, *box, '0', *(own or ['', ''])]]
+            return [[REGION if is_region else name, *box, '0', *own]]
         excused.append(name)
         ignored = [_NEIGHBOURS[name], *box, '1', *own]
         return [[name, *box, '0', *own], ignored] if is_named(name) >= 0 else [ignored]
 
-    reader = TableReader(
-        ['class', *_CORNERS, 'score' if scored else 'ignore'],
-        reading,
-        own={} if scored else {6: 'truncated', 7: 'occluded'},
-    )
-    parsed = _read_files(source, reader, as_cells, f'{16 if scored else 15} fields')
+    roles = ['class', *_CORNERS, *(['score'] if scored else ['ignore', 'truncated', 'occluded'])]
+    roles += of_video
+    own = {k: role for k, role in enumerate(roles) if role in ('truncated', 'occluded', 'track')}
+    expected = f'{15 + scored + len(of_video)} fields'
+    parsed = _read_files(source, TableReader(roles, reading, own=own), as_cells, expected)
+    if of_video:
+        parsed = with_videos(parsed, [Video(file.stem, first_frame=0) for file in source.files])
     return parsed.noting(note('kitti_neighbours', count=len(excused))) if excused else parsed
 
 
@@ -145,11 +156,11 @@ def _is_visdrone(fields: list[str]) -> bool:
     if len(fields) != 8 or not all(map(is_number, fields)):
         return False
     score, category, *parts_hidden = map(float, fields[4:])
-    return 0 <= score <= 1 and category in range(_OTHERS + 1) and set(parts_hidden) <= {-1, 0, 1, 2}
+    return 0 <= score <= 1 and category in range(OTHERS + 1) and set(parts_hidden) <= {-1, 0, 1, 2}
 
 
 def _holds_visdrone(source: Source) -> str | None:
-    rows = _mostly(source, _is_visdrone)
+    rows = mostly(source, _is_visdrone)
     if not rows:
         return None
     return RESULTS if any(0 < float(row[4]) < 1 or float(row[6]) < 0 for row in rows) else EITHER
@@ -162,10 +173,10 @@ def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
         if not _is_visdrone(fields):
             return None
         category = int(float(fields[5]))
-        if category == _OTHERS or (scored and category == 0):
+        if category == OTHERS or (scored and category == 0):
             others.append(category)
             return []
-        name = _VISDRONE[category - 1] if category else REGION
+        name = VISDRONE_CLASSES[category - 1] if category else REGION
         return [
             [*fields[:4], fields[4] if scored else str(float(fields[4]) == 0), name, *fields[6:]]
         ]
@@ -173,32 +184,11 @@ def _read_visdrone(source: Source, reading: Reading) -> ParsedInput:
     roles = ['xmin', 'ymin', 'w', 'h', 'score' if scored else 'ignore', 'class']
     expected = 'left, top, width, height, score, category, truncation and occlusion'
     reader = TableReader(
-        roles, reading, _VISDRONE, {} if scored else {6: 'truncation', 7: 'occlusion'}
+        roles, reading, VISDRONE_CLASSES, {} if scored else {6: 'truncation', 7: 'occlusion'}
     )
     parsed = _read_files(source, reader, as_cells, expected)
     notes = [note('visdrone_others', count=len(others))] if others else []
     return replace(parsed, in_label_order=True, notes=[*parsed.notes, *notes])
-
-
-# ---- MOT, which could pass for DOTA's or YOLO's rows
-
-
-def _refuse_mot(source: Source) -> None:
-    def fits(fields: list[str]) -> bool:
-        if len(fields) not in (9, 10) or not all(map(is_number, fields)):
-            return False
-        frame, track, _, _, width, height, mark, *rest = map(float, fields)
-        has_ids = (
-            frame.is_integer() and track.is_integer() and frame >= 1 and min(width, height) > 1
-        )
-        return has_ids and (rest == [-1] * len(rest) or (mark in (0, 1) and abs(rest[1]) <= 1))
-
-    if _mostly(source, fits):
-        raise InputError(
-            f'{source.files[0].name}: holds the rows of a MOT tracking benchmark, which are not '
-            "scored. Its distractors and visibility have rules of their own. Use that benchmark's "
-            'evaluator, or save the boxes that count as CSV with a header.'
-        )
 
 
 NAMED = Format(
@@ -220,4 +210,3 @@ KITTI = Format(
     "KITTI's results end with a score.",
 )
 VISDRONE = Format('VisDrone', ('visdrone',), EITHER, ('.txt',), _holds_visdrone, _read_visdrone)
-MOT = Format('MOT', (), None, ('.txt', '.csv'), _refuse_mot, _read_named)

@@ -21,6 +21,7 @@ from .collector import narrowed
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAMES = 'file_name', 'category_name'
+_TRACKS = 'track_id', 'instance_id'
 
 
 class _Attributes(msgspec.Struct, gc=False):
@@ -34,6 +35,8 @@ class _Detection(Entry, gc=False):
     category_name: Optional[str] = None
     attributes: Optional[_Attributes] = None
     segmentation: Any = None
+    track_id: Any = None
+    instance_id: Any = None
 
 
 def _holds(source: Source) -> Optional[str]:
@@ -62,9 +65,10 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         classes, labels = _classes(found.lists.get('category_name', []), found.lists['category_id'])
     first = found.first or _Detection(0, 0, image_id=0)
     by_yolo, of_masks = bool(first.file_name or first.poly), found.masks(reading)
+    boxes = Boxes(image, coords, labels, narrowed(scores)).with_columns(point=point, **of_masks)
     return ParsedInput(
         images,
-        Boxes(image, coords, labels, narrowed(scores)).with_columns(point=point, **of_masks),
+        boxes.with_attributes({k: found.lists[k] for k in _TRACKS if k in found.lists}),
         classes or None,
         angles=unit,
         box_format='xywh',
@@ -88,6 +92,8 @@ class _Columns:
         if entries and self.first is None:
             self.first = entries[0]
             self.lists.update({k: [] for k in _NAMES if getattr(self.first, k)})
+            tracks = [k for k in _TRACKS if any(getattr(e, k) is not None for e in entries)]
+            self.lists.update({k: [] for k in tracks})
         for field in _NAMES:  # A name comes before the id, so all entries must go by the same.
             given, is_used = attrgetter(field), field in self.lists
             if (all if is_used else any)(map(given, entries)) != is_used:

@@ -14,6 +14,7 @@ from ..checks.class_names import refuse_near_misses, refuse_strangers
 from ..data.masks import with_bare_marked
 from ..data.pixels import in_one_unit
 from ..data.sides import Doubts, are_bare
+from ..data.videos import are_videos, on_frames
 from ..files.layers import LAYER_SUFFIXES
 from ..files.layers import is_layer as is_map_layer
 from ..files.mask_planes import MASK_SUFFIXES
@@ -21,6 +22,7 @@ from ..files.mended import are_mended
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
 from ..files.source import Source, for_input, read_lines
+from ..files.videos import VIDEO_SUFFIXES
 from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
 from ..options import DECLARATIONS, Options, parse_options
@@ -36,6 +38,7 @@ from .mask_folders import has_masks_too
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, reading_for
 from .recognise import as_masks, mask_or_other, opened, recognise
 from .roles import named_roles, stated_roles
+from .videos import settle_videos
 from .voc import as_loaded
 
 
@@ -95,7 +98,8 @@ def load_models(
     results = [opened(path, flags.encoding, flags.format, RESULTS) for path in predictions]
     _give_columns(labels, results, flags.columns)
     given = given_classes(flags, labels)
-    pictures = [] if flags.images is None else images_in(flags.images)
+    is_video_file = str(flags.images).lower().endswith(VIDEO_SUFFIXES)
+    pictures = [] if flags.images is None or is_video_file else images_in(flags.images)
     every = [labels, *results] if labels else results
     size = sum(source.size for source in every)
     with progress_bar(progress, 'Reading', size, 'B') as advance, _without_collecting():
@@ -106,28 +110,49 @@ def load_models(
         sides = [replace(side, normalised=side.boxes.are_small) for side in sides]
 
     sides = on_one_map(sides, every, pictures, options.trust_inputs)
-    refuse_mmrotates_order(flags.classes or [], sides)
-    for model, source in zip(sides[1:], results):
-        if labels and not options.merge_patches:
-            refuse_endings(labels, sides[0].images, source, model.images)
-        if not options.trust_inputs:
-            refuse_near_misses(sides[0], model, given)
-            refuse_strangers(sides[0], model, given, options.class_groups, (labels, source))
+    _check_names(sides, labels, results, given, flags, options)
     truth, *models = on_classes(sides, given, flags.category_ids)
     if flags.ignore_difficult:
         truth = with_difficult_ignored(truth)
-    if labels and flags.images is None and (truth.omits_empty or flags.unlabelled):
+    is_video = are_videos(sides, options)
+    if labels and flags.images is None and (truth.omits_empty or flags.unlabelled or is_video):
         pictures = labels.images  # Labelling tools save their files among the images.
     pictures = _masks_last(pictures, every)
-    if labels and not options.trust_inputs:
+    if labels and not (options.trust_inputs or is_video):
         check_sizes(truth, models, pictures)
-    truth, *models = _on_images([truth, *models], pictures, flags, options.merge_patches, pixels)
+    if is_video:
+        sides = settle_videos([truth, *models], every, pictures, flags, options)
+        truth, *models = in_one_unit(on_frames(sides, options), True) if pixels else sides
+    elif is_video_file or flags.frame_offset is not None:
+        raise InputError('these inputs are read as images. If they are videos, add --level event')
+    else:
+        truth, *models = _on_images(
+            [truth, *models], pictures, flags, options.merge_patches, pixels
+        )
     if flags.as_in_training:
         truth = _as_in_training(truth, models, is_loaded=not labels)
     return [
         Inputs(truth, model, [labels, source] if labels else [source])
         for model, source in zip(models, results)
     ]
+
+
+def _check_names(
+    sides: list[ParsedInput],
+    labels: Source | None,
+    results: list[Source],
+    given: list[str] | None,
+    flags: ReadingFlags,
+    options: Options,
+) -> None:
+    """Of the images and of the classes."""
+    refuse_mmrotates_order(flags.classes or [], sides)
+    for model, source in zip(sides[1:], results):
+        if labels and not (options.merge_patches or are_videos(sides, options)):
+            refuse_endings(labels, sides[0].images, source, model.images)
+        if not options.trust_inputs:
+            refuse_near_misses(sides[0], model, given)
+            refuse_strangers(sides[0], model, given, options.class_groups, (labels, source))
 
 
 @contextmanager

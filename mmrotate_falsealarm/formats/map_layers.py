@@ -10,15 +10,16 @@ from ..files.source import Source
 from ..messages import note
 from .csv_tables import Table, read_table
 from .reader import EITHER, RESULTS, Format, ParsedInput, Reading, one_for_each_image
-from .roles import FLAGS, SKIP, roles_in
+from .roles import FLAGS, SKIP, roles_in, with_frames_settled
 
 
 def _read(source: Source, reading: Reading) -> ParsedInput:
     layers = {file: read_layer(source, file) for file in one_for_each_image(source)}
     header = list(dict.fromkeys(name for layer in layers.values() for name in layer.columns))
-    usable = ['image', 'class', *(['score'] if reading.holds == RESULTS else []), *FLAGS]
+    usable = ['image', 'class', 'track', *(['score'] if reading.holds == RESULTS else []), *FLAGS]
     roles = [
-        role if role in (*usable, None) else SKIP for role in roles_in(header, source.named_roles)
+        role if role in (*usable, None) else SKIP
+        for role in with_frames_settled(roles_in(header, source.named_roles), False)
     ]
     for k, name in enumerate(header):
         if roles[k] not in (None, SKIP) and column_key(name) not in source.named_roles:

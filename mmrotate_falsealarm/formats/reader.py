@@ -38,6 +38,7 @@ class Reading:
     # The keys of the results' own columns, and whether each varies within one image.
     other_columns: Mapping[str, bool] = field(default_factory=dict)
     regions: frozenset[str] = frozenset()  # The keys of the classes that mark regions to ignore.
+    events: bool = False  # They are counted, so a table of frames is a video.
 
     def names(self, column: str) -> bool:
         """Whether an option does."""
@@ -46,7 +47,11 @@ class Reading:
 
 def reading_for(options: Options) -> Reading:
     regions = frozenset(map(class_key, options.ignore_classes))
-    return Reading(named_columns=frozenset(options.named_columns), regions=regions)
+    return Reading(
+        named_columns=frozenset(options.named_columns),
+        regions=regions,
+        events=options.level == 'event',
+    )
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class ParsedInput(Side):
     own_columns: dict[str, bool] = field(default_factory=dict)  # As in `other_columns`.
     # About the images:
     is_one_image: bool = False  # It is a layer that names no image.
+    is_one_video: bool = False  # Nor does it name its video.
     omits_empty: bool = False  # The tool saves nothing for an image without objects.
     may_omit_empty: bool = False  # Some tools that write this format do, and some do not.
     lists_tested: bool = False  # Predictions that name every image that the model ran on.
@@ -72,6 +78,7 @@ class ParsedInput(Side):
     first_number: int | None = 0  # Of the first class, without `classes`; None if not known.
     may_be_names: bool = False  # The numbers stand in a column that also takes names.
     is_one_class: bool = False  # It tells no classes apart.
+    names_no_class: bool = False  # Results that are about the one class of the labels.
     is_in_images: bool = False  # Masks in image files.
     mask_value: Any = None  # Of such masks that have one, to which nobody gave a name.
     is_filled: bool = False  # Of such masks: the objects take up most of their images.

@@ -26,6 +26,7 @@ from . import (
     labelme,
     map_layers,
     mask_images,
+    mot,
     pickles,
     tasks,
     ultralytics,
@@ -48,7 +49,7 @@ FORMATS: list[Format] = [  # They are tried in this order.
     ),
     *(
         csv_tables.FORMAT,
-        fixed_columns.MOT,
+        mot.FORMAT,
         fixed_columns.VISDRONE,
         fixed_columns.KITTI,
         dota.FORMAT,
@@ -133,7 +134,7 @@ def recognise(source: Source, wanted: str) -> tuple[Format, str]:
     if known and holds:
         return known, wanted if source.format and known.side == EITHER else holds
     if source.format and (forced := [known for known in fitting if known.side]):
-        return forced[0], wanted
+        return forced[-1 if source.format == 'visdrone' else 0], wanted
     if not source.files and (_is_empty(source.path) or _is_empty(source.path / 'labels')):
         return yolo.FORMAT, RESULTS  # This is what YOLO leaves when it detects nothing.
     if source.format:

@@ -16,8 +16,11 @@ FLAGS = ('difficult', 'crowd', 'ignore')
 _NAMES = {  # The usual names of each role, as `column_key` leaves them.
     'image': (
         'filename imagename imagefile imagepath imgname imgpath filepath image img imageid imgid '
-        'file path frame 图像 图片 文件名'
+        'file path 图像 图片 文件名'
     ),
+    'video': 'video videoid videoname sequence seq clip 视频',
+    'frame': 'frame frameid frameidx frameindex framenumber framenum frameno 帧 帧号',
+    'track': 'track trackid trackerid',
     'class': (
         'classname categoryname labelname name class label category cls classid categoryid labelid '
         'labels classes 类别 标签'
@@ -100,6 +103,14 @@ def stated_roles(words: Sequence[str]) -> list[str]:
     return with_box_sizes([role or SKIP for role in roles])
 
 
+def with_frames_settled(roles: list[Any], are_videos: bool) -> list[Any]:
+    """A ``frame`` without a ``video`` names an image, unless it is known that these are videos."""
+    if 'frame' in roles and ('video' in roles or (are_videos and 'image' not in roles)):
+        return roles
+    other = {'video': None, 'frame': None if 'image' in roles else 'image'}
+    return [other.get(role, role) for role in roles]
+
+
 def with_box_sizes(roles: list[Any]) -> list[Any]:
     """``width`` and ``height`` are the image's, unless the box has no other size."""
     if {'w', 'h', 'xmax', 'x2'} & set(roles) or not {'x', 'cx', 'xmin'} & set(roles):
@@ -163,6 +174,11 @@ class OwnColumn(NamedTuple):
     @property
     def sounds_like_a_name(self) -> bool:
         return bool(_OF_A_NAME.search(column_key(self.name)))
+
+    @property
+    def could_be_a_track(self) -> bool:
+        is_id = column_key(self.name) in ('id', 'objectid', 'objid', 'targetid')
+        return is_id and len(set(self.values.tolist())) < len(self.values)
 
     @property
     def splits_images(self) -> bool:

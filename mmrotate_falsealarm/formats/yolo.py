@@ -63,12 +63,12 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     # A prediction may have a class that the data set lacks; a label may not.
     limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
     image, labels, scores, flat, widths = array('i'), array('i'), array('d'), array('d'), array('b')
-    kind = _kind_of_rows(source, reading)
+    kind, tracks = _kind_of_rows(source, reading), array('d')
     polygons: dict[int, tuple[Any, bool]] = {}
     wants_masks = reading.masks or (reading.masks is None and kind != _QUADS)
     for number, file in enumerate(files):
         seen = set()
-        for line, values in _checked_rows(rows, file, reading, kind):
+        for line, values, track in _checked_rows(rows, file, reading, kind):
             if not (values[0].is_integer() and 0 <= values[0] < limit):
                 raise file.error(
                     line, f'expected a class from 0 to {limit - 1}, found {values[0]:g}'
@@ -83,6 +83,7 @@ def read(source: Source, reading: Reading) -> ParsedInput:
             if wants_masks and (len(values) > 5 or kind == _CONTOURS):
                 polygons[len(image)] = [Drawn(contour, np.reshape(values[1:], (-1, 2)))], scored
             image.append(number)
+            tracks.append(track)
             labels.append(int(values[0]))
             widths.append(len(shape))
             flat.fromlist(shape)
@@ -91,6 +92,8 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     boxes = Boxes(
         np.asarray(image), coords, np.asarray(labels), np.asarray(scores) if scored else None
     )
+    if max(tracks, default=-1) >= 0:
+        boxes = boxes.with_attributes({'track': np.asarray(tracks)})
     return ParsedInput(
         Images.of([file.stem for file in files]),
         boxes.with_columns(**mask_columns(polygons, len(image))),
@@ -152,19 +155,19 @@ def _are_poses(shapes: list[list[float]]) -> bool:
 
 def _checked_rows(
     rows: Rows, file: File, reading: Reading, kind: str
-) -> Iterator[tuple[int, list[float]]]:
-    """A class, the numbers of a box or polygon and, of predictions, a score."""
+) -> Iterator[tuple[int, list[float], float]]:
+    """A class, the numbers of a box or polygon and, of predictions, a score; and the track."""
     extra = 2 if reading.holds == RESULTS else 1
     expected = f'a class number, {8 if kind == _QUADS else "4 or more"} coordinates'
     expected += ' and a score' if extra == 2 else ''
     for line, fields in rows.of(file):
         values = numbers(fields, len(fields)) or []
-        length = len(values) - extra
+        length, track = len(values) - extra, -1.0
         # Predicted key points have a confidence, whether or not the labels have a visibility.
         pose_lengths = [4 + reading.keypoints * step for step in (2, 3) if reading.keypoints]
         is_whole = length in pose_lengths or (length % 2 == 0 and length - 1 not in pose_lengths)
         if extra == 2 and not is_whole and values and _ends_in_id(values):
-            values, length = values[:-1], length - 1
+            track, length = values.pop(), length - 1
         if length in pose_lengths:
             values, length = values[:5] + values[5 + length - 4 :], 4
         if length < _FEWEST_NUMBERS[kind] or length % 2 or (pose_lengths and length > 4):
@@ -174,7 +177,7 @@ def _checked_rows(
             raise file.error(
                 line, f'{problem}. A track id is no score: predict with save_conf=True.'
             )
-        yield line, values
+        yield line, values, track
 
 
 def _shape(numbers: list[float], kind: str, file: File, line: int) -> list[float]:

@@ -66,6 +66,13 @@ def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.
     return places
 
 
+def is_one_in_each(groups: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the rows of each group all have one value."""
+    of_groups = np.zeros(int(groups.max(initial=0)) + 1, values.dtype)
+    of_groups[groups] = values
+    return bool((of_groups[groups] == values).all())
+
+
 def grouped(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows in the order of their groups, and where each group begins and the last one ends.
 

@@ -21,6 +21,7 @@ from ..data.patches import scenes_of
 from ..data.properties import check_columns, column_named
 from ..data.selection import chosen_images, relabelling, select
 from ..data.sides import Dataset, Side
+from ..data.videos import on_frames
 from ..data.zones import NEEDS_AREA, placed_zones
 from ..files.outputs import unused
 from ..messages import InputError, Note, note
@@ -86,12 +87,16 @@ class Run:
         options = self.options
         is_set = options.only_images or options.attributes or options.scene_pattern or options.gsd
         is_named = options.zones or options.named_columns or 'fp_per_km2' in options.limits
-        if not ((is_set or is_named or options.level == 'scene') and self.settings.scores):
+        if not (
+            (is_set or is_named or options.level in ('scene', 'event')) and self.settings.scores
+        ):
             return
         images, objects = list_images(), _NOTHING
         if self._files:
             truth = self._files.of_run(images, horizontal=True)
             images, objects = truth.images, truth.boxes
+        sides = [Side(images, objects), Side(images, _NOTHING)]
+        images = on_frames(sides, options)[0].images
         if options.only_images:
             images = images.take(
                 np.flatnonzero(chosen_images(images, options.only_images)).tolist()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
-from typing import Any, Dict, Iterator, Sequence
+from typing import Any, Dict, Iterator, Sequence, Tuple
 
 import numpy as np
 
-from ..data.columns import as_objects
+from ..data.columns import Images, as_objects
 from ..files.attributes import typed_column
 from ..files.earth import off_plane
 from ..geometry.pairs import NOBODY
@@ -16,8 +17,11 @@ from ..tpfp import TP
 from .causes import CAUSES, NO_ERROR, NO_PAIR, confusions, find_causes
 from .coco_rule import Match
 from .criteria import Neighbours
+from .events import Events, Timeline
 
 Listing = Dict[str, np.ndarray]  # Equally long columns.
+Block = Tuple[str, Listing]  # Some rows, and what stands in their first column.
+_ROWS_AT_ONCE = 50_000
 CORNERS = tuple(f'{axis}{corner}' for corner in '1234' for axis in 'xy')
 COLUMNS = ('img_id', 'class', 'verdict', 'cause', 'score', 'iou', 'other_class', *CORNERS)
 ERROR_COLUMNS = ('kind', 'cause', 'img_id', 'class', 'score', 'iou', 'other_class', *CORNERS)
@@ -49,13 +53,17 @@ class Errors:
             for name, given in boxes.attributes.items():
                 cells = [_as_cell(value) for value in typed_column(given).tolist()]
                 if any(cell is not None for cell in cells):
-                    is_ours = name in (*COLUMNS, 'kind', 'row', 'index')
+                    is_ours = name in (*COLUMNS, *self._of_frames, 'kind', 'row', 'index')
                     own[kind][f'{name}_attribute' if is_ours else name] = as_objects(cells)
         return own
 
     @property
     def own_columns(self) -> list[str]:
-        return list({**self._own['miss'], **self._own['false_alarm']})
+        return [*self._of_frames, *{**self._own['miss'], **self._own['false_alarm']}]
+
+    @property
+    def _of_frames(self) -> tuple[str, ...]:
+        return ('video', 'frame', 'time') if self._data.images.has('tick') else ()
 
     def rows(self, kind: str) -> np.ndarray:
         return np.flatnonzero(self.causes[kind].cause != NO_ERROR)
@@ -120,8 +128,29 @@ class Errors:
             'other_class': _named(self._data.classes, np.where(other == label, -1, other)),
             **dict(zip(CORNERS, quads.T)),
             'index': boxes.get('index'),
+            **(in_time(self._data.images, self.images[kind][rows]) if self._of_frames else {}),
             **{name: column[stored] for name, column in self._own[kind].items()},
         }
+
+    def in_blocks(self, name: str, kind: str, rows: np.ndarray) -> Iterator[Block]:
+        """So that millions of rows never exist as Python objects at once."""
+        for block in np.array_split(rows, min(len(rows) // _ROWS_AT_ONCE + 1, 20)):
+            yield name, self.listing(kind, block)
+
+    def of_events(self, events: Events, timeline: Timeline) -> list[Block]:
+        """Each raised false alarm, and each missed event by its first object, in order of time."""
+        missed = np.flatnonzero(~timeline.is_found)
+        alarms = self.listing('false_alarm', timeline.alarms)
+        misses = self.listing('miss', events.first[missed])
+        misses['cause'][timeline.is_marked[missed]] = 'unconfirmed'
+        misses['cause'][timeline.delay[missed] >= 0] = 'late'
+        misses['end'] = in_time(self._data.images, self.images['miss'][events.last[missed]])['time']
+        blocks = []
+        for name, listing in (('raised_false_alarm', alarms), ('missed_event', misses)):
+            places = list(zip(listing['video'], listing['frame']))
+            order = sorted(range(len(places)), key=places.__getitem__)
+            blocks.append((name, {key: column[order] for key, column in listing.items()}))
+        return blocks
 
     def _shown_pairs(self, kind: str) -> np.ndarray:
         """For each row, the pair that shows the cause of its error, or else that of its match."""
@@ -133,6 +162,31 @@ class Errors:
         matches = np.flatnonzero(is_match & (cause[owner] == NO_ERROR))
         shown[owner[matches]] = matches
         return shown
+
+
+def seconds_at(images: Images, rows: np.ndarray) -> np.ndarray:
+    """From the start of their videos."""
+    return (images.get('frame')[rows] - images.get('first_frame')[rows]) / images.get('fps')[rows]
+
+
+def clock(seconds: float) -> str | None:
+    """
+    >>> clock(3725.9)
+    '01:02:05'
+    """
+    if math.isnan(seconds):
+        return None
+    minutes, rest = divmod(int(seconds + 1e-9), 60)
+    return f'{minutes // 60:02}:{minutes % 60:02}:{rest:02}'
+
+
+def in_time(images: Images, rows: np.ndarray) -> Listing:
+    seconds, place = np.unique(np.floor(seconds_at(images, rows) + 1e-9), return_inverse=True)
+    return {
+        'video': images.get('video')[rows],
+        'frame': images.get('frame')[rows].astype(int).astype(object),
+        'time': as_objects(list(map(clock, seconds.tolist())))[place],
+    }
 
 
 def _as_cell(value: Any) -> Any:

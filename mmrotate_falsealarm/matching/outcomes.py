@@ -14,9 +14,13 @@ from ..geometry.pairs import grouped
 from ..options import Options
 from .coco_rule import Match
 from .criteria import Neighbours
+from .events import Events
 
-_DETECTION_COLUMNS = ('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight', 'outside')
-_OBJECT_COLUMNS = ('object_image', 'object_label', 'ignored')
+_DETECTION_COLUMNS = (
+    *('image', 'label', 'score', 'outcome', 'kept', 'in_ap', 'weight'),
+    *('outside', 'finds', 'raises'),
+)
+_OBJECT_COLUMNS = ('object_image', 'object_label', 'ignored', 'opens')
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ class Outcomes:
     facts: ImageFacts
     classes: int
     outside: np.ndarray | None = None  # With zones, the detections that they leave out.
+    # With events: how many each detection finds, the alarms it raises, and one object of each.
+    finds: np.ndarray | None = None
+    raises: np.ndarray | None = None
+    opens: np.ndarray | None = None
+    events: Events | None = None  # Of the whole table.
 
     def split(
         self, of_detections: np.ndarray, of_objects: np.ndarray, groups: int
@@ -56,7 +65,7 @@ class Outcomes:
                 column = getattr(self, name).take(order[edges[0] :])
                 for part, start, stop in zip(parts, edges, edges[1:]):
                     part[name] = column[start - edges[0] : stop - edges[0]]
-        return [replace(self, **part) for part in parts]  # type: ignore[arg-type]
+        return [replace(self, events=None, **part) for part in parts]  # type: ignore[arg-type]
 
     def objects_by_image(self) -> np.ndarray:
         """How many ordinary ones each image has."""
@@ -76,7 +85,10 @@ class Outcomes:
     def at(self, thresholds: np.ndarray) -> Outcomes:
         """With the detections kept that reach the score threshold: one, or one for each class."""
         needed = thresholds.take(self.label) if thresholds.ndim else thresholds
-        return replace(self, kept=self.score >= needed)
+        kept = self.score >= needed
+        if thresholds.ndim and self.events and self.events.are_mixed:
+            return replace(self, kept=kept, **self.events.steps_at(kept))  # type: ignore[arg-type]
+        return replace(self, kept=kept)
 
     def resampled(self, draws: np.ndarray) -> Outcomes:
         """With each scene counted as often as it was drawn."""
@@ -117,6 +129,9 @@ def match_all(data: Dataset, facts: ImageFacts, options: Options) -> Matched:
     )
     if data.detections.has('outside'):
         rows = replace(rows, outside=near.are_outside(matched.matched_gt))
+    if facts.video is not None and options.level == 'event':
+        events = Events(near, matched, facts.video)
+        rows = replace(rows, events=events, **events.steps())  # type: ignore[arg-type]
     return Matched(data, near, matched, rows)
 
 

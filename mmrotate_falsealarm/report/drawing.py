@@ -120,7 +120,9 @@ def drawn(
 
 def images_with_errors(evaluation: Evaluation) -> dict[int, str]:
     """The number of each, with a stem for a file about it."""
-    numbers = np.flatnonzero(sum(map(evaluation.errors.by_image, CAUSES))).tolist()
+    numbers = np.unique(
+        np.concatenate([evaluation.errors.images[k][evaluation.shown_errors(k)] for k in CAUSES])
+    ).tolist()
     images = evaluation.data.images  # All get a stem, so that each has the same in every run.
     stems = safe_stems([stem_of(images.name(k)) for k in range(len(images))]) if numbers else []
     return {number: stems[number] for number in numbers}

@@ -6,7 +6,8 @@ import csv
 import io
 import json
 import math
-from typing import Any, Iterable, Iterator, Sequence, Tuple
+from itertools import chain
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from ..checks.suitability import check_in_pixels
 from ..data.packing import plain_value
 from ..files import kinds
 from ..files.outputs import FileKind, PathLike, output, write_text
-from ..matching.causes import CAUSES
-from ..matching.listing import COLUMNS, ERROR_COLUMNS, Errors, Listing
+from ..matching.listing import COLUMNS, ERROR_COLUMNS, Block
 from ..provenance import FORMAT_VERSION, command_line, digests, stated
 from ..results import (
     AnyResult,
@@ -35,9 +35,6 @@ from ..stats.slices import Breakdown
 from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
 from .geojson import write_geojson
-
-_ROWS_AT_ONCE = 50_000
-Block = Tuple[str, Listing]  # Some rows, and what stands in their first column.
 
 
 def to_json(result: AnyResult) -> str:
@@ -85,7 +82,7 @@ def _of_result(result: Result) -> dict[str, Any]:
         'options': stated(evaluation.options),
         'digests': digests(evaluation),
         'inputs': {
-            'images': len(evaluation.data.images),
+            'images': evaluation.data.images.count,
             'scenes': evaluation.facts.scenes,
             'ground_truths': counts.objects,
             'ignored': evaluation.kept.rows.ignored.sum(),
@@ -147,9 +144,10 @@ def write_errors(result: AnyResult, path: PathLike) -> None:
         listings = result.lost, result.gained, result.shared_alarms
         blocks = zip(('lost', 'gained', 'shared_alarm'), listings)
     else:
-        blocks = _in_blocks(errors, [(kind, kind, errors.rows(kind)) for kind in CAUSES])
+        blocks = last.listed_errors()
     if kinds.settled(kinds.ERRORS, path) is kinds.ERRORS:
-        return _write_csv(path, kinds.ERRORS, (*ERROR_COLUMNS, *errors.own_columns), blocks)
+        header = *ERROR_COLUMNS, *errors.own_columns, *(['end'] if last.timeline else [])
+        return _write_csv(path, kinds.ERRORS, header, blocks)
     if not data.images.plane:
         check_in_pixels(data, 'maps')
     write_geojson(path, blocks, data.images, origin_of(result).images)
@@ -158,17 +156,11 @@ def write_errors(result: AnyResult, path: PathLike) -> None:
 def write_matches(result: Result, path: PathLike) -> None:
     """The whole table of outcomes: one row for each object, and then for each detection."""
     errors, sides = evaluation_of(result).errors, {'object': 'miss', 'detection': 'false_alarm'}
-    wanted = [(name, kind, np.arange(len(errors.labels[kind]))) for name, kind in sides.items()]
-    _write_csv(
-        path, kinds.MATCHES, ('row', *COLUMNS, *errors.own_columns), _in_blocks(errors, wanted)
+    blocks = chain.from_iterable(
+        errors.in_blocks(name, kind, np.arange(len(errors.labels[kind])))
+        for name, kind in sides.items()
     )
-
-
-def _in_blocks(errors: Errors, wanted: list[tuple[str, str, np.ndarray]]) -> Iterator[Block]:
-    """So that millions of rows never exist as Python objects at once."""
-    for name, kind, rows in wanted:
-        for block in np.array_split(rows, min(len(rows) // _ROWS_AT_ONCE + 1, 20)):
-            yield name, errors.listing(kind, block)
+    _write_csv(path, kinds.MATCHES, ('row', *COLUMNS, *errors.own_columns), blocks)
 
 
 def _write_csv(

@@ -107,6 +107,8 @@ class Album:
                 itself = (boxes.objects if kind == 'miss' else boxes.detections)(rows[[place]])
                 beside = corners(partner.coords)
                 crop = _crop(entry, int(labels[row]), self._images.name(image), quad, beside)
+                if entry.get('time'):
+                    crop.file_name += f', {entry["time"]}'
                 _outline(crop, kind, itself, partner, boxes, image)
                 slices.update(of_image := self.slices_of(image))
                 crop.slices = list(of_image)

@@ -26,6 +26,7 @@ from ..files.labelme_shapes import (
 )
 from ..files.outputs import PathLike, atomic
 from ..files.pictures import image_size
+from ..files.videos import VideoFrame
 from ..geometry.shapes import corners
 from ..matching.causes import CAUSES, NO_ERROR
 from ..messages import InputError, Note, note
@@ -68,6 +69,8 @@ def write_labelme(result: Result, folder: PathLike, rotation_shapes: bool = Fals
 
 
 def _about_image(images: Images, image: int, folder: Path) -> dict[str, Any]:
+    if isinstance(images.paths[image], VideoFrame):
+        raise InputError('LabelMe cannot open a video file: give --images a folder of its frames')
     path, size, name = images.file(image), images.sizes[image].tolist(), images.name(image)
     image_path = name if split_file_name(name)[2] else f'{name}.png'
     if path:

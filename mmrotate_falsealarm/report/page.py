@@ -24,6 +24,7 @@ from ..stats.thresholds import FEWEST_OBJECTS
 from ..text import tables, wording
 from . import plots
 from .gallery import Album, Gallery
+from .timelines import timelines
 
 MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
@@ -150,11 +151,12 @@ def _of_one(evaluation: Evaluation, album: Album) -> dict[str, Any]:
         'fewest_objects': FEWEST_OBJECTS,
         'causes': {kind: tables.causes(evaluation, kind, labels) for kind in CAUSES},
         'matrix': _matrix(evaluation, np.sort(errors[:_MATRIX_CLASSES])),
+        'timelines': timelines(evaluation),
         'worst': tables.by_image(evaluation, worst[:_WORST_IMAGES]),
         'worst_slices': [list(album.slices_of(k)) for k in worst[:_WORST_IMAGES].tolist()],
         'overviews': album.overviews(evaluation, worst),
         'galleries': [
-            album.gallery(note('title_errors', of=k), evaluation, k, evaluation.errors.rows(k))
+            album.gallery(note('title_errors', of=k), evaluation, k, evaluation.shown_errors(k))
             for k in CAUSES
         ],
         'data': {

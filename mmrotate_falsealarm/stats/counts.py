@@ -43,6 +43,11 @@ class Counts:
     bad_flagged: Any = 0
     good: Any = 0  # Those without any object.
     good_flagged: Any = 0
+    # With events:
+    all_events: Any = 0
+    found_events: Any = 0
+    raised: Any = 0
+    hours: Any = 0
 
     @property
     def fn(self) -> Any:

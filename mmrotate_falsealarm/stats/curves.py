@@ -11,7 +11,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from .counts import Counts
-from .figures import TOTAL, figure_names
+from .figures import EVENT_FIGURES, TOTAL, figure_names
 
 _LAMR_FPPI = np.array([10 ** (k / 4) for k in range(-8, 1)])
 
@@ -44,8 +44,9 @@ class Curve(Counts):
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         """A row for each point, which is how ``pandas.DataFrame`` takes a curve."""
-        columns = {'scores': self.scores, **{k: self.figure(k) for k in figure_names(TOTAL)}}
-        return (dict(zip(columns, row)) for row in zip(*columns.values()))
+        names = figure_names(TOTAL) + (EVENT_FIGURES if np.ndim(self.raised) else [])
+        columns = {'scores': self.scores, **{name: self.figure(name) for name in names}}
+        return (dict(zip(columns, row)) for row in zip(*np.broadcast_arrays(*columns.values())))
 
     def points_kept(self, score_thr: Any) -> Any:
         """How many points a score threshold keeps, or each of several."""

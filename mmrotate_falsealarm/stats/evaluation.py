@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Iterator
 
 import numpy as np
 
 from ..checks.caveats import about_data, about_gaps, about_quads
 from ..data.names import by_class
+from ..matching.causes import CAUSES
 from ..matching.coco_rule import Match
-from ..matching.listing import Errors
+from ..matching.events import Timeline
+from ..matching.listing import Block, Errors
 from ..matching.outcomes import Matched
 from ..messages import Note, note, warning
 from ..option_types import percent_name
@@ -106,7 +109,37 @@ class Evaluation:
     def errors(self) -> Errors:
         return Errors(self.neighbours, self._match, self.kept.rows.kept)
 
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        events = self.all_scores.rows.events
+        return events and events.at(self.kept.rows.kept)
+
+    def listed_errors(self) -> Iterator[Block]:
+        """With events, the errors are those of events, and not those of single frames."""
+        if (events := self.all_scores.rows.events) and self.timeline:
+            yield from self.errors.of_events(events, self.timeline)
+            return
+        for kind in CAUSES:
+            yield from self.errors.in_blocks(kind, kind, self.errors.rows(kind))
+
+    def shown_errors(self, kind: str) -> np.ndarray:
+        """Rows for pictures. With events: the alarms, and a missed object of each missed event."""
+        rows, events = self.errors.rows(kind), self.all_scores.rows.events
+        if not (events and self.timeline):
+            return rows
+        if kind == 'false_alarm':
+            return np.sort(self.timeline.alarms)
+        rows = rows[~self.timeline.is_found[events.of_objects[rows]]]
+        rows = rows[np.argsort(self.data.images.get('frame')[self.errors.images[kind][rows]])]
+        return rows[np.unique(events.of_objects[rows], return_index=True)[1]]
+
     # ---- Figures
+
+    @property
+    def median_delay(self) -> float:
+        """Seconds, over the events that are found."""
+        delays = self.timeline.delay[self.timeline.is_found] if self.timeline else []
+        return float(np.median(delays)) if len(delays) else math.nan
 
     @property
     def class_counts(self) -> Counts:
@@ -139,7 +172,11 @@ class Evaluation:
         """The pixels of the kept false alarms, of all pixels."""
         images, rows = self.data.images, self.kept.rows
         pixels = self.neighbours.areas[rows.kept & (rows.outcome == FP)].sum()
-        return float(pixels / images.sizes.prod(axis=1).sum()) if images.complete else math.nan
+        return (
+            float(pixels / (images.sizes.prod(axis=1) * self.facts.repeats).sum())
+            if images.complete
+            else math.nan
+        )
 
     @property
     def cost(self) -> float:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Callable, NamedTuple
 
 from ..data.image_facts import ImageFacts
 
-# The finest rows that a figure is given for: objects, any boxes, whole images, or all of them.
-OBJECTS, BOXES, IMAGES, TOTAL = range(4)
+# The finest rows that a figure is given for: objects, any boxes, whole images or videos, or all.
+OBJECTS, BOXES, IMAGES, VIDEOS, TOTAL = range(5)
 
 
 class Figure(NamedTuple):
@@ -27,6 +28,11 @@ class Figure(NamedTuple):
     needs: str | None = None  # The column of ImageFacts that only some options bring.
 
 
+def _missed(counts: Any) -> Any:
+    return counts.all_events - counts.found_events
+
+
+_of_events = partial(Figure, scope=VIDEOS, needs='hours')
 FIGURES = {
     'miss_rate': Figure(lambda c: c.fn, lambda c: c.objects, OBJECTS, falls=True),
     'false_alarm_rate': Figure(lambda c: c.fp, lambda c: c.tp + c.fp),
@@ -51,8 +57,17 @@ FIGURES = {
         lambda c: c.bad - c.bad_flagged, lambda c: c.bad, TOTAL, falls=True, needs='unit'
     ),
     'overkill_rate': Figure(lambda c: c.good_flagged, lambda c: c.good, TOTAL, needs='unit'),
+    'events': _of_events(lambda c: c.all_events, is_rate=False, style='plain'),
+    'missed_events': _of_events(_missed, is_rate=False, style='plain'),
+    'event_miss_rate': _of_events(_missed, lambda c: c.all_events, falls=True),
+    'raised_false_alarms': _of_events(lambda c: c.raised, is_rate=False, style='plain'),
+    'false_alarms_per_hour': _of_events(
+        lambda c: c.raised, lambda c: c.hours, is_share=False, style='significant'
+    ),
 }
 MAIN_RATES = ('miss_rate', 'false_alarm_rate')
+EVENT_FIGURES = [name for name, figure in FIGURES.items() if figure.needs == 'hours']
+EVENT_RATES = ('event_miss_rate', 'false_alarms_per_hour')
 COUNTS = ('tp', 'fp', 'fn')
 
 

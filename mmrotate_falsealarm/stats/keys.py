@@ -31,6 +31,8 @@ def metrics_of(evaluation: Evaluation) -> dict[str, float]:
     metrics.update(lamr=curve.lamr(), best_f1=float(curve.at(best).f1), best_f1_score_thr=best)
     if isinstance(options.score_thr, str):
         metrics['score_thr'] = evaluation.chosen(options.score_thr)
+    if evaluation.timeline:
+        metrics['median_delay'] = evaluation.median_delay
     if evaluation.data.has_masks:
         metrics['false_pixel_rate'] = evaluation.false_pixel_rate
     if options.miss_cost is not None:

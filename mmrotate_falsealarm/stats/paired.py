@@ -220,7 +220,7 @@ class _Resampler:
         found = model.curve.tp + model.curve.bad_flagged
         adds = np.diff(found, prepend=-1) > 0
         is_of_part = any(entry.class_name or entry.slice for entry in model.required)
-        points = adds | (is_of_part and bool(model.options.level))
+        points = adds | (is_of_part and model.facts.unit is not None)
         cuts, scores = model.all_scores.cuts[points], model.curve.scores[points]
         self._unweighted = Unweighted(cuts, scores, model.kept.rows.objects_by_image())
         self._aim = model.aim(given) if isinstance(given, str) else None

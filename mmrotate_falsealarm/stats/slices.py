@@ -15,12 +15,13 @@ from ..data.columns import as_objects
 from ..data.image_facts import ImageFacts
 from ..data.properties import column_named, measured
 from ..files.attributes import typed_column, value_key
+from ..geometry.pairs import is_one_in_each
 from ..matching.coco_rule import Match
 from ..matching.criteria import Neighbours
 from ..matching.outcomes import Matched, Outcomes
 from ..messages import InputError, decimal, some, suggestion
 from ..tpfp import TP, counted_as, is_within
-from .figures import BOXES, FIGURES, IMAGES, MAIN_RATES, OBJECTS
+from .figures import BOXES, FIGURES, IMAGES, MAIN_RATES, OBJECTS, VIDEOS
 from .subsets import Subset
 
 MAX_SLICES = 1000  # Of one breakdown.
@@ -47,13 +48,13 @@ class Slice(NamedTuple):
 
 class Breakdown(NamedTuple):
     name: str
-    scope: int  # What it cuts: OBJECTS, BOXES or IMAGES.
+    scope: int  # What it cuts: OBJECTS, BOXES, IMAGES or VIDEOS.
     slices: list[Slice]
     is_column: bool = False  # Otherwise it is built in.
 
     @property
     def of_images(self) -> bool:
-        return self.scope == IMAGES
+        return self.scope >= IMAGES
 
     @property
     def rates(self) -> list[str]:
@@ -82,8 +83,9 @@ class Slicer:
         """A column comes before a built-in of its name."""
         rows = self._by_iou[0].rows
         if name in rows.facts.attributes:
-            slices = self._of_images(*_group(name, rows.facts.attributes[name]))
-            return Breakdown(name, IMAGES, slices, True)
+            values, groups = _group(name, rows.facts.attributes[name])
+            scope = VIDEOS if _are_whole_videos(groups, rows.facts) else IMAGES
+            return Breakdown(name, scope, self._of_images(values, groups), True)
         if name in self._neighbours.objects.attributes:
             values, groups = _object_groups(name, self._neighbours)
             slices = self._slices(values, partial(_by_object, groups, len(values)))
@@ -155,6 +157,8 @@ def slice_of_limit(
     )
     if name in facts.attributes:
         images = np.where(images_of_slice(key, name, limits, facts), 0, -1)
+        if FIGURES[rate].scope == VIDEOS and not _are_whole_videos(images, facts):
+            raise InputError(f'max_{rate} is for whole videos, and {name} changes within one')
         return lambda rows: rows.by_image(images, 1)[0]
     if FIGURES[rate].scope != OBJECTS:
         raise InputError(
@@ -165,6 +169,10 @@ def slice_of_limit(
     ids = as_objects(facts.ids)[objects.image]
     chosen = np.where(_chosen(key, limits, values, groups, ids, 'object'), 0, -1)
     return lambda rows: _by_object(chosen, 1, rows, matched.match)[0]
+
+
+def _are_whole_videos(groups: np.ndarray, facts: ImageFacts) -> bool:
+    return facts.video is not None and is_one_in_each(facts.video, groups)
 
 
 def images_of_slice(

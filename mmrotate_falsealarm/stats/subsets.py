@@ -114,12 +114,18 @@ class Subset:
         times = rows.image_weight.astype(np.int64)
         unknown = 1 if facts.complete else np.nan  # How many empty images there are.
         objects = self._known.objects if self._known else rows.objects_by_image()
-        totals = Counts(objects=objects * times, images=times * unknown)
+        frames = times * facts.repeats
+        totals = Counts(objects=objects * times, images=frames * unknown)
+        if rows.opens is not None and facts.hours is not None:
+            events = np.bincount(rows.object_image[rows.opens], minlength=len(times))
+            hours = np.nan_to_num(facts.hours) * times * unknown
+            totals = replace(totals, all_events=events * times, hours=hours)
         if facts.km2 is not None:
-            totals = replace(totals, km2=facts.km2 * times * unknown)
+            totals = replace(totals, km2=facts.km2 * frames * unknown)
         if facts.unit is not None:  # A unit is counted at the first of its images.
             first, present = np.zeros(len(times), np.int64), np.flatnonzero(times)
             first[present[np.unique(facts.unit[present], return_index=True)[1]]] = 1
+            first *= facts.repeats if facts.unit is not facts.scene else 1
             bad, good = (kind * first * times for kind in self._bad_and_good)
             totals = replace(totals, bad=bad, good=good * unknown)
         return totals
@@ -137,6 +143,10 @@ class Subset:
         rows, facts = self.rows, self.rows.facts
         weight = rows.weight if kept is None else rows.weight * kept
         steps = {'tp': weight * (rows.outcome == TP), 'fp': weight * (rows.outcome == FP)}
+        if rows.finds is not None and rows.raises is not None:
+            steps.update(
+                found_events=weight * rows.finds, raised=weight * rows.raises.astype(np.int32)
+            )
         if facts.km2 is not None:
             steps['fp_in_area'] = steps['fp'] * (facts.km2 > 0).take(rows.image)
         if facts.unit is not None:  # The most confident kept detection flags its unit.

@@ -38,7 +38,7 @@ def tally(rows: Outcomes, eval_mode: str) -> Tally:
     ap, objects = RankedByClass(rows, eval_mode).aps(rows.image_weight)
     cells = np.bincount(3 * rows.label + rows.outcome, rows.weight * rows.kept, 3 * rows.classes)
     kept = cells.astype(np.int64).reshape(-1, 3)
-    images = int(rows.image_weight.sum()) if rows.facts.complete else np.nan
+    images = int((rows.image_weight * rows.facts.repeats).sum()) if rows.facts.complete else np.nan
     return Tally(Counts(kept[:, TP], kept[:, FP], objects, images), kept.sum(axis=1), ap)
 
 

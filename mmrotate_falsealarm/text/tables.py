@@ -13,7 +13,7 @@ from ..matching.causes import CAUSES
 from ..messages import Note, decimal, note, say
 from ..stats.counts import Counts, defined_mean
 from ..stats.evaluation import Evaluation
-from ..stats.figures import COUNTS, FIGURES, MAIN_RATES, OBJECTS
+from ..stats.figures import COUNTS, EVENT_FIGURES, EVENT_RATES, FIGURES, MAIN_RATES, OBJECTS, VIDEOS
 from ..stats.paired import PairedEvaluation
 from ..stats.slices import Breakdown, Slice
 from ..stats.subsets import Interval, mean_ap
@@ -126,6 +126,8 @@ def further(evaluation: Evaluation) -> list[Table]:
         tables.append(_by_iou(evaluation))
     if evaluation.extra_rates:
         tables.append(_extra_rates(evaluation))
+    if evaluation.timeline:
+        tables += [events_by(by) for by in evaluation.breakdowns if by.scope == VIDEOS]
     return tables
 
 
@@ -142,13 +144,15 @@ def _extra_rates(evaluation: Evaluation) -> Table:
         trials = float(counts.trials(name))
         out_of: Any = wording.figure('trials', float(f'{trials:.6g}'))
         if f'trials_of.{name}' in words('en'):
-            unit = note(
-                'trials_of', of=name, unit=note('unit', of=evaluation.options.level or 'image')
-            )
+            level = 'scene' if evaluation.options.level == 'scene' else 'image'
+            unit = note('trials_of', of=name, unit=note('unit', of=level))
             out_of = note('amount_of', amount=out_of, unit=unit)
         ends = _interval(name, intervals[name]) if name in intervals else None
         measured = _figure(name, float(counts.figure(name)))
         rows.append([note(name), measured, ends, int(counts.errors(name)), Shown(trials, out_of)])
+    if evaluation.timeline:
+        delay = _figure('median_delay', round(evaluation.median_delay, 3))
+        rows.append([note('median_delay'), delay, None, None, None])
     return Table(note('title_extra'), ['figure', 'measured', 'interval', 'errors', 'trials'], rows)
 
 
@@ -185,14 +189,22 @@ def breakdown(by: Breakdown) -> Table:
     return Table(note('title_by', name=name), keys, rows, heading=name)
 
 
+def events_by(by: Breakdown) -> Table:
+    names = EVENT_FIGURES
+    rows = [[slice_name(by, own), *own.kept.counts.figures(*names).values()] for own in by.slices]
+    name = breakdown_name(by)
+    return Table(note('title_by', name=name), ['slice', *names], rows, heading=name)
+
+
 def trade_off(evaluation: Evaluation) -> Table:
     curve, best = evaluation.curve, evaluation.chosen('best_f1')
     round_ones = filter(curve.supports, curve.round_thresholds(10)[1::2])
     names: dict[float, Any] = {thr: decimal(thr) for thr in round_ones}
     if curve.objects:
         names[best] = note('best_f1_row', value=decimal(best))
-    rows = [[names[thr], *_cells(curve.at(thr), 'fppi', 'f1')] for thr in sorted(names)]
-    return Table(note('title_trade_off'), ['score_thr', *_BASIC, 'fppi', 'f1'], rows)
+    more = EVENT_RATES if evaluation.timeline else ['fppi', 'f1']
+    rows = [[names[thr], *_cells(curve.at(thr), *more)] for thr in sorted(names)]
+    return Table(note('title_trade_off'), ['score_thr', *_BASIC, *more], rows)
 
 
 def requirements(verdict: Verdict) -> Table:
@@ -215,6 +227,8 @@ def requirements(verdict: Verdict) -> Table:
 def targets(evaluation: Evaluation, pooled: Target, labels: Sequence[int] | None = None) -> Table:
     limits = evaluation.options.limits
     more = [name for name in (*evaluation.extra_rates, 'fppi') if name in limits] or ['fppi']
+    if evaluation.timeline:  # The one is traded against the other.
+        more = list(dict.fromkeys([*EVENT_RATES, *more]))[: max(len(limits), 2)]
 
     def row(name: Any, target: Target) -> list[Any]:
         met = note('is_met', of=target.status)

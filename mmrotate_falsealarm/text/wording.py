@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ..messages import Note, decimal, note, some, warning
-from ..option_types import split_criterion
+from ..option_types import split_confirm, split_criterion
 from ..stats.evaluation import Evaluation
 from ..stats.figures import FIGURES
 from ..stats.paired import FEWEST_SCENES, PairedEvaluation, models_in
@@ -134,11 +134,31 @@ def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
     phrases += [
         note('zone', of=k, name=os.path.basename(z.origin)) for k, z in options.zones.items()
     ]
-    images = len(evaluation.data.images)
+    images, video = evaluation.data.images.count, evaluation.facts.video
+    if video is not None:
+        frames = note('frames_of_videos', count=images, videos=int(video.max()) + 1)
+        return [*phrases, *_event_rule(evaluation), frames]
     if options.merge_patches:
         return [*phrases, note('scenes_merged', count=images, iou=decimal(options.iou_thr))]
     code = 'images_from_scenes' if evaluation.facts.scenes < images else 'images'
     return [*phrases, note(code, count=images, scenes=evaluation.facts.scenes)]
+
+
+def _event_rule(evaluation: Evaluation) -> list[Note]:
+    options, events = evaluation.options, evaluation.all_scores.rows.events
+    if events is None:
+        return []
+    needed, last = split_confirm(options.confirm)
+    rates = [f'{fps:.5g}' for fps in np.unique(evaluation.data.images.get('fps')).tolist()]
+    phrases = [
+        note('events_are', of='tracks' if events.has_tracks[0] else 'classes'),
+        note('alarms_by', of='tracks' if events.has_tracks[1] else 'classes'),
+        note('confirmed_by', needed=needed, last=last),
+        note('cooldown_of', value=decimal(options.cooldown)),
+    ]
+    if options.deadline is not None:
+        phrases.append(note('deadline_of', value=decimal(options.deadline)))
+    return [*phrases, note('fps_of', value=some(rates))]
 
 
 def false_pixels(evaluation: Evaluation) -> Note:

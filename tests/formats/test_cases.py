@@ -9,7 +9,7 @@ from support import assert_figures, cases, write, write_image, write_mask
 
 @pytest.mark.parametrize(
     'case',
-    [case for name in ('files', 'reading', 'masks', 'places') for case in cases(name)],
+    [case for name in ('files', 'reading', 'masks', 'places', 'video') for case in cases(name)],
     ids=lambda case: case['name'],
 )
 def test_small_cases(here, command, case):

@@ -1,0 +1,129 @@
+"""Which video an image is of, and which frame."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any, Iterable
+
+import numpy as np
+
+from ..files.attributes import typed_column
+from ..files.sheets import column_key
+from ..files.videos import VIDEO_SUFFIXES
+from ..messages import InputError, some
+from .columns import Boxes, Images, as_objects, numbered
+from .names import Finder, id_key, stem_of
+from .sides import S, Side
+
+MAX_FRAME = 2**30  # Over a year at 25 frames a second.
+UNNAMED = 'video'
+_TRACKS = ('track', 'trackid', 'trackerid', 'instanceid')
+_NUMBERED = re.compile(r'(?:(.*)[_\- ])?(\d+)')
+
+
+def frame_id(video: Any, frame: Any) -> str:
+    """As Ultralytics names a frame."""
+    return f'{video}_{frame}'
+
+
+def video_finder(names: Iterable[str]) -> Finder:
+    return Finder(names, _video_key)
+
+
+def _video_key(name: str) -> str:
+    stem, _, suffix = name.rpartition('.')
+    return id_key(stem if f'.{suffix.lower()}' in VIDEO_SUFFIXES else name)
+
+
+def scene_matches(images: Images, pattern: str) -> list[Any]:
+    """The match in each image's id, or else in the stem of its file, or else in its whole path."""
+    search = re.compile(pattern).search
+    matches = [
+        (isinstance(img_id, str) and search(img_id))
+        or search(stem_of(str(path or img_id)))
+        or (path and search(str(path).replace('\\', '/')))
+        for img_id, path in zip(images.ids, images.paths)
+    ]
+    if not any(matches):
+        raise InputError(f'scene_pattern {pattern!r} is found in no id: {some(images.ids, 3)}')
+    return matches
+
+
+def frames_by_name(images: Images, pattern: str | None) -> Images:
+    """The frame is the last number in an image's name. Its video is what the pattern finds, or
+    else what stands before that number."""
+    videos, frames = [], []
+    matches = scene_matches(images, pattern) if pattern and len(images) else [None] * len(images)
+    for img_id, path, match in zip(images.ids, images.paths, matches):
+        name = stem_of(str(path or img_id))
+        if match:
+            rest = match.string[: match.start(1)] + ' ' + stem_of(match.string[match.end(1) :])
+            video, numbers = match[1], re.findall(r'\d+', rest)
+        else:
+            parts = None if pattern else _NUMBERED.fullmatch(name)
+            video, numbers = (parts[1], [parts[2]]) if parts else (None, [])
+        if not numbers:
+            raise InputError(
+                f'the video and the frame of {name!r} are not known. Give them as the columns '
+                "video and frame, or set a scene_pattern that finds the video, as in '(.+)_\\d+'."
+            )
+        videos.append(video or UNNAMED)
+        frames.append(int(numbers[-1][-12:]))
+    return images.with_columns(video=as_objects(videos), frame=np.array(frames, float))
+
+
+def with_checked_frames(side: S) -> S:
+    """With text in ``video``, and with numbers in the other columns about frames."""
+    images = side.images
+    if not (images.has('video') and images.has('frame')):
+        missing = 'video' if images.has('frame') else 'frame'
+        raise InputError(f'image {images.ids[0]!r}: {missing} is missing')
+    columns = {}
+    for name in ('frame', 'frames', 'fps', 'first_frame'):
+        try:
+            given = images.get(name) if images.has(name) else np.full(len(images), np.nan)
+            columns[name] = np.array(given, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f'{name} must be a number ({error})') from None
+    videos: dict[Any, int] = {}
+    number, frame = numbered(images.get('video'), videos), columns['frame']
+    is_odd = ~((frame >= 0) & (frame < MAX_FRAME) & (frame == frame.round()))
+    for row in np.flatnonzero(is_odd | (number == videos.get(None, -1)))[:1].tolist():
+        raise InputError(
+            f'{place_of(side, row)}: expected a video, and a whole number from 0 as the frame'
+        )
+    columns['video'] = as_objects(list(map(str, videos)))[number]
+    return replace(side, images=images.with_columns(**columns))
+
+
+def place_of(side: Side, image: int, box: int | None = None) -> str:
+    """For a message about a frame, or about one of its boxes."""
+    rows = np.flatnonzero(side.boxes.image == image) if box is None else [box]
+    file = side.images.get('file')[image] if side.images.has('file') else None
+    if file and side.boxes.has('line') and len(rows):
+        return f'{file}, line {side.boxes.get("line")[rows[0]]:.0f}'
+    return f'{f"{file}, " if file else ""}image {side.images.ids[image]!r}'
+
+
+def track_column(boxes: Boxes) -> str | None:
+    named = [name for name in boxes.attributes if column_key(name) in _TRACKS]
+    return min(named, key=lambda name: _TRACKS.index(column_key(name)), default=None)
+
+
+def tracks_of(boxes: Boxes) -> np.ndarray:
+    """A number for each box's track; -1 where it has none, or a negative one."""
+    if (name := track_column(boxes)) is None:
+        return np.full(len(boxes), -1)
+    column = typed_column(boxes.attributes[name])
+    if column.dtype == object:
+        return (numbered(column, {None: 0, '-1': 0}).astype(np.int64) - 1).clip(-1)
+    return np.where(column >= 0, np.unique(np.nan_to_num(column), return_inverse=True)[1], -1)
+
+
+def repeated(*columns: np.ndarray) -> np.ndarray:
+    """The rows that equal an earlier one in all these columns of numbers from 0."""
+    sizes = [int(column.max(initial=0)) + 1 for column in columns]
+    keys = np.ravel_multi_index(columns, sizes)
+    order = np.argsort(keys, kind='stable')
+    return np.sort(order[1:][np.diff(keys[order]) == 0])
