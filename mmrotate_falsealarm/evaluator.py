@@ -64,7 +64,7 @@ class Evaluator:
     def _check_columns(self, objects: Boxes) -> None:
         """Where the targets have none of their own, a name that is not built in is a slip."""
         if len(objects) and not objects.attributes:
-            check_columns(objects, self._entries.options)
+            check_columns(objects, self._entries.options, are_frames=True)
 
     def merge(self, other: Evaluator) -> None:
         """Add the images of another evaluator, as if they had come after these."""

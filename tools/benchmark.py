@@ -29,6 +29,13 @@ labels = hotcoco.COCO(sys.argv[1])
 run = hotcoco.COCOeval(labels, labels.load_res(sys.argv[2]), sys.argv[3])
 run.evaluate(), run.accumulate(), run.summarize()
 """
+_TRACKEVAL_SCRIPT = """
+import sys, trackeval
+config = dict(GT_FOLDER=sys.argv[1] + '/gt', TRACKERS_FOLDER=sys.argv[1], SKIP_SPLIT_FOL=True,
+              TRACKERS_TO_EVAL=['results'], TRACKER_SUB_FOLDER='', SEQ_INFO=dict.fromkeys('abcd'))
+metrics = [getattr(trackeval.metrics, name)() for name in sys.argv[2:]]
+trackeval.Evaluator(dict(PLOT_CURVES=False)).evaluate([trackeval.datasets.MotChallenge2DBox(config)], metrics)
+"""
 
 
 def run(*listed: tuple[Any, ...], rounds: int = 5) -> list[Measured]:
@@ -219,6 +226,44 @@ def places(folder: Path) -> None:
     )
 
 
+def video(folder: Path) -> None:
+    made.write_day(folder)
+    made.write_mot(folder)
+    words = 'eval labels.csv results.csv --score-thr 0.5'
+    plain, events = run(
+        (cases.command, str(folder / 'images'), words, 1),
+        (
+            cases.command,
+            str(folder / 'frames'),
+            f'{words} --attributes videos.csv --level event --confirm 3/5',
+            1,
+        ),
+        rounds=3,
+    )
+    # Its requirements would replace this environment's NumPy, with which it runs all the same.
+    install = [sys.executable, '-m', 'pip', 'install', '-q', '--no-deps', 'trackeval==1.3.0']
+    subprocess.run([*install, '--target', folder / 'peer'], check=True)
+    peer = ['env', f'PYTHONPATH={folder / "peer"}', sys.executable, '-c', _TRACKEVAL_SCRIPT, folder]
+    ours, usual, clear = processes(
+        [_FALSEALARM, 'eval', folder / 'gt', folder / 'results', '--level', 'event'],
+        [*peer, 'HOTA', 'CLEAR', 'Identity'],
+        [*peer, 'CLEAR'],
+        rounds=3,
+    )
+    table(
+        'Video',
+        ('A million detections, as images', plain, ''),
+        ("The same as a day's frames, with events", events, f'{over(events, plain)} times that'),
+        ("`falsealarm eval --level event` on MOT20's size", ours, ''),
+        (
+            'TrackEval, with its usual HOTA, CLEAR and Identity',
+            usual,
+            f'{over(usual, ours)} times ours',
+        ),
+        ('TrackEval, with CLEAR alone', clear, f'{over(clear, ours)} times ours'),
+    )
+
+
 def options(folder: Path) -> None:
     named: dict[str, dict[str, Any]] = {
         'Ten IoU thresholds': {'iou_thrs': IOU_THRS[10]},
@@ -286,7 +331,8 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    listed = dota, coco, command, loop, masks, mask_images, writing, places, options, growth, files
+    listed = [dota, coco, command, loop, masks, mask_images, writing, places, video]
+    listed += [options, growth, files]
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=parts, default=parts, help='parts to run')

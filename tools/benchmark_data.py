@@ -357,3 +357,61 @@ def write_json(folder: Path, rotated: bool = False, images: int | None = None) -
     }
     (folder / 'labels.json').write_text(json.dumps(labels))
     (folder / 'results.json').write_text(json.dumps(entries(predictions, 'scores', 'score')))
+
+
+def write_day(folder: Path) -> None:
+    """A day at 25 frames a second, with a million detections. ``frames/`` has tables with video,
+    frame and track, and ``images/`` the same boxes on images."""
+    rng, frames = np.random.default_rng(0), 24 * 3600 * 25
+    track = np.arange(2000).repeat(125)
+    frame = rng.integers(1, frames - 125, 2000)[track] + np.tile(np.arange(125), 2000)
+    corner = rng.uniform(0, 1000, (2000, 2))[track] + (frame % 1000)[:, None] / 2
+    seen = np.flatnonzero(rng.random(len(track)) < 0.8)
+    clutter = 1_000_000 - len(seen)
+    near = corner[seen] + rng.normal(0, 3, (len(seen), 2))
+    sides = {
+        'labels': ('track', track, frame, corner),
+        'results': (
+            'score',
+            np.append(rng.beta(5, 2, len(seen)), rng.beta(2, 5, clutter)).round(4),
+            np.append(frame[seen], rng.integers(1, frames, clutter)),
+            np.vstack([near, rng.uniform(0, 1500, (clutter, 2))]),
+        ),
+    }
+    for kind, mark in (('frames', ','), ('images', '_')):
+        (folder / kind).mkdir()
+        for name, (role, values, numbers, corners) in sides.items():
+            order = np.argsort(numbers, kind='stable')
+            rows = zip(
+                numbers[order].tolist(), values[order].tolist(), corners[order].round(1).tolist()
+            )
+            head = f'{"video,frame" if kind == "frames" else "image"},class,{role},xmin,ymin,w,h\n'
+            text = ''.join(f'gate{mark}{k},person,{v},{x},{y},40,90\n' for k, v, (x, y) in rows)
+            (folder / kind / f'{name}.csv').write_text(head + text)
+    (folder / 'frames/videos.csv').write_text(f'video,frames,fps\ngate,{frames},25\n')
+
+
+def write_mot(folder: Path) -> None:
+    """Four videos of the size of MOT20's training set: 9,000 frames and 1.1 million objects."""
+    rng, frames, tracks, length = np.random.default_rng(0), 2250, 560, 500
+    (folder / 'results').mkdir()
+    for name in ('a', 'b', 'c', 'd'):
+        track, age = np.arange(tracks).repeat(length), np.tile(np.arange(length), tracks)
+        frame = rng.integers(1, frames - length, tracks)[track] + age
+        corner = (
+            rng.uniform(0, 1500, (tracks, 2))[track]
+            + rng.normal(0, 0.5, (tracks, 2))[track] * age[:, None]
+        )
+        rows = np.column_stack(
+            [frame, track + 1, corner, np.tile([40, 100, 1, 1, 1], (len(age), 1))]
+        )
+        (folder / 'gt' / name / 'gt').mkdir(parents=True)
+        np.savetxt(folder / 'gt' / name / 'gt/gt.txt', rows, '%.6g', ',')
+        about = f'[Sequence]\nname={name}\nframeRate=25\nseqLength={frames}\n'
+        (folder / 'gt' / name / 'seqinfo.ini').write_text(about)
+        found = np.column_stack([rows[:, :7], np.full((len(age), 3), -1)])[
+            rng.random(len(age)) < 0.8
+        ]
+        found[:, 2:6] += rng.normal(0, 4, (len(found), 4))
+        found[:, 6] = rng.random(len(found))
+        np.savetxt(folder / f'results/{name}.txt', found[np.argsort(found[:, 0])], '%.6g', ',')

@@ -104,13 +104,14 @@ def frame_shift(data: Dataset, plain: Options) -> int:
             np.maximum.at(fits[shift], near.pairs.obj[is_fit], near.fits[is_fit])
         return fits[shift]
 
-    def is_better(shift: int, other: int, odds: float) -> bool:
-        wins, losses = (
-            np.sum(fit_at(a) > fit_at(b) + 1e-6) for a, b in ((shift, other), (other, shift))
-        )
-        return bool(wins - odds * losses >= max(_FEWEST_PAIRS, 2 * wins**0.5))
+    def is_better(shift: int, other: int) -> bool:
+        """Far more objects fit better than worse, or more do and far more are found."""
+        one, two = fit_at(shift), fit_at(other)
+        wins, losses = np.sum(one > two + 1e-6), np.sum(two > one + 1e-6)
+        gained, lost = (np.sum((a >= least) & (b < least)) for a, b in ((one, two), (two, one)))
+        counts = [(wins, losses), *([(gained, lost)] if wins > losses else [])]
+        return any(a - _ODDS * b >= max(_FEWEST_PAIRS, 2 * a**0.5) for a, b in counts)
 
-    shifts = (
-        k for k in (1, -1) if len(objects) and is_better(k, 0, _ODDS) and is_better(k, 2 * k, 1)
-    )
+    least = 0.5 if plain.criteria == {'iou'} else -np.finfo(float).max
+    shifts = (k for k in (1, -1) if len(objects) and is_better(k, 0) and not is_better(2 * k, k))
     return next(shifts, 0)

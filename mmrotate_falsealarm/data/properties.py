@@ -77,11 +77,12 @@ def column_named(option: str, name: str, known: Iterable[str]) -> str:
     raise InputError(f'{option}: {name!r} is not a column of attributes or of the objects{hint}')
 
 
-def check_columns(objects: Boxes, options: Options) -> None:
+def check_columns(objects: Boxes, options: Options, are_frames: bool = False) -> None:
     """Those of ``by`` and ``ignore_where``, before anything is counted."""
     own = list(objects.attributes)
+    of_images = [*options.columns, 'density', *(['video'] if are_frames else [])]
     for name in options.by:
-        column_named('by', name, [*options.columns, *own, *BOX_PROPERTIES, 'density'])
+        column_named('by', name, [*own, *BOX_PROPERTIES, *of_images])
     for condition in options.ignore_where:
         column_named('ignore_where', split_condition(condition)[0], [*own, *BOX_PROPERTIES])
 

@@ -93,7 +93,7 @@ def select(data: Dataset, options: Options) -> Dataset:
     if options.protocol == 'coco' and objects.has('crowd'):
         ignored = crowd  # pycocotools counts an object with `ignore: 1` like any other.
     objects = _with_exact_regions(objects.with_columns(ignored=ignored, crowd=crowd), detections)
-    check_columns(objects, options)
+    check_columns(objects, options, data.images.has('video'))
     if options.ignore_where:
         met, notes = meeting(as_scored(objects, detections), options.ignore_where)
         objects, data = objects.with_columns(ignored=ignored | met), data.noting(*notes)

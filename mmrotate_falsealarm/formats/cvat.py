@@ -78,9 +78,8 @@ class _Task(NamedTuple):
 
 def _tasks(root: Element, file: File, collector: Collector) -> dict[str | None, _Task]:
     """By their ids. Each of their frames becomes an image."""
-    listed = root.findall('meta//task') or root.findall('meta/job')
-    if not listed:
-        raise ValueError('the task, with its size, is missing')
+    listed = root.findall('meta//task') or root.findall('meta/job') or [Element('task')]
+    last = max((int(shape.get('frame') or 0) for shape in root.findall('track/*')), default=0)
     tasks: dict[str | None, _Task] = {}
     ends: dict[Any, int] = defaultdict(int)
     images = 0
@@ -91,7 +90,7 @@ def _tasks(root: Element, file: File, collector: Collector) -> dict[str | None, 
             name = f'{name} {task.findtext("id")}'
         step = re.search(r'step\s*=\s*(\d+)', task.findtext('frame_filter') or '')
         start, every = int(task.findtext('start_frame') or 0), int(step[1]) if step else 1
-        frames = range(start, start + every * int(task.findtext('size') or ''), every)
+        frames = range(start, start + every * int(task.findtext('size') or last + 1), every)
         tasks[task.findtext('id')] = _Task(name, frames, ends[task.findtext('subset')], images)
         ends[task.findtext('subset')] += frames.stop
         images += len(frames)
@@ -130,10 +129,11 @@ def _read_tracks(root: Element, file: File, collector: Collector, reading: Readi
     for image, parts in by_image.items():
         collector.add_parts(image, parts)
     parsed, counts = collector.parsed(), [len(task.frames) for task in tasks.values()]
-    images = parsed.images.with_columns(
+    has_sizes = root.find('meta//size') is not None  # Other programs write the tracks alone.
+    images = replace(parsed.images, complete=has_sizes).with_columns(
         video=as_objects([task.name for task in tasks.values()]).repeat(counts),
         frame=np.concatenate([task.frames for task in tasks.values()]).astype(float),
-        frames=np.repeat(counts, counts).astype(float),
+        frames=np.repeat(counts, counts) * (1.0 if has_sizes else np.nan),
         first_frame=np.zeros(sum(counts)),
         file=np.full(sum(counts), file.name, object),
     )

@@ -114,7 +114,7 @@ class Run:
             raise InputError(f'{str(error).rstrip("?.")}. {remedy}') from None
 
     def _check_slices(self, objects: Boxes, facts: ImageFacts) -> None:
-        check_columns(objects, self.options)
+        check_columns(objects, self.options, facts.video is not None)
         for rate, limits in self.options.limits.items():
             for key in limits if isinstance(limits, dict) else ():
                 if ':' in key and class_finder(self.names)(key) < 0:
