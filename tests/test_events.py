@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulate_events import coverage
 from support import as_samples, assert_figures, needs, run_metric, seeds
 
 from mmrotate_falsealarm import Evaluator, InputError, compare, evaluate, report
@@ -258,3 +259,8 @@ def test_a_slip_is_named(change, options, cause):
     changed = [new for row in detections for new in change(row)]
     with pytest.raises(InputError, match=cause):
         evaluate(*sides(objects, changed), **{**about(6), **options})
+
+
+def test_the_bounds_keep_their_confidence():
+    ((held, ratios),) = coverage(sigma=0.7, sizes=[20], repeats=60, population=400)
+    assert (held >= 0.93).all() and (ratios < 4).all()

@@ -34,7 +34,8 @@ import sys, trackeval
 config = dict(GT_FOLDER=sys.argv[1] + '/gt', TRACKERS_FOLDER=sys.argv[1], SKIP_SPLIT_FOL=True,
               TRACKERS_TO_EVAL=['results'], TRACKER_SUB_FOLDER='', SEQ_INFO=dict.fromkeys('abcd'))
 metrics = [getattr(trackeval.metrics, name)() for name in sys.argv[2:]]
-trackeval.Evaluator(dict(PLOT_CURVES=False)).evaluate([trackeval.datasets.MotChallenge2DBox(config)], metrics)
+data = trackeval.datasets.MotChallenge2DBox(config)
+trackeval.Evaluator(dict(PLOT_CURVES=False)).evaluate([data], metrics)
 """
 
 

@@ -380,10 +380,10 @@ def write_day(folder: Path) -> None:
     }
     for kind, mark in (('frames', ','), ('images', '_')):
         (folder / kind).mkdir()
-        for name, (role, values, numbers, corners) in sides.items():
+        for name, (role, values, numbers, places) in sides.items():
             order = np.argsort(numbers, kind='stable')
             rows = zip(
-                numbers[order].tolist(), values[order].tolist(), corners[order].round(1).tolist()
+                numbers[order].tolist(), values[order].tolist(), places[order].round(1).tolist()
             )
             head = f'{"video,frame" if kind == "frames" else "image"},class,{role},xmin,ymin,w,h\n'
             text = ''.join(f'gate{mark}{k},person,{v},{x},{y},40,90\n' for k, v, (x, y) in rows)

@@ -242,3 +242,19 @@ def numbered(names: Sequence[Any], known: dict[Any, int]) -> np.ndarray:
     for name in dict.fromkeys(names):
         known.setdefault(name, len(known))
     return np.fromiter(map(known.__getitem__, names), np.int32, len(names))
+
+
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different values in order, and each one's place among them. Small whole numbers are
+    counted, which is much faster than sorting.
+
+    >>> [part.tolist() for part in distinct(np.array([7, -1, 7]))]
+    [[-1, 7], [1, 0, 1]]
+    """
+    low = values.min(initial=0)
+    if values.max(initial=0) - low <= 4 * len(values):
+        steps = (values - low).astype(np.intp)
+        if values.dtype.kind != 'f' or (steps + low == values).all():
+            is_used = np.bincount(steps) > 0
+            return np.flatnonzero(is_used) + low, (is_used.cumsum() - 1)[steps]
+    return np.unique(values, return_inverse=True)

@@ -12,7 +12,7 @@ from ..files.attributes import typed_column
 from ..files.sheets import column_key
 from ..files.videos import VIDEO_SUFFIXES
 from ..messages import InputError, some
-from .columns import Boxes, Images, as_objects, numbered
+from .columns import Boxes, Images, as_objects, distinct, numbered
 from .names import Finder, id_key, stem_of
 from .sides import S, Side
 
@@ -118,12 +118,14 @@ def tracks_of(boxes: Boxes) -> np.ndarray:
     column = typed_column(boxes.attributes[name])
     if column.dtype == object:
         return (numbered(column, {None: 0, '-1': 0}).astype(np.int64) - 1).clip(-1)
-    return np.where(column >= 0, np.unique(np.nan_to_num(column), return_inverse=True)[1], -1)
+    return np.where(column >= 0, distinct(np.nan_to_num(column))[1], -1)
 
 
 def repeated(*columns: np.ndarray) -> np.ndarray:
     """The rows that equal an earlier one in all these columns of numbers from 0."""
     sizes = [int(column.max(initial=0)) + 1 for column in columns]
     keys = np.ravel_multi_index(columns, sizes)
+    if np.diff(np.sort(keys)).all():
+        return keys[:0]
     order = np.argsort(keys, kind='stable')
     return np.sort(order[1:][np.diff(keys[order]) == 0])

@@ -258,7 +258,8 @@ class TableReader:
 
     def _refuse_footer(self) -> None:
         """A last row without a box is an image only if it is named as the others are."""
-        bare = {img_id for _, img_id in self._last_bare}
+        if not (bare := {img_id for _, img_id in self._last_bare}):
+            return
         others = [img_id for img_id in self._images if img_id not in bare]
         usual = set(map(_looks, others))
         for place, img_id in self._last_bare:

@@ -108,7 +108,8 @@ def _read_tracks(root: Element, file: File, collector: Collector, reading: Readi
         tasks = _tasks(root, file, collector)
     by_image: dict[int, list[Part]] = defaultdict(list)
     for number, track in enumerate(root.findall('track')):
-        last = None
+        last: int | None = None
+        gaps = []
         for shape in track:
             name = track.get('id', number)
             with at(f'{file.name}, track {name}, frame {shape.get("frame")}') as place:
@@ -118,14 +119,15 @@ def _read_tracks(root: Element, file: File, collector: Collector, reading: Readi
                         f'the frames end at {task.frames[-1] + task.offset}, or lack it'
                     )
                 parts = _drawn(shape, track, place, collector, reading)
-                if parts and last is not None and frame > last + task.frames.step:
-                    raise ValueError(
-                        'the frames before it have no shapes. Export the task from CVAT, which '
-                        'writes the frames between the key frames too.'
-                    )
+            gaps += [frame - last] if parts and last is not None else []
             last = frame if parts else None
             tracked = (p._replace(attributes={**p.attributes, 'track': name}) for p in parts)
             by_image[task.first_image + task.frames.index(frame)] += tracked
+        if gaps and min(gaps) > task.frames.step:
+            raise InputError(
+                f'{file.name}, track {name}: has only its key frames. Export the task from CVAT, '
+                'which writes the frames between them too.'
+            )
     for image, parts in by_image.items():
         collector.add_parts(image, parts)
     parsed, counts = collector.parsed(), [len(task.frames) for task in tasks.values()]

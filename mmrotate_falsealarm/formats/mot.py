@@ -12,6 +12,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from ..data.columns import distinct
 from ..data.names import MAX_CLASSES, class_key
 from ..files.rows import Rows, is_number, number_blocks
 from ..files.source import File, Source
@@ -130,12 +131,13 @@ def _results(tables: list[Any], reading: Reading) -> ParsedInput:
         names = _named(table[:, 7] * has_classes, str)
         reader.read_columns(file, lines, [*table.T[:7], names])
     parsed = numbers_as_labels(reader.parsed())
-    return replace(parsed, may_be_names=False, names_no_class=not has_classes)
+    first = None if has_classes else 0
+    return replace(parsed, may_be_names=False, names_no_class=not has_classes, first_number=first)
 
 
 def _named(numbers: np.ndarray, name_of: Any) -> np.ndarray:
-    used, place = np.unique(numbers.astype(int), return_inverse=True)
-    return np.array(list(map(name_of, used.tolist())), object)[place]
+    used, place = distinct(numbers)
+    return np.array(list(map(name_of, used.astype(int).tolist())), object)[place]
 
 
 def _person(reading: Reading) -> str:

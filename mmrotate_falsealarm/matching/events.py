@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
-from ..data.columns import Boxes
+from ..data.columns import Boxes, distinct
 from ..data.frames import MAX_FRAME, repeated, tracks_of
 from ..geometry.pairs import is_one_in_each
 from ..option_types import split_confirm
@@ -173,7 +173,7 @@ def _sources(boxes: Boxes, video: np.ndarray, count: np.ndarray) -> tuple[np.nda
         label = label * ~is_tracked
     keys = (tracks + 1) * (label.max(initial=0) + 1) + label
     keys = keys * (int(video.max()) + 1) + video[boxes.image]
-    return np.unique(keys, return_inverse=True)[1].astype(np.int64), is_tracked
+    return distinct(keys)[1].astype(np.int64), is_tracked
 
 
 @kernel

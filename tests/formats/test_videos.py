@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -114,8 +115,8 @@ def test_a_cvat_project_numbers_its_tasks_in_one_row(command):
     labels = cvat(more='<task><id>1</id><name>yard</name><size>7</size></task>')
     metrics = command.json(labels, mot_results(), *EVENTS)['metrics']
     assert_figures(metrics, dict(EXPECTED, fppi=2 / 47))
-    write(labels, labels.read_text().replace('frame="14"', 'frame="15"'))
-    assert 'track 0, frame 15: the frames before it' in command.error(labels, 'run')
+    write(labels, re.sub(r'<box frame="\d*[13579]"[^>]*>', '', labels.read_text()))
+    assert 'track 0: has only its key frames' in command.error(labels, 'run')
 
 
 def test_frames_beyond_a_job_are_refused_or_skipped(command):
@@ -233,3 +234,10 @@ def test_real_labels(real_data, command, path, expected):
     document = command.json(real_data / 'video' / path, write('p.json', json.dumps([])), *EVENTS)
     metrics = document['metrics']
     assert (document['inputs']['images'], metrics['events'], metrics['fn']) == expected
+
+
+def test_a_real_tracker_that_counts_from_1(real_data, command):
+    folder = real_data / 'video/kitti'
+    rows = [line.split(' ', 1) for line in (folder / 'CIWT/0014.txt').read_text().splitlines()]
+    write('0014.txt', '\n'.join(f'{int(frame) + 1} {rest}' for frame, rest in rows))
+    assert '--frame-offset -1' in command.error(folder / 'label_02/0014.txt', '0014.txt')
