@@ -22,7 +22,7 @@ CHOICES = {
     'criterion': ['centre', 'distance:8', 'cover:0.5', {'ship': 'distance:6'}],
     'ignore_duplicates': [True],
     'use_legacy_coordinate': [True],
-    'level': ['image', 'scene'],
+    'level': ['image', 'scene', 'event'],
     'gsd': [10.0],
     'only_images': [['P000', 'P001', 'P003'], ['P999']],
     'only_classes': [['ship', 'plane'], ['boat']],
@@ -83,6 +83,8 @@ def mix(seed):
             truth['bboxes'] = truth['bboxes'] + rng.normal(0, 3, truth['bboxes'].shape)
     names = rng.permutation(list(CHOICES))[: rng.integers(0, 5)].tolist()
     options = {name: CHOICES[name][rng.integers(len(CHOICES[name]))] for name in names}
+    if options.get('level') == 'event':
+        options.update(fps=2, scene_pattern=r'(P\d\d)', confirm='2/3', cooldown=1)
     write('zone.json', dict(shapes=[dict(points=[[0, 0], [700, 0], [60, 60], [0, 700]])]))
     write('strip.json', dict(shapes=[dict(shape_type='rectangle', points=[[0, 20], [999, 45]])]))
     return Mix(predictions, truths, options)

@@ -208,7 +208,7 @@ def test_a_loop_and_a_host_count_the_same():
     metrics = run_metric(FalseAlarmMetric(scene_pattern=r'(v\d)/', **options), samples, CLASSES)
     assert_figures(metrics, {f'x/{key}': value for key, value in expected.items()})
     with pytest.raises(InputError, match='Set a scene_pattern'):
-        run_metric(FalseAlarmMetric(**options), samples, CLASSES)
+        run_metric(FalseAlarmMetric(scene_pattern='(data)/', **options), samples, CLASSES)
 
 
 def test_the_list_and_the_report_give_times(here):
@@ -264,3 +264,11 @@ def test_a_slip_is_named(change, options, cause):
 def test_the_bounds_keep_their_confidence():
     ((held, ratios),) = coverage(sigma=0.7, sizes=[20], repeats=60, population=400)
     assert (held >= 0.93).all() and (ratios < 4).all()
+
+
+def test_a_table_takes_only_runs_with_one_rule(here, command):
+    for name, confirm in (('a', '1/1'), ('b', '2/3')):
+        result = evaluate(*sides(*videos(0)), **about(confirm=confirm), name=name)
+        report.write_json(result, f'{name}.json')
+    assert 'false alarms per hour' in command('a.json', verb='table').out
+    assert 'their confirm differs' in command('a.json', 'b.json', verb='table').err

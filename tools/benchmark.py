@@ -32,6 +32,7 @@ run.evaluate(), run.accumulate(), run.summarize()
 _TRACKEVAL_SCRIPT = """
 import sys, trackeval
 config = dict(GT_FOLDER=sys.argv[1] + '/gt', TRACKERS_FOLDER=sys.argv[1], SKIP_SPLIT_FOL=True,
+              OUTPUT_FOLDER=sys.argv[1] + '/out',
               TRACKERS_TO_EVAL=['results'], TRACKER_SUB_FOLDER='', SEQ_INFO=dict.fromkeys('abcd'))
 metrics = [getattr(trackeval.metrics, name)() for name in sys.argv[2:]]
 data = trackeval.datasets.MotChallenge2DBox(config)

@@ -104,6 +104,8 @@ def _check_ran_on(one: Matched, other: Matched, name: str, other_name: str) -> N
             return
     if lacking.any():
         ids = [data.images.ids[k] for k in np.flatnonzero(lacking)]
+        if data.images.has('video'):
+            ids = list(dict.fromkeys(data.images.get('video')[lacking]))
         raise InputError(
             f'the models were tested on different images: {name} has predictions for {len(ids)} '
             f'that {other_name} never names ({some(ids, 3)}). Compare them on the images that they '

@@ -252,7 +252,7 @@ def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     [[-1, 7], [1, 0, 1]]
     """
     low = values.min(initial=0)
-    if values.max(initial=0) - low <= 4 * len(values):
+    if values.max(initial=0) - low <= 8 * len(values):
         steps = (values - low).astype(np.intp)
         if values.dtype.kind != 'f' or (steps + low == values).all():
             is_used = np.bincount(steps) > 0

@@ -13,13 +13,15 @@ from ..files.sheets import column_key
 from ..files.videos import VIDEO_SUFFIXES
 from ..messages import InputError, some
 from .columns import Boxes, Images, as_objects, distinct, numbered
-from .names import Finder, id_key, stem_of
+from .names import Finder, id_key, split_file_name, stem_of
 from .sides import S, Side
 
 MAX_FRAME = 2**30  # Over a year at 25 frames a second.
 UNNAMED = 'video'
+NO_NAMES = ('', UNNAMED, 'frame', 'img', 'image')  # As in CVAT's frame_000000.
 _TRACKS = ('track', 'trackid', 'trackerid', 'instanceid')
-_NUMBERED = re.compile(r'(?:(.*)[_\- ])?(\d+)')
+_NUMBERED = re.compile(r'(?:(.*)[_\- ]|frame|img)?(\d{1,12})')
+_PLAIN_FOLDER = re.compile(r'(?i)|img1|imgs?|images?|frames?|labels?|rgb|obj_\w+_data')
 
 
 def frame_id(video: Any, frame: Any) -> str:
@@ -50,26 +52,41 @@ def scene_matches(images: Images, pattern: str) -> list[Any]:
     return matches
 
 
+def video_and_frame(name: str) -> tuple[str, str, int] | None:
+    """What stands before the last number, the folder that could be a video's, and that number.
+
+    >>> video_and_frame('data/gate/img1/000007.jpg'), video_and_frame('cam_2_31.txt')
+    (('', 'gate', 7), ('cam_2', '', 31))
+    """
+    folders, stem, _ = split_file_name(name)
+    if not (parts := _NUMBERED.fullmatch(stem)):
+        return None
+    telling = [folder for folder in folders.split('/') if not _PLAIN_FOLDER.fullmatch(folder)]
+    return parts[1] or '', (telling or [''])[-1], int(parts[2])
+
+
 def frames_by_name(images: Images, pattern: str | None) -> Images:
     """The frame is the last number in an image's name. Its video is what the pattern finds, or
-    else what stands before that number."""
-    videos, frames = [], []
+    else what stands before that number, or else its folder."""
+    names = [str(path or img_id) for img_id, path in zip(images.ids, images.paths)]
+    parts = list(map(video_and_frame, names))
+    by_folder = len({own[1] for own in parts if own}) > 1
     matches = scene_matches(images, pattern) if pattern and len(images) else [None] * len(images)
-    for img_id, path, match in zip(images.ids, images.paths, matches):
-        name = stem_of(str(path or img_id))
+    videos, frames = [], []
+    for name, own, match in zip(names, parts, matches):
+        numbers: list[Any] = []
         if match:
             rest = match.string[: match.start(1)] + ' ' + stem_of(match.string[match.end(1) :])
-            video, numbers = match[1], re.findall(r'\d+', rest)
-        else:
-            parts = None if pattern else _NUMBERED.fullmatch(name)
-            video, numbers = (parts[1], [parts[2]]) if parts else (None, [])
+            video, numbers = match[1], re.findall(r'\d{1,12}', rest)
+        elif own and not pattern:
+            video, numbers = own[1] if by_folder and own[0] in NO_NAMES else own[0], [own[2]]
         if not numbers:
             raise InputError(
-                f'the video and the frame of {name!r} are not known. Give them as the columns '
-                "video and frame, or set a scene_pattern that finds the video, as in '(.+)_\\d+'."
+                f'the video and the frame of {stem_of(name)!r} are not known. Give them as the '
+                "columns video and frame, or set a scene_pattern for the video, as in '(.+)_\\d+'."
             )
         videos.append(video or UNNAMED)
-        frames.append(int(numbers[-1][-12:]))
+        frames.append(int(numbers[-1]))
     return images.with_columns(video=as_objects(videos), frame=np.array(frames, float))
 
 
@@ -125,7 +142,7 @@ def repeated(*columns: np.ndarray) -> np.ndarray:
     """The rows that equal an earlier one in all these columns of numbers from 0."""
     sizes = [int(column.max(initial=0)) + 1 for column in columns]
     keys = np.ravel_multi_index(columns, sizes)
-    if np.diff(np.sort(keys)).all():
+    if len(distinct(keys)[0]) == len(keys):
         return keys[:0]
     order = np.argsort(keys, kind='stable')
     return np.sort(order[1:][np.diff(keys[order]) == 0])

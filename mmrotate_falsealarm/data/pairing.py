@@ -99,7 +99,7 @@ def locate_predictions(
             f'the predictions are on patches, such as {strays.ids[0]!r}, and the labels are for '
             'whole scenes: set merge_patches=True, or add --merge-patches'
         )
-    if len(set(numbers)) < len(numbers):
+    if len(set(numbers) - {-1}) < len(numbers) - len(strays):
         _refuse_namesakes(predicted.ids, numbers)
     return predicted.ids, numbers
 

@@ -77,7 +77,9 @@ def on_frames(sides: Sequence[S], options: Options) -> list[S]:
     for side, own in zip(sides, keys):
         _refuse_twice(side, own, options)
         videos.refuse_outside(side, own)
-    videos.settle_steps([own[side.boxes.image] for side, own in zip(sides, keys)])
+    videos.settle_steps(
+        [own[np.flatnonzero(np.bincount(s.boxes.image))] for s, own in zip(sides, keys)]
+    )
     images, every = videos.images(sides[0].images, keys)
     order, rows = np.argsort(every), []
     for own in keys:
@@ -249,7 +251,7 @@ class _Videos:
         return ticks
 
     def settle_steps(self, with_boxes: list[np.ndarray]) -> None:
-        """Which frames are scored, from the keys of each side's boxes."""
+        """Which frames are scored, from those on which each side has boxes."""
         self.step, self.phase = self._options.frame_step or 1, np.zeros(len(self.names), np.int64)
         if self._options.frame_step == 1:
             return
@@ -267,7 +269,7 @@ class _Videos:
             if not single and all(map(len, phases)):
                 raise InputError(
                     f'frame_step is {self.step}, and in {name!r} both sides have boxes on frames '
-                    'that are not so far apart'
+                    'that are not so far apart. Set it only where a side has skipped the others.'
                 )
             self.phase[number] = (telling[0] if single else self.first[number]) % self.step
         self.notes.append(note('every_nth_frame', step=self.step))

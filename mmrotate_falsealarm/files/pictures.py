@@ -106,7 +106,7 @@ def is_cut_by_pillow(picture: Any) -> bool:
     """Of an image that is not loaded yet. Pillow keeps 8 of the 16 bits of several bands."""
     return (
         len(picture.getbands()) > 1
-        and any(';16' in str(tile[3]) for tile in picture.tile)
+        and any(';16' in str(tile[3]) for tile in getattr(picture, 'tile', ()))
         and picture.format != 'BMP'
     )
 

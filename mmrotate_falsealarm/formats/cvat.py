@@ -16,7 +16,7 @@ from ..files.json_xml import parse_xml, xml_root_name
 from ..files.source import MAX_ROWS, File, Source
 from ..geometry import masks
 from ..geometry.spans import placed
-from ..messages import at
+from ..messages import InputError, at
 from .boxes import ellipse, ids_of_files, outline, rotated_by
 from .collector import REGION, Collector, Part, is_set, polygon_of
 from .reader import LABELS, Format, ParsedInput, Reading

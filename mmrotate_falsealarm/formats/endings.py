@@ -16,10 +16,9 @@ _MOST_PATTERNS = 4
 
 def refuse_endings(labels: Source, labelled: Images, results: Source, predicted: Images) -> None:
     """Where the two sides share no image as they are, and would with a pattern."""
-    as_given = _keys(labelled), _keys(predicted)
     if labels.path == results.path:
         _refuse_two_kinds(labels)
-    if as_given[0] & as_given[1]:
+    if not set(labelled.ids).isdisjoint(predicted.ids) or _keys(labelled) & _keys(predicted):
         return
     namings = map(_namings, (labels, results), (labelled, predicted))
     ways = [

@@ -38,7 +38,7 @@ from .mask_folders import has_masks_too
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, reading_for
 from .recognise import as_masks, mask_or_other, opened, recognise
 from .roles import named_roles, stated_roles
-from .videos import settle_videos
+from .videos import name_by_folders, settle_videos
 from .voc import as_loaded
 
 
@@ -229,6 +229,8 @@ def _read(
     """The labels, and then each model's results."""
     label_format, *formats = _formats(labels, results)
     sources = [labels, *results] if labels else results
+    for source in sources if reading.events else ():
+        name_by_folders(source)
     hints = label_format.hints(sources[0])
     reading = replace(reading, known_ids=[file.stem for file in sources[0].files], **hints)
     models = [file_format.read(source, reading) for file_format, source in zip(formats, results)]

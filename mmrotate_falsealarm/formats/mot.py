@@ -56,7 +56,7 @@ def _holds(source: Source) -> str | None:
 def _beside(source: Source, file: File, name: str) -> File | None:
     folder, parts = PurePath(file.name).parent, PurePath(name).parts
     path = (folder.parent if len(parts) > 1 else folder) / parts[-1]
-    if source.is_single or source.path.name == file.stem:
+    if source.is_single or source.path == folder:
         path = Path(file.name).resolve().parents[len(parts) - 1] / parts[-1]
         return File.on_disk(path) if path.is_file() else None
     return next((f for f in source.passed_over + source.files if PurePath(f.name) == path), None)

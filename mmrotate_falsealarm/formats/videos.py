@@ -12,19 +12,16 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from ..data.columns import Images, as_objects, numbered
-from ..data.frames import UNNAMED, frame_id, video_finder
+from ..data.frames import NO_NAMES, UNNAMED, frame_id, video_and_frame, video_finder
 from ..data.videos import unknown_video, with_frames
 from ..files.folders import files_in
 from ..files.pictures import image_size
 from ..files.source import Source
 from ..files.videos import VIDEO_SUFFIXES, VideoFrame, read_video
-from ..messages import InputError, note, some
+from ..messages import InputError, note, some, warning
 from ..options import Options
 from ..reading_flags import ReadingFlags
 from .reader import ParsedInput
-
-_NO_NAMES = (UNNAMED, 'frame', 'img', 'image')  # As in CVAT's frame_000000.
-_LAST_NUMBER = re.compile(r'(.*?)[_\- ]?(\d{1,12})')
 
 
 class Video(NamedTuple):
@@ -55,6 +52,17 @@ def with_videos(side: ParsedInput, videos: Sequence[Video]) -> ParsedInput:
     return replace(side, images=images, box_format=None)
 
 
+def name_by_folders(source: Source) -> None:
+    """Where each video has a folder, the files of their frames have the same names."""
+    parts = [video_and_frame(file.name) for file in source.files]
+    if (
+        all(own and own[0] in NO_NAMES for own in parts)
+        and len({own and own[1] for own in parts}) > 1
+    ):
+        pairs = zip(source.files, filter(None, parts))
+        source.files = [file._replace(stem=f'{own[1]}/{file.stem}') for file, own in pairs]
+
+
 def settle_videos(
     sides: Sequence[ParsedInput],
     sources: Sequence[Source],
@@ -66,7 +74,7 @@ def settle_videos(
     by_name = [not side.images.has('frame') for side in sides]
     truth, *models = with_frames(sides, options)
     if by_name[0]:
-        truth = _as_listed(truth, flags.unlabelled)
+        truth = _as_listed(truth, flags.unlabelled, pictures)
     for k, (model, source) in enumerate(zip(models, sources[-len(models) :])):
         if (
             model.names_no_class
@@ -77,26 +85,33 @@ def settle_videos(
                 f'{source.path}: names no class, and the labels have {some(truth.classes or [])}. '
                 'Join them, as in --class-groups object=car,van, or write the class as column 8.'
             )
-        is_padded = any(re.search(r'(\b|_)0\d*$', str(img_id)) for img_id in model.images.ids)
-        if by_name[k + 1] and model.from_ultralytics and not is_padded:
+        if by_name[k + 1] and model.from_ultralytics and not _is_padded(model.images.ids):
             model = with_videos(model, [Video(name, first_frame=1) for name in _names(model)])
         models[k] = _with_offset(_renamed(model, truth, source), truth, flags.frame_offset)
     files = _video_files(flags.images)
-    truth, *models = _with_known_videos([truth, *models], files, flags.unlabelled, options)
-    return _with_pictures([truth, *models], files, pictures)
+    frames = _frame_files([name for side in (truth, *models) for name in _names(side)], pictures)
+    shown = [*files, *frames]
+    truth, *models = _with_known_videos([truth, *models], shown, flags.unlabelled, options)
+    return _with_pictures([truth, *models], files, frames)
+
+
+def _is_padded(ids: Sequence[Any]) -> bool:
+    """Ultralytics writes no zero before the number of a video's frame, and no frame 0."""
+    return any(re.search(r'(\b|_)0\d*$', str(img_id)) for img_id in ids)
 
 
 def _names(side: ParsedInput) -> list[str]:
     return list(dict.fromkeys(side.images.get('video').tolist()))
 
 
-def _as_listed(truth: ParsedInput, unlabelled: str | None) -> ParsedInput:
+def _as_listed(truth: ParsedInput, unlabelled: str | None, pictures: Sequence[Path]) -> ParsedInput:
     """Of labels with a file for each frame. Some formats have none for an empty one."""
     if truth.omits_empty or unlabelled == 'background':
         truth = replace(truth, images=replace(truth.images, complete=False))
     number, frame = numbered(truth.images.get('video'), {}), truth.images.get('frame')
     counts = np.bincount(number) if truth.images.complete else np.full(number.max() + 1, np.nan)
-    first = 0 if _names(truth) == ['frame'] and frame.min() == 0 else np.nan
+    from_zero = frame.min() == 0 or any(re.search(r'(\b|_)0+$', path.stem) for path in pictures)
+    first = 0 if from_zero and _is_padded(truth.images.ids) else np.nan
     return with_videos(
         truth, [Video(n, c, first_frame=first) for n, c in zip(_names(truth), counts)]
     )
@@ -109,7 +124,7 @@ def _renamed(model: ParsedInput, truth: ParsedInput, source: Source) -> ParsedIn
     number, find = numbered(model.images.get('video'), own), video_finder(known)
     names = [known[k] if (k := find(name)) >= 0 else name for name in own]
     is_unnamed = truth.is_one_video or (model.is_one_video and source.is_single)
-    if len(known) == len(own) == 1 and (is_unnamed or {*known, *own} & set(_NO_NAMES)):
+    if len(known) == len(own) == 1 and (is_unnamed or {*known, *own} & set(NO_NAMES)):
         names = known
     return replace(model, images=model.images.with_columns(video=as_objects(names)[number]))
 
@@ -137,19 +152,23 @@ def _video_files(images: Any) -> dict[str, Path]:
 
 
 def _with_known_videos(
-    sides: list[ParsedInput], files: dict[str, Path], unlabelled: str | None, options: Options
+    sides: list[ParsedInput], shown: list[str], unlabelled: str | None, options: Options
 ) -> list[ParsedInput]:
     """Decide about the videos, and the frames of listed videos, that have no labels."""
     truth, *models = sides
     known, table = _names(truth), options.attributes
     is_background = unlabelled == 'background' or (truth.omits_empty and unlabelled is None)
     find_labelled = video_finder(known)
-    more = [name for name in files if find_labelled(name) < 0] if is_background else []
-    if len(known) == len(files) == 1 and (truth.is_one_video or known[0] in _NO_NAMES):
+    stated = table.ids if table and 'frames' in table.columns else ()
+    find = video_finder([*known, *stated])
+    more = list(dict.fromkeys(name for name in shown if find_labelled(name) < 0))
+    if len(known) == len(shown) == 1 and (truth.is_one_video or known[0] in NO_NAMES):
         more = []
-    find = video_finder(
-        [*known, *more, *(table.ids if table and 'frames' in table.columns else ())]
-    )
+    if not is_background:
+        if unused := [name for name in more if find(name) == -1 and not unlabelled]:
+            truth = truth.noting(warning('videos_unlabelled', names=some(unused)))
+        more = []
+    find = video_finder([*known, *more, *stated])
     for k, model in enumerate(models):
         strays = [name for name in _names(model) if find(name) == -1 and name not in more]
         if unlabelled == 'skip':
@@ -185,45 +204,48 @@ def _without_unlabelled(model: ParsedInput, truth: ParsedInput, strays: list[str
 
 
 def _with_pictures(
-    sides: list[ParsedInput], files: dict[str, Path], pictures: Sequence[Path]
+    sides: list[ParsedInput], files: dict[str, Path], frames: dict[str, dict[int, Path]]
 ) -> list[ParsedInput]:
     """A video's file, or its whole row of frames, also gives its length."""
-    if not (files or pictures):
+    if not (files or frames):
         return sides
     names = list(dict.fromkeys(name for side in sides for name in _names(side)))
     stated = sides[0].images.get('first_frame')[0]
     from_zero = any((side.images.get('frame') == 0).any() for side in sides)
     first = int(1 - from_zero if np.isnan(stated) else stated)
     find, videos, paths = video_finder(files), [], {}
-    for name, numbers in zip(names, _frame_files(names, pictures)):
+    for name in names:
+        numbers = frames.get(name, {})
         number = 0 if len(names) == len(files) == 1 and not numbers else find(name)
         if number >= 0:
             file = read_video(list(files.values())[number])
             videos.append(Video(name, len(file.stamps), file.fps or np.nan, first, file.size))
             paths[name] = {first + k: VideoFrame(file, k) for k in range(len(file.stamps))}
         elif numbers:
-            is_whole = min(numbers) < 2 and max(numbers) - min(numbers) + 1 == len(numbers)
-            shift = first - min(numbers) if is_whole and not np.isnan(stated) else 0
-            size = image_size(next(iter(numbers.values())))
-            low = min(numbers) + shift if is_whole else np.nan
-            videos.append(Video(name, len(numbers) if is_whole else np.nan, np.nan, low, size))
+            low, gaps = min(numbers), set(np.diff(sorted(numbers)).tolist()) or {1}
+            is_whole = len(gaps) == 1 and low <= min(gaps)  # Perhaps only every Nth was saved.
+            shift = first - low if is_whole and gaps == {1} and not np.isnan(stated) else 0
+            size, start = image_size(numbers[low]), min(low + shift, 1 if gaps == {1} else first)
+            length = len(numbers) * min(gaps) if is_whole else np.nan
+            videos.append(Video(name, length, np.nan, start if is_whole else np.nan, size))
             paths[name] = {k + shift: path for k, path in numbers.items()}
     settled = [with_videos(sides[0], videos), *sides[1:]]
     for k, side in enumerate(settled):
-        frames = zip(side.images.get('video'), side.images.get('frame').tolist(), side.images.paths)
-        found = [paths.get(video, {}).get(frame, old) for video, frame, old in frames]
+        rows = zip(side.images.get('video'), side.images.get('frame').tolist(), side.images.paths)
+        found = [paths.get(video, {}).get(frame, old) for video, frame, old in rows]
         settled[k] = replace(side, images=side.images.with_columns(path=as_objects(found)))
     return settled
 
 
-def _frame_files(names: list[str], pictures: Sequence[Path]) -> list[dict[int, Path]]:
+def _frame_files(names: list[str], pictures: Sequence[Path]) -> dict[str, dict[int, Path]]:
     """Of each video by their numbers. They are named for it, or lie in a folder that is."""
+    names = list(dict.fromkeys(names))
     find = lru_cache(maxsize=None)(video_finder(names))
-    found: dict[int, dict[int, Path]] = defaultdict(dict)
+    found: dict[str, dict[int, Path]] = defaultdict(dict)
     for path in pictures:
-        if parts := _LAST_NUMBER.fullmatch(path.stem):
-            numbers = (find(name) for name in (parts[1], *path.parts[-2:-4:-1]))
-            found[next((k for k in numbers if k >= 0), -1)].setdefault(int(parts[2]), path)
-    if len(names) == 1 and list(found) == [-1] and len(found[-1]) == len(pictures):
-        return [found[-1]]
-    return [found[number] for number in range(len(names))]
+        if parts := video_and_frame(str(path)):
+            known = [names[k] for k in map(find, (parts[0] or UNNAMED, parts[1])) if k >= 0]
+            name = [*known, parts[1] if parts[0] in NO_NAMES else parts[0]][0]
+            found[name].setdefault(parts[2], path)
+    is_one = len(names) == len(found) == 1
+    return {names[0] if is_one else name: numbers for name, numbers in found.items()}

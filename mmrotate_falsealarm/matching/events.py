@@ -169,7 +169,8 @@ def _sources(boxes: Boxes, video: np.ndarray, count: np.ndarray) -> tuple[np.nda
     is_tracked = tracks >= 0
     counted = is_tracked & count
     place = boxes.image[counted], tracks[counted]
-    if not len(again := repeated(*place)) or len(again) == len(repeated(*place, label[counted])):
+    again = len(repeated(*place)) if label.any() else 0
+    if not again or again == len(repeated(*place, label[counted])):
         label = label * ~is_tracked
     keys = (tracks + 1) * (label.max(initial=0) + 1) + label
     keys = keys * (int(video.max()) + 1) + video[boxes.image]

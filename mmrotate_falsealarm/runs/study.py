@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from itertools import chain
+from itertools import chain, product
 from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -25,6 +25,7 @@ _OF_MATCHING = [
     if declared.group == 'scoring'
     and name not in (*_OF_THRESHOLD, 'level', 'iou_type')  # Masks show in the labels' digest.
 ]
+_OF_LEVEL = ('level', 'fps', 'confirm', 'cooldown', 'deadline')
 _LIMITS = [name for name, declared in DECLARATIONS.items() if declared.group == 'limits']
 _SHOWN = ('mAP', *(name for name, figure in FIGURES.items() if figure.is_rate))
 _BY_CLASS = ('AP', *MAIN_RATES)
@@ -213,10 +214,10 @@ def _check_comparable(runs: list[Run]) -> None:
             sizes = ('{} images with {} objects'.format(*one.counts) for one in (first, run))
             raise _refusal(first, run, 'their labels differ', next(sizes), next(sizes), remedy)
     judged = [run for run in runs if run.options['level']]
-    for run in judged:
-        if run.options['level'] != judged[0].options['level']:
-            values = judged[0].options['level'], run.options['level']
-            raise _refusal(judged[0], run, 'their level differs', *values, remedy)
+    for run, name in product(judged, _OF_LEVEL):
+        if run.options[name] != judged[0].options[name]:
+            values = judged[0].options[name], run.options[name]
+            raise _refusal(judged[0], run, f'their {name} differs', *values, remedy)
 
 
 def _refusal(one: Run, other: Run, problem: str, a: Any, b: Any, remedy: str) -> InputError:

@@ -77,8 +77,11 @@ def _text(key: str, cell: Any, lang: str) -> str:
 
 
 def _cells(counts: Counts, *more: str) -> list[Any]:
-    rates = counts.figures(*MAIN_RATES, *more)
-    return [int(counts.tp), int(counts.fp), int(counts.fn), *rates.values()]
+    return _cells_of(counts, [*_BASIC, *more])
+
+
+def _cells_of(counts: Counts, names: Sequence[str]) -> list[Any]:
+    return [int(value) if k in COUNTS else value for k, value in counts.figures(*names).items()]
 
 
 def _interval(name: str, ends: Interval) -> Shown:
@@ -202,9 +205,9 @@ def trade_off(evaluation: Evaluation) -> Table:
     names: dict[float, Any] = {thr: decimal(thr) for thr in round_ones}
     if curve.objects:
         names[best] = note('best_f1_row', value=decimal(best))
-    more = EVENT_RATES if evaluation.timeline else ['fppi', 'f1']
-    rows = [[names[thr], *_cells(curve.at(thr), *more)] for thr in sorted(names)]
-    return Table(note('title_trade_off'), ['score_thr', *_BASIC, *more], rows)
+    keys = [*MAIN_RATES, *EVENT_RATES] if evaluation.timeline else [*_BASIC, 'fppi', 'f1']
+    rows = [[names[thr], *_cells_of(curve.at(thr), keys)] for thr in sorted(names)]
+    return Table(note('title_trade_off'), ['score_thr', *keys], rows)
 
 
 def requirements(verdict: Verdict) -> Table:

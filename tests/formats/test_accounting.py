@@ -246,8 +246,6 @@ def test_poses_without_their_data_yaml_are_not_taken_for_polygons(command, point
 @pytest.mark.parametrize(
     ('name', 'content', 'message'),
     [
-        ('gt.txt', '1,1,912,484,97,109,0,7,1\n2,1,912,484,97,109,1,1,0.5\n', 'MOT'),
-        ('gt.txt', '1,-1,1359.1,413.27,120.26,362.77,0.99,-1,-1,-1\n', 'MOT'),
         ('gt.csv', 'ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax,IsGroupOf\n', 'Open Images'),
         ('gt.json', [dict(image='a.png', annotations=[dict(label='a')])], 'JSON of another kind'),
         ('gt.json', [dict(data=dict(image='a.png'), annotations=[{}, {}])], 'task 1: it has 2'),

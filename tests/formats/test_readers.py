@@ -205,7 +205,6 @@ def shapes(*kinds):
         ),
         ('gt/a.xml', '<annotation>\n<object></annotation>', 'a.xml, line 2: not valid XML'),
         ('gt/a.xml', '<!DOCTYPE a [<!ENTITY b "c">]><annotation/>', 'entities'),
-        ('gt.xml', '<annotations><track/></annotations>', 'CVAT for images'),
     ],
 )
 def test_what_cannot_be_read_is_named(command, name, content, message):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -171,6 +172,20 @@ def test_a_column_that_could_be_the_track(command):
     assert_figures(command.json(*inputs, '--columns', 'gt.csv=track:ID')['metrics'], EXPECTED)
 
 
+@pytest.mark.parametrize('layout', ['{}/{:06}', '{}_{:06}', '{}/img1/frame_{:06}'])
+@pytest.mark.parametrize('step', [1, 2])
+def test_the_frames_of_a_quiet_video_count(command, layout, step):
+    for video, frame in product(('gate', 'yard', 'quiet'), range(0, 10, step)):
+        name = layout.format(video, frame)
+        write_image(f'im/{name}.jpg', (20, 20))
+        if video != 'quiet' and 2 <= frame <= 6:
+            write(f'gt/{name}.txt', '0 0.5 0.5 0.2 0.2')
+            write(f'run/{name}.txt', f'0 0.5 {0.5 if video == "gate" else 0.9} 0.2 0.2 0.9')
+    words = 'gt', 'run', '--images', 'im', '--frame-step', step, *EVENTS
+    expected = dict(events=2, missed_events=1, false_alarms_per_hour=1200)
+    assert_figures(command.json(*words)['metrics'], expected)
+
+
 def write_video(path, frames=40):
     av = needs('av')
     with av.open(str(write(path, '')), 'w') as container:
@@ -186,7 +201,10 @@ def write_video(path, frames=40):
 def test_a_video_file_gives_the_length_the_rate_and_the_pictures(command, suffix):
     write_video(f'im/gate.{suffix}')
     words = LABELS['kitti'](), ultralytics(), '--images', 'im', '--level', 'event'
-    document = command.json(*words, '--draw', 'drawn', '--report', 'r.html')
+    document = command.json(
+        *words, '--draw', 'drawn', '--report', 'r.html', '--hard-negatives', 'cut'
+    )
+    assert len(list(Path('cut/images').iterdir())) == 2
     assert_figures(document['metrics'], dict(EXPECTED, false_alarms_per_hour=1800))
     greys = {
         path.stem: Image.open(path).getpixel((300, 220))[0] for path in Path('drawn').glob('*')

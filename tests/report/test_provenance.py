@@ -16,6 +16,7 @@ from mmrotate_falsealarm.reading_flags import READING_FLAGS
 
 pytestmark = pytest.mark.usefixtures('here')
 DATA = random_set(3, images=12)
+EVENTS = '--level event --fps 5 --scene-pattern (P)'
 # The words that each flag needs beside it, and its own.
 CHANGES = {
     'iou_thrs': '0.3 0.6',
@@ -49,6 +50,14 @@ CHANGES = {
     'max_false_alarm_rate': '--max-fppi 9 | 0.8',
     'min_map': '0.1',
     'confidence': '0.9',
+    'fps': '25',
+    'confirm': f'{EVENTS} | 2/3',
+    'cooldown': f'{EVENTS} | 0',
+    'deadline': f'{EVENTS} | 2',
+    'frame_step': f'{EVENTS} | 1',
+    'frame_offset': f'{EVENTS} | 0',
+    'max_event_miss_rate': f'{EVENTS} | 0.5',
+    'max_false_alarms_per_hour': f'{EVENTS} | 5',
     'lang': 'zh',
     'iou_type': 'bbox',
     'name': 'ours',
