@@ -10,30 +10,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import box_iou, compare, evaluate
+    from .api import agree, box_iou, compare, evaluate, passes_threshold
     from .evaluator import Evaluator
     from .messages import InputError
     from .metric import FalseAlarmMetric as FalseAlarmMetric
-    from .results import Comparison, Result
+    from .results import Agreement, Comparison, Result
     from .tpfp import tpfp_default, tpfpfn
 
 __version__ = '0.3.0'
 # FalseAlarmMetric is left out so that `import *` works without torch.
 __all__ = [
+    'Agreement',
     'Comparison',
     'Evaluator',
     'InputError',
     'Result',
+    'agree',
     'box_iou',
     'compare',
     'evaluate',
+    'passes_threshold',
     'tpfp_default',
     'tpfpfn',
 ]
 
 _HOMES = {
-    **dict.fromkeys(['Comparison', 'Result'], 'results'),
-    **dict.fromkeys(['box_iou', 'compare', 'evaluate'], 'api'),
+    **dict.fromkeys(['Agreement', 'Comparison', 'Result'], 'results'),
+    **dict.fromkeys(['agree', 'box_iou', 'compare', 'evaluate', 'passes_threshold'], 'api'),
     **dict.fromkeys(['tpfp_default', 'tpfpfn'], 'tpfp'),
     'FalseAlarmMetric': 'metric',
     'Evaluator': 'evaluator',

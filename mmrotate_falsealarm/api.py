@@ -1,4 +1,4 @@
-"""``evaluate``, ``compare`` and ``box_iou``: from arrays to results."""
+"""``evaluate``, ``compare``, ``agree`` and their helpers: from arrays to results."""
 
 from __future__ import annotations
 
@@ -8,16 +8,19 @@ from typing import Any, Iterable, Iterator, Sequence
 import numpy as np
 
 from . import pipeline
-from .data.arrays import Record, checked_boxes
+from .data.arrays import Record, as_array, checked_boxes, pack_scores
 from .data.entries import Entries, side_by_side
 from .data.masks import with_needed_masks
-from .data.names import class_list
+from .data.names import by_class, class_list, names_by_label
+from .data.packing import pack_predictions
 from .data.sides import Records, Side
 from .formats.dataframes import frame_records, is_frame
 from .formats.reader import reading_for
 from .geometry.pairs import pairs_in_one_image
-from .options import model_names, parse_options
-from .results import Comparison, Result
+from .messages import InputError
+from .options import model_names, parse_agreement, parse_options
+from .results import Agreement, Comparison, Result
+from .stats.curves import are_kept
 
 
 def evaluate(
@@ -65,6 +68,40 @@ def compare(
     names = model_names(entries.options, ['A', 'B'])
     models = dict(zip(names, _sides([predictions_a, predictions_b], ground_truths, entries)))
     return Comparison(pipeline.compare(models, entries.options))
+
+
+def agree(
+    a: Iterable[Record], b: Iterable[Record], classes: Sequence[str], **options: Any
+) -> Agreement:
+    """Say whether two sets of predictions, such as a model's and its export's, are the same.
+
+    ``docs/deploying.md`` has the options and explains the result.
+    """
+    settled, gate = parse_agreement(options)
+    entries = Entries(classes, settled)
+    first, second = (_records(side, 'predictions', entries) for side in (a, b))
+    if (first or second) and all(record.get('img_id') is None for record in first or second):
+        second, first = side_by_side(second, first)
+    listed = (with_needed_masks(side, [], settled.iou_type)[0] for side in (first, second))
+    one, other = (pack_predictions(side, entries.classes) for side in listed)
+    return Agreement(pipeline.agree(one, other, settled, gate))
+
+
+def passes_threshold(scores: Any, labels: Any, score_thr: Any, classes: Any) -> np.ndarray:
+    """Which detections a ``score_thr`` keeps, exactly as in an evaluation.
+
+    >>> passes_threshold([0.5, 0.5], [0, 1], {'ship': 0.4, '*': 0.7}, ['plane', 'ship']).tolist()
+    [False, True]
+    """
+    given, names = parse_options({'score_thr': score_thr}).score_thr, names_by_label(classes)
+    if isinstance(given, str):
+        raise InputError(f'score_thr must be a number or {{class: number}}, found {given!r}')
+    values, numbers = pack_scores([as_array(scores)]), as_array(labels).astype(int)
+    if numbers.shape != values.shape or not np.isin(numbers, np.arange(len(names))).all():
+        raise InputError(f'labels must have one for each score, from 0 to {len(names) - 1}')
+    listed = class_list(names)
+    by_name = dict(zip(listed, by_class('score_thr', given, listed, -np.inf)))
+    return are_kept(values, numbers, [by_name.get(name, np.inf) for name in names])
 
 
 def box_iou(a: Any, b: Any) -> np.ndarray:

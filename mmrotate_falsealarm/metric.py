@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 from mmengine.config import Config
@@ -21,7 +21,7 @@ from .data.sides import Doubts, Side
 from .geometry.shapes import BOX_WIDTHS, areas
 from .hosts.callers import find_in_callers
 from .hosts.run import TEST, Occasion, Run, log_notes
-from .hosts.settings import Settings, ancestry
+from .hosts.settings import CLASS_THRESHOLDS_IN_MODEL, Settings, ancestry, values_named
 from .hosts.transforms import Pipeline, pipeline_of
 from .messages import InputError
 from .option_types import one_of
@@ -105,6 +105,8 @@ class FalseAlarmMetric(BaseMetric):
                 raise InputError(f'the joined data sets have different classes: {remedy}')
             meta = meta[0]
         config = getattr(getattr(loop, 'runner', None), 'cfg', None) or Config()
+        if any(isinstance(thr, Mapping) for thr in values_named('score_thr', config.get('model'))):
+            raise InputError(CLASS_THRESHOLDS_IN_MODEL)
         self._unit = 'iter' if 'max_iters' in (config.get('train_cfg') or ()) else 'epoch'
         if meta and meta.get('classes') is not None:
             self._set_up(meta, _leaves(dataset, meta))

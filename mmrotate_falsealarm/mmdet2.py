@@ -7,7 +7,7 @@ import logging
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 from mmcv import Config
@@ -29,7 +29,7 @@ from .data.samples import from_class_arrays
 from .data.sides import Doubts, Side
 from .hosts.callers import find_in_callers
 from .hosts.run import TEST, Occasion, Run
-from .hosts.settings import Settings, ancestry
+from .hosts.settings import Settings, ancestry, values_named
 from .hosts.stock_keys import SIZE_ITEMS
 from .messages import InputError, Note, note, some
 from .stats.evaluation import Evaluation
@@ -84,7 +84,9 @@ class FalseAlarmDataset:
         if settings.get('test_mode') and (options := _options_to_come(config)) is not None:
             run = self._run(options)  # A wrong option fails now, and not after an epoch.
             run.check_images(self._images)
-            if counts := list(_class_counts(config.get('model'))):
+            if counts := [
+                n for n in values_named('num_classes', config.get('model')) if isinstance(n, int)
+            ]:
                 _check_class_count(max(counts), run)
 
     def __getattr__(self, name: str) -> Any:
@@ -207,17 +209,6 @@ class FalseAlarmDataset:
             records.append({'img_id': img_id, **{key: given.get(key) for key in keys}})
         truth = pack_ground_truths(records, run.classes)
         return replace(truth, images=images.in_order())
-
-
-def _class_counts(settings: Any) -> Iterator[int]:
-    """Each ``num_classes`` in the settings of a model."""
-    if isinstance(settings, Mapping):
-        if isinstance(settings.get('num_classes'), int):
-            yield settings['num_classes']
-        settings = list(settings.values())
-    if isinstance(settings, list):
-        for part in settings:
-            yield from _class_counts(part)
 
 
 def _check_class_count(count: int, run: Run) -> None:

@@ -25,6 +25,13 @@ class Declaration(NamedTuple):
     help: str
 
 
+class Gate(NamedTuple):
+    """What ``agree`` asks for."""
+
+    max_changed: float
+    confidence: float | None
+
+
 def option(group: str, default: Any, option_type: t.OptionType, help: str) -> Any:
     return field(default=default, metadata={'declaration': Declaration(option_type, group, help)})
 
@@ -212,6 +219,14 @@ def declarations(declaring: type) -> dict[str, Declaration]:
 
 
 DECLARATIONS = declarations(Options)
+_TO_AGREE = """score_thr confidence iou_thrs class_iou_thrs iou_type matching criterion only_images
+only_classes class_groups scene_pattern attributes"""
+AGREEMENT_OPTIONS = {
+    'max_changed': Declaration(
+        t.SHARE._replace(example='0.01'), 'limits', 'the highest share that may change (0.01)'
+    ),
+    **{name: DECLARATIONS[name] for name in _TO_AGREE.split()},
+}
 ZONE_OPTIONS = ('only_within', 'ignore_within')
 # Those that may name a file, and its reader.
 FILE_OPTIONS: dict[str, Callable[[str, Encodings], Any]] = {
@@ -264,6 +279,17 @@ def parse_options(
     options = Options(**_under_protocol(checked), given=frozenset(checked))
     _check_together(options)
     return options
+
+
+def parse_agreement(
+    given: Mapping[str, Any], encoding: Encodings = 'utf-8'
+) -> tuple[Options, Gate]:
+    """The options of ``agree``."""
+    rest = checked_values(given, AGREEMENT_OPTIONS)
+    gate = Gate(rest.pop('max_changed', 0.01), rest.pop('confidence', None))
+    if isinstance(rest.get('score_thr'), str) or len(rest.get('iou_thrs', ())) > 1:
+        raise InputError('agree takes one IoU threshold, and numbers as score_thr')
+    return parse_options({name: given[name] for name in rest}, encoding), gate
 
 
 def contradictions(given: Mapping[str, Any], protocol: str) -> list[str]:

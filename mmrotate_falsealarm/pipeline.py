@@ -13,13 +13,14 @@ from .checks.misreads import checked_for_misreads
 from .checks.suitability import check_comparable, check_marks_difficulty, check_suitable
 from .checks.video_frames import with_frames_joined
 from .data.image_facts import image_facts
-from .data.pairing import pair
+from .data.pairing import as_truth_and_predictions, pair
 from .data.selection import select, spelled_as
 from .data.sides import Side
 from .data.videos import are_videos, on_frames
 from .data.zones import within_zones
 from .matching.outcomes import Matched, match_all
-from .options import Options
+from .options import Gate, Options
+from .stats.agreement import Agreed
 from .stats.evaluation import Evaluation
 from .stats.paired import PairedEvaluation, pair_with_first
 
@@ -42,6 +43,15 @@ def compare(models: Mapping[str, tuple[Side, Side]], options: Options) -> list[P
     matched = {name: _matched(*sides, options, False) for name, sides in models.items()}
     check_comparable(matched, options)
     return pair_with_first(matched)  # Count.
+
+
+def agree(a: Side, b: Side, options: Options, gate: Gate) -> Agreed:
+    """A's detections stand in for the labels."""
+    data = select(pair(*as_truth_and_predictions(a, b), options), options)
+    options = spelled_as(data.classes, options)
+    check_suitable(data, options)
+    facts = with_frames_joined(image_facts(data.images, options), data)
+    return Agreed(data, facts, options, gate)
 
 
 def _matched(truth: Side, predictions: Side, options: Options, withhold: bool) -> Matched:

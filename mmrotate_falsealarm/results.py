@@ -11,14 +11,15 @@ import numpy as np
 from .matching.listing import Listing, error_rows
 from .messages import InputError
 from .provenance import Origin
+from .stats.agreement import Agreed
 from .stats.curves import Curve
 from .stats.evaluation import Evaluation
 from .stats.keys import class_figures, metrics_of, withheld
 from .stats.paired import PairedEvaluation, models_in
 from .stats.thresholds import Target
 from .stats.verdicts import Verdict
-from .text.console import format_comparison, format_result
-from .text.wording import notes_of
+from .text.console import format_agreement, format_comparison, format_result
+from .text.wording import notes_of, notes_of_agreement
 
 MAX_MATRIX_CLASSES = 5000
 
@@ -163,6 +164,28 @@ class Comparison(_Printed):
     @cached_property
     def shared_alarms(self) -> Listing:
         return self._evaluation.shared_alarms()
+
+
+class Agreement(_Printed):
+    """What :func:`agree` returns."""
+
+    def __init__(self, agreed: Agreed) -> None:
+        self.metrics, self.verdict, self._agreed = agreed.metrics, agreed.verdict, agreed
+
+    def __str__(self) -> str:
+        return format_agreement(self._agreed)
+
+    def __repr__(self) -> str:
+        return f'<Agreement {self.metrics}>'
+
+    @property
+    def cause(self) -> dict[str, str] | None:
+        cause = self._agreed.cause
+        return cause and {'name': cause.values['of'], 'text': str(cause)}
+
+    @property
+    def notes(self) -> list[str]:
+        return list(map(str, notes_of_agreement(self._agreed)))
 
 
 AnyResult = Union[Result, Comparison]

@@ -273,15 +273,19 @@ def options(folder: Path) -> None:
         'All four built-in breakdowns': {'by': ['size', 'aspect', 'angle', 'density']},
         **{f"`'{own}'`": {'criterion': own} for own in ('centre', 'distance:10', 'cover:0.5')},
     }
-    plain, *others, compared = run(
+    plain, *others, same, moved, compared = run(
         (cases.evaluate, {}),
         *((cases.evaluate, own) for own in named.values()),
+        (cases.agree, 0.1),
+        (cases.agree, 30),
         (cases.compare, 1000),
     )
     (longer,) = run((cases.compare, 4000), rounds=1)
     (of_classes,) = run((cases.compare_many_classes,), rounds=1)
     rows = [
         *zip(named, others),
+        ('`agree` at a score of 0.3, on a sound export', same),
+        ('The same, on one whose fault it has to name', moved),
         (f'`compare`, 1,000 resamples (allocates {compared["value"]:.0f} MiB)', compared),
         (f'`compare`, 4,000 resamples (allocates {longer["value"]:.0f} MiB)', longer),
     ]

@@ -106,6 +106,20 @@ def compare(resamples: int) -> Measured:
     return {**measured, 'value': tracemalloc.get_traced_memory()[1] / 2**20}
 
 
+def agree(shift: float) -> Measured:
+    """The rotated set against itself, with the noise of a lower precision, and moved."""
+    a, rng = made.without_ties(made.patches())[0], np.random.default_rng(0)
+    b = [
+        {
+            **own,
+            'bboxes': own['bboxes'] + np.float32([shift, 0, 0, 0, 0]),
+            'scores': own['scores'] * rng.normal(1, 1e-3, len(own['scores'])).astype(np.float32),
+        }
+        for own in a
+    ]
+    return timed(lambda: len(str(falsealarm.agree(a, b, CLASSES, score_thr=0.3))), 15)
+
+
 def compare_many_classes() -> Measured:
     a, truths = (
         [{**record, 'labels': record['labels'] * 15 + record['img_id'] % 15} for record in side]

@@ -65,9 +65,10 @@ def _run(args: Namespace) -> int:
     if args.command not in ('eval', 'compare'):
         from . import other_commands
 
+        stream = sys.stderr if getattr(args, 'json', None) == '-' else sys.stdout
         for text in getattr(other_commands, args.command)(args):
-            _print(text, sys.stdout)
-        return DONE
+            _print(text, stream)
+        return DONE if getattr(args, 'passes', True) else NOT_MET
     named = [args.options[name] for name in FILE_OPTIONS]
     flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
     options = parse_options(args.options, flags.encoding, args.command == 'compare')

@@ -11,7 +11,7 @@ from ..catalogue import LANGUAGES
 from ..files.patterns import is_input
 from ..messages import printable
 from ..option_types import NAMES
-from ..options import DECLARATIONS, Declaration
+from ..options import AGREEMENT_OPTIONS, DECLARATIONS, Declaration
 from ..reading_flags import READING_FLAGS
 from .names import default_names, split_name
 from .outputs import OUTPUTS
@@ -39,7 +39,8 @@ examples:
 
 exit status: 0 done, 1 B is worse or misses a limit, 2 bad input or usage, 3 any other failure
 """
-_DECLARED = {**DECLARATIONS, **READING_FLAGS}
+_DECLARED = {**DECLARATIONS, **READING_FLAGS, **AGREEMENT_OPTIONS}
+_OF_LABELS = ('split', 'unlabelled', 'ignore_difficult', 'as_in_training', 'frame_offset')
 _FORCE = 'replace output files that someone has changed'
 _MOST_USED = (
     *('score_thr', 'iou_thrs', 'protocol', 'by'),
@@ -78,7 +79,7 @@ def _add_command(
         groups[title].add_argument(_flag(option), **how)
 
     add('', 'help_all', action='help', help='show every flag')
-    for option, declared in _DECLARED.items():
+    for option, declared in {**DECLARATIONS, **READING_FLAGS}.items():
         add(declared.group, option, **_as_argument(declared))
     for option, output in OUTPUTS.items():
         add('writing', option, metavar=output.metavar, help=output.help)
@@ -124,6 +125,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     text = 'exit with 1 if B is worse, or if nothing can tell'
     compare.add_argument('--fail-if-worse', action='store_true', help=text)
 
+    _add_agree(commands)
     _add_many_runs(commands)
     _add_mend(commands)
 
@@ -132,9 +134,18 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         more = '--help-all' if args.command in ('eval', 'compare') else '--help'
         args.error(f'unknown option {unknown[0]}; see falsealarm {args.command} {more}')
     if args.command in ('table', 'history'):
-        args.paths = list(map(split_name, [*args.paths, *rest]))
+        figures, paths = getattr(args, 'figures', None) or [], [*args.paths, *rest]
+        while figures[1:] and is_input(split_name(figures[-1])[1]):  # The flag has swallowed it.
+            paths.append(figures.pop())
+        if not paths:
+            args.error('expected one or more runs')
+        args.paths = list(map(split_name, sorted(paths, key=words.index)))
         return args
-    if args.command != 'mend':
+    if args.command == 'agree':
+        if len(paths := _paths(args, [*args.paths, *rest], words)) != 2:
+            args.error(f'expected two paths, found {len(paths)}')
+        args.predictions = paths
+    elif args.command != 'mend':
         _settle_paths(args, _paths(args, [*args.paths, *rest], words))
     elif rest:
         args.error(f'expected three paths, and found {rest[0]} too')
@@ -165,6 +176,21 @@ def _settle_paths(args: argparse.Namespace, paths: list[str]) -> None:
     args.names = [typed or default for typed, default in zip(args.typed_names, defaults)]
 
 
+def _add_agree(commands: Any) -> None:
+    summary = "say whether an export's results B are those of its model, A. It needs no labels"
+    usage = 'falsealarm agree A B [options]'
+    parser = commands.add_parser(
+        'agree', usage=usage, help=summary, description=summary, allow_abbrev=False
+    )
+    parser.add_argument('paths', nargs='*', help=argparse.SUPPRESS)
+    for name, declared in {**AGREEMENT_OPTIONS, **READING_FLAGS}.items():
+        if name not in _OF_LABELS:
+            parser.add_argument(_flag(name), **_as_argument(declared))
+    parser.add_argument('--json', metavar='FILE.json', help=OUTPUTS['json'].help)
+    parser.add_argument('--verbose', action='store_true', help='also print how files were read')
+    parser.set_defaults(error=parser.error, models=1)
+
+
 def _add_mend(commands: Any) -> None:
     summary = 'bring the edits in a --labelme folder into a new set of your labels'
     parser = commands.add_parser('mend', help=summary, description=summary, allow_abbrev=False)
@@ -183,7 +209,7 @@ def _add_many_runs(commands: Any) -> None:
     }
     for name, (summary, paths) in runs.items():
         parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        parser.add_argument('paths', nargs='+', metavar='[NAME=]RUN', help=paths)
+        parser.add_argument('paths', nargs='*', metavar='[NAME=]RUN', help=paths)
         parser.add_argument('--table', metavar=OUTPUTS['table'].metavar, help='write the table')
         parser.add_argument('--force', action='store_true', help=_FORCE)
         parser.add_argument('--lang', choices=LANGUAGES, default='en', help='of the files (en)')
@@ -191,6 +217,12 @@ def _add_many_runs(commands: Any) -> None:
         if name == 'table':
             layouts, text = ('datasets', 'classes'), 'what the columns are (datasets)'
             parser.add_argument('--layout', choices=layouts, default=layouts[0], help=text)
+            text = 'the columns, such as mAP miss_rate f1; with --layout classes, a table each'
+            parser.add_argument('--figures', nargs='+', action='extend', metavar='KEY', help=text)
+            text = 'rows from the literature, and further columns such as backbone'
+            parser.add_argument('--quoted', metavar='FILE.csv', help=text)
+            parser.add_argument('--encoding', default='utf-8', help='of that file (utf-8)')
+            parser.add_argument('--percent', action='store_true', help='AP as 75.87')
         else:
             parser.add_argument('--plots', metavar='DIR', help='the plot as PNG and PDF')
 
@@ -202,7 +234,7 @@ def _paths(args: argparse.Namespace, paths: list[str], words: list[str]) -> list
         holds_names = name == 'classes' or option_type.from_words is NAMES.from_words
         if not option_type.many or (holds_names and paths):  # A class may be named as a folder is.
             continue
-        values = getattr(args, name) or []
+        values = getattr(args, name, None) or []
         is_open = args.command == 'compare' and not paths  # Then it may have taken any number.
         while (
             values[1:]

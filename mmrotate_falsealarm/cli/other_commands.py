@@ -1,26 +1,58 @@
-"""The commands ``table``, ``history`` and ``mend``. Each yields what it prints."""
+"""The other commands. Each yields what it prints, and a gate sets ``args.passes``."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from typing import Iterator
 
+from .. import pipeline
+from ..files import kinds
+from ..files.outputs import check_output
+from ..formats.loading import load_results
 from ..messages import InputError, note, printable, say
+from ..options import AGREEMENT_OPTIONS, FILE_OPTIONS, parse_agreement
 from ..reading_flags import parse_flags
 from ..report.documents import write_runs, write_tables
+from ..report.exports import to_json, write_json
+from ..results import Agreement
 from ..runs.history import read_histories
+from ..runs.paper import Paper
+from ..runs.quoted import read_quoted
 from ..runs.saved import read_runs
 from ..runs.study import Study
-from ..text.console import format_tables
+from ..text.console import format_agreement, format_tables
 from .names import default_names
+
+
+def agree(args: Namespace) -> Iterator[str]:
+    named = [args.options[name] for name in FILE_OPTIONS]
+    flags = parse_flags(args.reading, [*args.predictions, *named])
+    options, gate = parse_agreement(
+        {k: getattr(args, k) for k in AGREEMENT_OPTIONS}, flags.encoding
+    )
+    if args.json not in (None, '-'):
+        check_output(args.json, kinds.JSON)
+    a, b = load_results(args.predictions, flags, options)
+    agreed = pipeline.agree(a, b, options, gate)
+    args.passes, text = agreed.verdict.status == 'pass', format_agreement(agreed, args.verbose)
+    if args.json == '-':
+        print(to_json(Agreement(agreed)))
+    elif args.json:
+        write_json(Agreement(agreed), args.json)
+    yield text
+    if args.json not in (None, '-'):
+        yield printable(f'Wrote {args.json}')
 
 
 def table(args: Namespace) -> Iterator[str]:
     study = Study(*read_runs(args.paths))
-    marks = [note('best_marked')] if len(study.names) > 1 else []
-    yield format_tables(study.tables(args.layout), [*marks, *study.notes, *study.averaged()])
+    figures = [key for word in args.figures or () for key in word.split(',') if key]
+    quoted = read_quoted(args.quoted, args.encoding) if args.quoted else []
+    paper = Paper(study, args.layout, figures, quoted, args.percent)
+    marks = [note('best_marked')] if len(paper.names) > 1 else []
+    yield format_tables(paper.tables(), [*marks, *paper.notes, *study.averaged()])
     if args.table:
-        write_runs(study, args.table, args.layout, args.lang)
+        write_runs(paper, args.table, args.lang)
         yield printable(f'Wrote {args.table}')
 
 

@@ -59,6 +59,29 @@ def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
     return settled(data.noting(*truth.notes, *predictions.notes), options)
 
 
+def as_truth_and_predictions(a: Side, b: Side) -> tuple[Side, Side]:
+    """Of two sets of predictions. A gets every image, with ``in_a`` for those that it names itself.
+    A label outside the class list becomes a class, because it may be what has changed."""
+    strays = [row for row, number in enumerate(locate(a.images, b.images.ids)) if number < 0]
+    images = a.images.with_columns(in_a=np.ones(len(a.images), bool)).extended(
+        b.images.take(strays)
+    )
+    if not len(images):
+        images = Images.of(['']).with_columns(in_a=np.zeros(1, bool))
+    classes, sides = class_list(a.classes or ()), []
+    for side in (replace(a, images=images.with_columns(video=None, frame=None)), b):
+        boxes = side.labelled_as(classes).boxes
+        label = np.where(
+            (boxes.label >= 0) & (boxes.label < len(classes)), boxes.label, len(classes)
+        )
+        sides.append(
+            replace(
+                side, boxes=replace(boxes, label=label.astype(np.int32)), classes=(*classes, '?')
+            )
+        )
+    return sides[0], sides[1]
+
+
 def _stretched(boxes: Boxes, plane: str | None) -> Boxes:
     return boxes.with_columns(stretch=stretch_at(plane, centres(boxes.coords))) if plane else boxes
 

@@ -10,8 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from ..checks.class_names import refuse_near_misses, refuse_strangers
+from ..data.columns import Images
 from ..data.masks import with_bare_marked
+from ..data.pairing import locate
 from ..data.pixels import in_one_unit
 from ..data.sides import Doubts, are_bare
 from ..data.videos import are_videos, on_frames
@@ -32,7 +36,7 @@ from . import mask_images
 from .classes import given_classes, on_classes, refuse_mmrotates_order
 from .csv_tables import SUFFIXES
 from .endings import refuse_endings
-from .images import check_sizes, settle_images, with_files, wrong_folder
+from .images import check_sizes, settle_images, with_files, with_sizes, wrong_folder
 from .maps import on_one_map, on_scenes
 from .mask_folders import has_masks_too
 from .reader import LABELS, RESULTS, Format, ParsedInput, Reading, reading_for
@@ -135,6 +139,31 @@ def load_models(
         Inputs(truth, model, [labels, source] if labels else [source])
         for model, source in zip(models, results)
     ]
+
+
+def load_results(
+    paths: Sequence[PathLike], flags: ReadingFlags, options: Options
+) -> list[ParsedInput]:
+    """Without labels: on one list of classes, and in one unit."""
+    sources = [opened(path, flags.encoding, flags.format, RESULTS) for path in paths]
+    _give_columns(None, sources, flags.columns)
+    given, sides = given_classes(flags, None), []
+    for known, source in zip(_formats(None, sources)[1:], sources):
+        with _without_collecting():
+            side = known.read(source, _reading(flags, options, given))
+        told = note('read_predictions', format=known.title, detections=len(side.boxes))
+        is_small = side.normalised or (flags.normalised and side.boxes.are_small)
+        sides.append(_introduced(replace(side, normalised=is_small), source, told))
+    pictures = [] if flags.images is None else images_in(flags.images)
+    sides = on_one_map(sides, sources, pictures, False)
+    refuse_mmrotates_order(flags.classes or [], sides)
+    nothing = ParsedInput(Images.of([]), replace(sides[0].boxes.take(np.empty(0, int)), score=None))
+    nothing, *sides = on_classes([nothing, *sides], given, flags.category_ids)
+    sides = [replace(s, images=with_files(s.images, pictures, strict=s.normalised)) for s in sides]
+    for k, other in enumerate(sides[::-1]):
+        rows = np.array(locate(sides[k].images, other.images.ids), int)
+        sides[k] = with_sizes(sides[k], other.images, rows)
+    return sides
 
 
 def _check_names(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from ..messages import InputError, Note, note, some, suggestion, warning
 from ..option_types import FLAG, IOU_THRS, WHOLE_NUMBER, one_of
@@ -165,3 +165,20 @@ def _checked_metrics(metric: Any) -> tuple[list[str], list[Note]]:
 def ancestry(instance: Any) -> set[str]:
     """The names of an object's class and its bases. Forks keep the names and change the modules."""
     return {kind.__name__ for kind in type(instance).__mro__}
+
+
+CLASS_THRESHOLDS_IN_MODEL = (
+    "the model's test_cfg takes one score_thr for all classes. Set it to the lowest, and put the "
+    'dict into the evaluator. To deploy the dict, use mmrotate_falsealarm.passes_threshold.'
+)
+
+
+def values_named(key: str, settings: Any) -> Iterator[Any]:
+    """At any depth of a config."""
+    if isinstance(settings, Mapping):
+        if key in settings:
+            yield settings[key]
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for part in settings:
+            yield from values_named(key, part)

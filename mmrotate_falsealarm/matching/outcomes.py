@@ -82,11 +82,9 @@ class Outcomes:
             for group, part in enumerate(parts)
         ]
 
-    def at(self, thresholds: np.ndarray) -> Outcomes:
-        """With the detections kept that reach the score threshold: one, or one for each class."""
-        needed = thresholds.take(self.label) if thresholds.ndim else thresholds
-        kept = self.score >= needed
-        if thresholds.ndim and self.events and self.events.are_mixed:
+    def at(self, kept: np.ndarray, is_by_class: bool) -> Outcomes:
+        """With these detections kept, which reach one score threshold, or that of their class."""
+        if is_by_class and self.events and self.events.are_mixed:
             return replace(self, kept=kept, **self.events.steps_at(kept))  # type: ignore[arg-type]
         return replace(self, kept=kept)
 

@@ -14,8 +14,9 @@ from tabulate import tabulate
 
 from ..files import kinds
 from ..files.outputs import MARK, PathLike, write_text
-from ..messages import Note, printable
+from ..messages import Note, printable, say
 from ..results import AnyResult, Comparison, Result, evaluation_of, models_of, pairs_of
+from ..runs.paper import DAGGER, Paper
 from ..runs.study import Run, Study
 from ..text import tables, wording
 from ..text.tables import Shown, Table
@@ -31,8 +32,15 @@ _LATEX = {
     '[': '{[}',
     '*': '{*}',
     '±': r'$\pm$',
+    DAGGER: r'$^\dagger$',
     '²': r'\textsuperscript{2}',
 }
+_WIDE = 10  # Columns.
+# A table that is still too wide is shrunk, where the document has graphicx.
+_FITTED = r"""{%s\sbox0{%%
+%s}%%
+\noindent\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+\usebox0}"""
 
 
 def write_table(result: AnyResult | Mapping[str, Result], path: PathLike) -> None:
@@ -43,7 +51,7 @@ def write_table(result: AnyResult | Mapping[str, Result], path: PathLike) -> Non
     if not isinstance(result, (Result, Comparison)):
         lang = next(iter(models_of(result).values())).options.lang
         runs = [Run.of(document(one), str(name), str(name)) for name, one in result.items()]
-        return write_runs(Study(runs), path, lang=lang)
+        return write_runs(Paper(Study(runs)), path, lang)
     evaluation = evaluation_of(result)
     if pairs := pairs_of(result):
         listed = [t for pair in pairs for t in (tables.side_by_side(pair), *tables.changes(pair))]
@@ -57,10 +65,9 @@ def write_table(result: AnyResult | Mapping[str, Result], path: PathLike) -> Non
     write_tables(listed, wording.joined(settings, 'semicolon'), path, evaluation.options.lang)
 
 
-def write_runs(study: Study, path: PathLike, layout: str = 'datasets', lang: str = 'en') -> None:
-    is_csv = Path(path).suffix.lower() == '.csv'
-    listed = [study.flat(layout)] if is_csv else study.tables(layout)
-    write_tables(listed, wording.joined(study.notes, 'sentences'), path, lang)
+def write_runs(paper: Paper, path: PathLike, lang: str) -> None:
+    listed = [paper.flat()] if Path(path).suffix.lower() == '.csv' else paper.tables()
+    write_tables(listed, wording.joined(paper.notes, 'sentences'), path, lang)
 
 
 def write_tables(listed: Sequence[Table], remark: Note | str, path: PathLike, lang: str) -> None:
@@ -69,7 +76,9 @@ def write_tables(listed: Sequence[Table], remark: Note | str, path: PathLike, la
     if suffix == '.csv':  # The byte-order mark tells Excel that it is UTF-8.
         text = '\ufeff' + '\r\n'.join(_csv(table, lang) for table in listed)
     elif suffix == '.tex':
-        head = f'% {MARK}. It needs \\usepackage{{booktabs}}.\n% {about}'
+        head = (
+            f'% {MARK}. It needs \\usepackage{{booktabs}}, and graphicx to fit the page.\n% {about}'
+        )
         text = '\n\n'.join([head, *(_latex(table, lang) for table in listed)]) + '\n'
     else:
         grids = (_markdown(table, lang) for table in listed)
@@ -115,7 +124,11 @@ def _latex(table: Table, lang: str) -> str:
             rf'\cmidrule(lr){{{end - count + 1}-{end}}}' for (name, count), end in ends if name
         )
         lines[2:2] = ' & '.join(names) + r' \\', ' '.join(rules)
-    return '\n'.join(lines)
+    if any(DAGGER in str(row[0]) for row in table.rows):
+        mark = _for_latex(say('quoted_mark', lang))
+        lines.insert(-1, rf'\multicolumn{{{len(table.columns)}}}{{l}}{{\scriptsize {mark}}}')
+    size = r'\scriptsize\setlength{\tabcolsep}{2pt}' if len(table.columns) > _WIDE else ''
+    return _FITTED % (size, '\n'.join(lines))
 
 
 def _csv(table: Table, lang: str) -> str:

@@ -19,6 +19,7 @@ from ..files.outputs import FileKind, PathLike, output, write_text
 from ..matching.listing import COLUMNS, ERROR_COLUMNS, Block
 from ..provenance import FORMAT_VERSION, command_line, digests, stated
 from ..results import (
+    Agreement,
     AnyResult,
     Comparison,
     Result,
@@ -34,12 +35,25 @@ from ..stats.paired import RESAMPLES
 from ..stats.slices import Breakdown
 from ..stats.subsets import INTERVAL_LEVEL
 from ..stats.thresholds import Target
+from ..stats.verdicts import Verdict
 from .geojson import write_geojson
 
+_HEAD = {'format_version': FORMAT_VERSION, 'version': __version__}
 
-def to_json(result: AnyResult) -> str:
+
+def to_json(result: AnyResult | Agreement) -> str:
     """The figures, with the options and the counts of input. NaN and infinity become null."""
-    return json.dumps(document(result), indent=2, allow_nan=False)
+    fields = _of_agreement(result) if isinstance(result, Agreement) else document(result)
+    return json.dumps(fields, indent=2, allow_nan=False)
+
+
+def _of_agreement(result: Agreement) -> dict[str, Any]:
+    about = {'cause': result.cause, 'verdict': _verdict(result.verdict), 'notes': result.notes}
+    return _plain({**_HEAD, 'kind': 'agreement', 'metrics': result.metrics, **about})
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    return {'status': verdict.status, 'requirements': [f._asdict() for f in verdict.findings]}
 
 
 def document(result: AnyResult) -> dict[str, Any]:
@@ -51,14 +65,13 @@ def document(result: AnyResult) -> dict[str, Any]:
     return _plain(fields)
 
 
-def write_json(result: AnyResult, path: PathLike) -> None:
+def write_json(result: AnyResult | Agreement, path: PathLike) -> None:
     write_text(path, kinds.JSON, to_json(result) + '\n')
 
 
 def _document(result: AnyResult) -> dict[str, Any]:
     fields = _of_comparison(result) if isinstance(result, Comparison) else _of_result(result)
-    head = {'format_version': FORMAT_VERSION, 'version': __version__}
-    return {**head, **fields, 'notes': result.notes}
+    return {**_HEAD, **fields, 'notes': result.notes}
 
 
 def _of_result(result: Result) -> dict[str, Any]:
@@ -74,8 +87,7 @@ def _of_result(result: Result) -> dict[str, Any]:
         'causes': result.causes,
         'breakdowns': {breakdown.name: _slices(breakdown) for breakdown in evaluation.breakdowns},
         'counts': {k: {'errors': counts.errors(k), 'trials': counts.trials(k)} for k in rates},
-        'verdict': verdict
-        and {'status': verdict.status, 'requirements': [f._asdict() for f in verdict.findings]},
+        'verdict': verdict and _verdict(verdict),
         'target': result.target and _target(result.target, rates),
         'class_targets': {k: _target(target, rates) for k, target in result.class_targets.items()},
         'class_thresholds': result.class_thresholds,

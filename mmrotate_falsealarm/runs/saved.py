@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -62,7 +63,8 @@ def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open('rb') as stream:
-        return bool(re.search(kinds.JSON.signature, stream.read(200)))
+        start = stream.read(200)
+    return bool(re.search(kinds.JSON.signature, start)) and b'"kind": "agreement"' not in start
 
 
 def _read(path: Path, name: str | None) -> list[Run]:
@@ -72,15 +74,33 @@ def _read(path: Path, name: str | None) -> list[Run]:
         if document['format_version'] > FORMAT_VERSION:
             raise InputError(f'{path}: was saved by a later version; upgrade to read it')
         if 'metrics' in document:
-            return [Run.of(document, name or _name_in(document, path), str(path))]
+            return [
+                Run.of(
+                    document,
+                    name or _name_in(document, path),
+                    str(path),
+                    bool(name) or _is_named(document),
+                )
+            ]
         models = document.get('models') or [
             {'name': f'{path.stem} {k.upper()}', **document[k]} for k in 'ab'
         ]
-        return [Run.of(model, model['name'], f'{path} ({model["name"]})') for model in models]
+        return [
+            Run.of(m, m['name'], f'{path} ({m["name"]})', _is_named({**document, **m}))
+            for m in models
+        ]
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f'{path}: is not what falsealarm eval --json saves ({error!r})') from None
+
+
+def _is_named(document: dict[str, Any]) -> bool:
+    """By the option, or as NAME=PATH."""
+    words = shlex.split(document.get('command', ''))
+    return bool(document['options'].get('name')) or any(
+        w.startswith(f'{document.get("name")}=') for w in words
+    )
 
 
 def _name_in(document: dict[str, Any], path: Path) -> str:

@@ -22,6 +22,12 @@ def in_precision(thresholds: Any, scores: np.ndarray) -> np.ndarray:
         return np.asarray(thresholds, np.float64).astype(scores.dtype)
 
 
+def are_kept(scores: np.ndarray, labels: np.ndarray, thresholds: Any) -> np.ndarray:
+    """At one threshold, or at one for each class."""
+    needed = in_precision(thresholds, scores)
+    return scores >= (needed.take(labels) if needed.ndim else needed)
+
+
 def last_of_each_score(scores: np.ndarray) -> np.ndarray:
     """The ranks after which a threshold can cut: none can split a tie."""
     last = np.ones(len(scores), bool)

@@ -57,6 +57,8 @@ FIGURES = {
         lambda c: c.bad - c.bad_flagged, lambda c: c.bad, TOTAL, falls=True, needs='unit'
     ),
     'overkill_rate': Figure(lambda c: c.good_flagged, lambda c: c.good, TOTAL, needs='unit'),
+    # Of two sets of detections. No option brings it.
+    'changed_rate': Figure(lambda c: c.fp + c.fn, lambda c: c.fp + c.objects, TOTAL, needs='-'),
     'events': _of_events(lambda c: c.all_events, is_rate=False, style='plain'),
     'missed_events': _of_events(_missed, is_rate=False, style='plain'),
     'event_miss_rate': _of_events(_missed, lambda c: c.all_events, falls=True),

@@ -13,7 +13,7 @@ from ..matching.outcomes import Outcomes
 from ..tpfp import FP, TP
 from . import bounds
 from .counts import Counts
-from .curves import Curve, in_precision, last_of_each_score
+from .curves import Curve, are_kept, last_of_each_score
 from .figures import FIGURES, rate_names
 from .tally import Tally, tally
 
@@ -44,7 +44,12 @@ class Subset:
 
     def at(self, score_thr: Any) -> Subset:
         """The same rows at a score threshold, or at one for each class."""
-        return Subset(self.rows.at(in_precision(score_thr, self.rows.score)), self.eval_mode)
+        return Subset(
+            self.rows.at(
+                are_kept(self.rows.score, self.rows.label, score_thr), np.ndim(score_thr) > 0
+            ),
+            self.eval_mode,
+        )
 
     def on_images(self, images: np.ndarray) -> Subset:
         """The rows of the images of a mask."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..matching.outcomes import Matched, Outcomes
 from ..options import Options
-from .bounds import scenes_needed, upper_bound
+from .bounds import Evidence, scenes_needed, upper_bound
+from .counts import Counts
 from .slices import slice_of_limit
 from .subsets import Subset
 
@@ -105,17 +106,28 @@ def _why_not(measured: float) -> str:
 def _finding(
     kept: Subset, requirement: Requirement, confidence: float | None, is_silent: bool
 ) -> Finding:
-    rate, limit, rows = requirement.rate, requirement.limit, requirement.rows_in(kept)
-    measured, evidence = float(rows.counts.figure(rate)), rows.evidence(rate)
+    rows, scenes = requirement.rows_in(kept), kept.rows.facts.scenes
+    evidence = rows.evidence(requirement.rate)
+    return finding_of(requirement, rows.counts, evidence, scenes, confidence, is_silent)
+
+
+def finding_of(
+    requirement: Requirement,
+    counts: Counts,
+    evidence: Evidence,
+    scenes: int,
+    confidence: float | None,
+    is_silent: bool = False,
+) -> Finding:
+    rate, limit = requirement.rate, requirement.limit
+    measured = float(counts.figure(rate))
     bound = upper_bound(rate, evidence, confidence).item() if confidence else math.nan
     status, reason, needed = 'pass', None, None
     if is_silent or not requirement.is_met_by(measured):
         status, reason = 'fail', 'nothing_kept' if is_silent else _why_not(measured)
     elif confidence and not requirement.is_met_by(bound):
         status, reason = 'unproven', 'no_bound' if math.isnan(bound) else 'bound_beyond_limit'
-        needed = scenes_needed(rate, evidence, kept.rows.facts.scenes, confidence, limit)
-    counts = float(rows.counts.errors(rate)), float(rows.counts.trials(rate))
+        needed = scenes_needed(rate, evidence, scenes, confidence, limit)
+    tried = float(counts.errors(rate)), float(counts.trials(rate))
     judged = limit, measured, bound, int(evidence.scenes[0]), status
-    return Finding(
-        rate, requirement.class_name, *judged, requirement.slice, *counts, reason, needed
-    )
+    return Finding(rate, requirement.class_name, *judged, requirement.slice, *tried, reason, needed)

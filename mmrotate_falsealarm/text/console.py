@@ -6,10 +6,12 @@ import math
 from collections import Counter
 from typing import Any, Iterable, Sequence
 
+import numpy as np
 from tabulate import tabulate
 from wcwidth import wcswidth
 
-from ..messages import Note, decimal, printable, say, some
+from ..messages import Note, decimal, note, printable, say, some
+from ..stats.agreement import Agreed
 from ..stats.evaluation import Evaluation
 from ..stats.paired import PairedEvaluation
 from ..stats.thresholds import FEWEST_OBJECTS, Target
@@ -87,6 +89,38 @@ def format_comparison(
     return _joined([*sections, _wrap(*gates)])
 
 
+def format_agreement(agreed: Agreed, verbose: bool = False) -> str:
+    metrics, finding = agreed.metrics, agreed.verdict.findings[0]
+    counts = {
+        key: int(metrics[key]) for key in ('same', 'lost', 'new', 'lost_by_score', 'new_by_score')
+    }
+    gone = dict(
+        gone=counts['lost'] - counts['lost_by_score'], fresh=counts['new'] - counts['new_by_score']
+    )
+    lines: list[Any] = [say('agreed_counts', **counts)]
+    if counts['lost'] or counts['new']:
+        images = Counter(np.append(agreed.lost.image, agreed.new.image).tolist()).most_common()
+        names = [agreed.data.images.name(image) for image, _ in images]
+        lines += [
+            say('agreed_changes', **counts, **gone),
+            say('agreed_images', names=some(names, 3)),
+        ]
+    if counts['same']:
+        lines.append(
+            say('agreed_alike', iou=metrics['median_iou'], shift=metrics['median_score_shift'])
+        )
+    if counts['lost'] != counts['new'] and not math.isnan(thr := metrics['equal_count_score_thr']):
+        lines.append(say('agreed_threshold', value=decimal(thr)))
+    reasons = wording.why_not(finding, agreed.facts.scenes)
+    if finding.reason == 'undefined':
+        reasons = [note('agreed_nothing')]
+    if agreed.cause:
+        reasons = [note('likely_cause', cause=agreed.cause)]
+    notes = _wrap(*main_notes(wording.notes_of_agreement(agreed), verbose))
+    verdict = _grid(tables.requirements(agreed.verdict)) + _wrap(*reasons)
+    return _joined([notes, _wrap(*lines), verdict])
+
+
 def _moved(paired: PairedEvaluation) -> list[str]:
     moved = []
     for how in ('lost', 'gained'):
@@ -145,7 +179,11 @@ def _targets(evaluation: Evaluation, target: Target, brief: bool) -> list[str]:
         if not evaluation.verdict:
             lines += _reasons(target.verdict, evaluation)
     if thresholds := evaluation.class_thresholds:
-        lines += [say('class_thresholds'), *_as_option(thresholds)]
+        lines += [
+            say('class_thresholds'),
+            *_as_option(thresholds),
+            *_wrap(say('class_thresholds_go')),
+        ]
     return lines
 
 
@@ -175,7 +213,7 @@ def _verdict(evaluation: Evaluation, prefix: str = '') -> list[str]:
     if target and verdict.status != 'pass' and options.score_thr != 'target':
         lines += _wrap(wording.other_threshold(evaluation))
         if not target.met and evaluation.class_thresholds:
-            lines += _as_option(evaluation.class_thresholds)
+            lines += _as_option(evaluation.class_thresholds) + _wrap(say('class_thresholds_go'))
     threshold = wording.threshold(evaluation)
     return lines + _wrap(prefix + say('verdict_line', threshold=threshold, status=verdict.status))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..messages import Note, decimal, note, some, warning
 from ..option_types import split_confirm, split_criterion
+from ..stats.agreement import Agreed
 from ..stats.evaluation import Evaluation
 from ..stats.figures import FIGURES
 from ..stats.paired import FEWEST_SCENES, PairedEvaluation, models_in
@@ -217,10 +218,13 @@ def explanation(finding: Finding, evaluation: Evaluation) -> list[Note]:
         trials = f'{finding.trials:,.0f}' if is_whole else decimal(float(f'{finding.trials:.3g}'))
         counts = dict(errors=f'{finding.errors:,.0f}', alarms=int(finding.errors), trials=trials)
         sentences.append(note('counted', of=finding.rate, gsd=gsd, **counts))
-    if finding.reason:
-        sentences.append(note('reason', of=finding.reason))
+    return [*sentences, *why_not(finding, evaluation.facts.scenes)]
+
+
+def why_not(finding: Finding, scenes: int) -> list[Note]:
+    sentences = [note('reason', of=finding.reason)] if finding.reason else []
     if needed := finding.scenes_needed:
-        sentences.append(note('scenes_needed', needed=needed, scenes=evaluation.facts.scenes))
+        sentences.append(note('scenes_needed', needed=needed, scenes=scenes))
     elif finding.status == 'unproven':
         is_zero = finding.limit == 0
         sentences.append(
@@ -310,3 +314,7 @@ def notes_of(scored: Evaluation | Sequence[PairedEvaluation]) -> list[Note]:
         for name, model in models.items():
             notes += [warning('of_class', name=name, text=text) for text in model.caveats]
     return list({str(sentence): sentence for sentence in notes}.values())
+
+
+def notes_of_agreement(agreed: Agreed) -> list[Note]:
+    return list({str(told): told for told in (*agreed.data.notes, *agreed.facts.notes)}.values())

@@ -6,13 +6,16 @@ import re
 import shlex
 import shutil
 import statistics
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from support import CLASSES, ROOT, found, ship, spread_set, truth, write, write_dota
 
 from mmrotate_falsealarm import compare, evaluate, report
+from mmrotate_falsealarm.formats.classes import CLASS_LISTS
 
 pytestmark = pytest.mark.usefixtures('here')
 ODD = '=R_1 & <b>|$x$*'
@@ -185,3 +188,125 @@ def test_a_log_without_the_rates_says_what_to_add(command):
     write('run/a.log.json', '{"mode": "val", "epoch": 1, "mAP": 0.5}\n')
     done = command('run', verb='history')
     assert done.status == 2 and 'FalseAlarmMetric' in done.err
+
+
+def test_runs_that_share_a_default_name_are_never_averaged(command):
+    for folder, recall in (('x', 0.6), ('y', 0.9)):
+        Path(model(folder, recall)).rename(f'{folder}/retinanet')
+        command('labels', f'{folder}/retinanet', '--json', f'{folder}.json')
+    assert 'not averaged' in ' '.join(
+        command('x.json', 'y.json', '--table', 't.csv', verb='table').out.split()
+    )
+    assert [row['name'] for row in rows_of('t.csv')] == ['retinanet (x)', 'retinanet (y)']
+    command('r=x.json', 'r=y.json', '--table', 't.csv', verb='table')
+    assert [row['runs'] for row in rows_of('t.csv')] == ['2']
+
+
+def test_other_areas_are_refused_and_other_scenes_are_named(command):
+    for name, gsd, pattern in (('a', 1, None), ('b', 2, None), ('c', 1, '(P0.)')):
+        attributes = {f'P{k:03}': dict(gsd=gsd, width=9, height=9) for k in range(40)}
+        result = evaluate(
+            *spread_set(0), CLASSES, name=name, attributes=attributes, scene_pattern=pattern
+        )
+        report.write_json(result, f'{name}.json')
+    assert 'FP per km² is out of other amounts' in command('a.json', 'b.json', verb='table').err
+    assert 'different scenes: a (40), c (4)' in command('a.json', 'c.json', verb='table').out
+
+
+@pytest.fixture
+def dota_runs(command):
+    names, rng = CLASS_LISTS['dota-v1.0'], np.random.default_rng(0)
+    for name, recall in (('Base', 0.6), ('Base + FPN', 0.7), ('Ours', 0.8)):
+        sides = [
+            [dict(own, labels=own['labels'] + 3 * (k % 5)) for k, own in enumerate(side)]
+            for side in spread_set(0, 99, recall)
+        ]
+        report.write_json(
+            evaluate(*sides, names[::-1], name=name, dataset='DOTA'), f'runs/{name}.json'
+        )
+    short = [
+        'PL',
+        'BD',
+        'BR',
+        'GTF',
+        'SV',
+        'LV',
+        'SH',
+        'TC',
+        'BC',
+        'ST',
+        'SBF',
+        'RA',
+        'HA',
+        'SP',
+        'HC',
+    ]
+    rows = [
+        f'R$^3$Det & {k};dota;R-101;'
+        + ';'.join(f'{v:.2f}' for v in rng.uniform(40, 70, 15))
+        + f';9{k},5'
+        for k in range(5)
+    ]
+    rows = [row.replace('.', ',') for row in rows]
+    return write(
+        'q.csv', '\n'.join([f'Name;Dataset;Backbone;{";".join(short)};mAP', *rows, 'ours;;R-50'])
+    )
+
+
+def test_figures_quoted_rows_and_percent(command, dota_runs):
+    words = '--quoted', dota_runs, '--percent', '--figures', 'f1', 'map', 'runs'
+    lines = [line.split() for line in command(*words, verb='table').out.splitlines()]
+    saved = json.loads(Path('runs/Ours.json').read_text())
+    assert lines[1] == ['model', 'Backbone', 'F1', 'mAP']
+    assert lines[7] == ['R$^3$Det', '&', '4†', 'R-101', '-', '*94.5']
+    f1, mean_ap = (f'{saved["metrics"][key] * 100:.2f}' for key in ('f1', 'mAP'))
+    assert lines[10] == ['Ours', 'R-50', f'*{f1}', mean_ap]
+    shown = command(
+        'runs', '--layout', 'classes', '--figures', 'precision', 'recall', verb='table'
+    ).out
+    row = (
+        next(line for line in shown.splitlines() if line.startswith('Ours'))
+        .replace('*', '')
+        .split()
+    )
+    assert row[1:3] == [
+        f'{saved["per_class"][k]["precision"]:.2%}' for k in ('plane', 'baseball-diamond')
+    ]
+    assert shown.count(' PL ') == 2
+
+
+@pytest.mark.parametrize(
+    ('rows', 'cause'),
+    [
+        ('name,mAP\nx,75.8\ny,0.76', 'line 3: 0.76 could be a share'),
+        ('name,mAP,miss_rate\nx,75.8,0.8', 'column miss_rate: 0.8 could be'),
+        ('name,mAP\nours,75.8', "line 2: 'ours' is a run"),
+        ('name,dataset,mAP\nx,HRSC,75.8', 'line 2: expected one of the data sets DOTA'),
+        ('name,mAP\nx,75.8*', 'line 2, mAP: expected a number'),
+    ],
+)
+def test_a_doubtful_quote_is_refused(command, dota_runs, rows, cause):
+    assert cause in command('runs', '--quoted', write(dota_runs, rows), verb='table').err
+
+
+@pytest.mark.skipif(not shutil.which('pdflatex'), reason='pdflatex is absent')
+@pytest.mark.parametrize(('layout', 'place'), [('classes', 'table*'), ('datasets', 'table')])
+def test_the_latex_fits_a_page_of_two_columns(command, dota_runs, layout, place):
+    figures = ['--figures', 'AP'] if layout == 'classes' else []
+    command(
+        'runs',
+        '--quoted',
+        dota_runs,
+        '--percent',
+        '--layout',
+        layout,
+        '--table',
+        't.tex',
+        *figures,
+        verb='table',
+    )
+    body = rf'\begin{{{place}}}\centering\input{{t}}\end{{{place}}} \input{{t}}'
+    head = r'\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}'
+    write('paper.tex', rf'{head}\begin{{document}}{body}\end{{document}}')
+    log = subprocess.check_output(['pdflatex', '-halt-on-error', 'paper.tex'], text=True)
+    assert ('Output written' in log, 'Overfull' in log) == (True, False)

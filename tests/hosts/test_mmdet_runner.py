@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 from support import ROOT, assert_figures, needs, write
 
+from mmrotate_falsealarm import InputError, passes_threshold
+
 needs('mmdet.evaluation')
 BOXES = [[8, 8, 40, 40], [24, 40, 56, 72], [50, 10, 90, 50]]  # The last is ignored.
 IDS = ['000001', '000002', '000003']
@@ -74,6 +76,19 @@ def test_a_horizontal_detector(here, command, kind):
     with torch.no_grad():
         head.retina_cls.bias.view(-1, head.num_classes)[:, label] += 4
     metrics = runner.test()
+
+    found = runner.model.test_step(next(iter(runner.test_dataloader)))[0].pred_instances
+    classes, middle = (
+        runner.test_dataloader.dataset.metainfo['classes'],
+        found.scores.median().item(),
+    )
+    kept = found[
+        passes_threshold(found.scores, found.labels, {classes[label]: middle, '*': 2}, classes)
+    ]
+    assert len(found) > len(kept) == ((found.scores >= middle) & (found.labels == label)).sum() > 0
+    config.model.test_cfg.score_thr = {classes[label]: middle}
+    with pytest.raises(InputError, match='put the dict into the evaluator'):
+        Runner.from_cfg(config).test()
 
     assert metrics['falsealarm/tp'] > 0
     assert metrics['falsealarm/tp'] + metrics['falsealarm/fn'] == 6

@@ -172,3 +172,43 @@ def test_the_history_of_a_resumed_training_that_counts_iterations(folder, comman
         assert re.findall(r'^(iter\w*|\d+) ', shown, re.M)[1:] == ['7', '14', '21', '25']
     reports = {path.stem for path in folder.glob('iters/*/*.html')}
     assert reports == {f'falsealarm_iter_{step}' for step in (7, 14, 21, 25)}
+
+
+DEPLOYED = """
+import collections, collections.abc, json, pickle, sys
+collections.Sequence = collections.abc.Sequence
+import torch
+from mmengine import Config
+from mmengine.runner import Runner
+from mmrotate_falsealarm import passes_threshold
+
+config = Config.fromfile('beside.py')
+config.merge_from_dict(dict(work_dir='deployed', load_from='train/epoch_4.pth'))
+thresholds = config.test_evaluator.metrics[1].score_thr = dict(plane=0.3, vehicle=0.1)
+runner = Runner.from_cfg(config)
+metrics = runner.test()
+expected = metrics['falsealarm/tp'] + metrics['falsealarm/fp']
+classes, kept, sides = runner.test_dataloader.dataset.metainfo['classes'], 0, {}
+for precision in ('full', 'half'):
+    with torch.no_grad():
+        samples = [s for batch in runner.test_dataloader for s in runner.model.test_step(batch)]
+    pickle.dump([sample.to_dict() for sample in samples], open(f'{precision}.pkl', 'wb'))
+    for sample in samples * (precision == 'full'):
+        found = sample.pred_instances
+        kept += len(found[passes_threshold(found.scores, found.labels, thresholds, classes)])
+    # This torch has no convolution in float16 on the CPU, so each weight and result is rounded.
+    runner.model.half().float()
+    for layer in runner.model.modules():
+        if hasattr(layer, 'weight'):
+            layer.register_forward_hook(lambda _, __, out: out.half().float())
+print('kept', kept, int(expected))
+"""
+
+
+def test_class_thresholds_are_deployed_and_half_precision_agrees(folder, training_log, command):
+    kept, expected = run_script(folder, '-c', DEPLOYED).split()[-2:]
+    assert int(kept) == int(expected) > 20
+    done = command(
+        folder / 'full.pkl', folder / 'half.pkl', '--score-thr', 0.2, '--json', '-', verb='agree'
+    )
+    assert (done.status, 0.99 < json.loads(done.out)['metrics']['median_iou'] < 1) == (0, True)
