@@ -17,7 +17,7 @@ from .data.sides import Records, Side
 from .formats.dataframes import frame_records, is_frame
 from .formats.reader import reading_for
 from .geometry.pairs import pairs_in_one_image
-from .messages import InputError
+from .messages import InputError, at
 from .options import model_names, parse_agreement, parse_options
 from .results import Agreement, Comparison, Result
 from .stats.curves import are_kept
@@ -96,7 +96,8 @@ def passes_threshold(scores: Any, labels: Any, score_thr: Any, classes: Any) -> 
     given, names = parse_options({'score_thr': score_thr}).score_thr, names_by_label(classes)
     if isinstance(given, str):
         raise InputError(f'score_thr must be a number or {{class: number}}, found {given!r}')
-    values, numbers = pack_scores([as_array(scores)]), as_array(labels).astype(int)
+    with at('scores and labels'):
+        values, numbers = pack_scores([as_array(scores)]), as_array(labels).astype(int)
     if numbers.shape != values.shape or not np.isin(numbers, np.arange(len(names))).all():
         raise InputError(f'labels must have one for each score, from 0 to {len(names) - 1}')
     listed = class_list(names)

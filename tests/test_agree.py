@@ -8,6 +8,7 @@ from hypothesis import given
 from support import CLASSES, found, quad, random_set, seeds, ship, spread_set, write, write_dota
 
 from mmrotate_falsealarm import InputError, agree, evaluate, passes_threshold
+from mmrotate_falsealarm.geometry.shapes import enclosing
 
 
 def changed(records, **changes):
@@ -154,3 +155,20 @@ def test_thresholds_keep_what_an_evaluation_keeps():
     assert passes_threshold([], [], thr, CLASSES).shape == (0,)
     with pytest.raises(InputError, match='from 0 to 2'):
         passes_threshold([0.5], [3], thr, CLASSES)
+
+
+def test_an_export_that_has_lost_its_angles_does_not_pass():
+    a = spread_set(0)[0]
+    b = changed(a, bboxes=lambda x: enclosing(np.array(x).reshape(-1, 5)))
+    for sides in ((a, b), (b, a)):
+        assert 'only the horizontal boxes' in agree(*sides, CLASSES).cause['text']
+    fewer = cut(a, lambda own: own['labels'] != 1)
+    assert agree(a, fewer, CLASSES).cause['name'] == agree(a, [], CLASSES).cause['name'] == 'fewer'
+
+
+def test_classes_that_count_from_1(here, command):
+    write('a.json', [dict(image_id='x', category_id=3, score=1, bbox=[0, 0, 9, 9])])
+    write('b/x.json', dict(labels=[2], scores=[1], bboxes=[[0, 0, 9, 9]]))
+    words = 'a.json', 'b', '--classes', *CLASSES
+    assert '--category-ids from-1' in command(*words, verb='agree').err
+    assert command(*words, '--category-ids', 'from-1', verb='agree').status == 0

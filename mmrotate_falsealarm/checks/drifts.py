@@ -46,6 +46,11 @@ def likely_cause(whole: Pairing, options: Options, crossed: int, one_sided: int)
         (one_sided / whole.changed, note('drift', of='images')),
     ]
     explained += _of_duplicates(now)
+    explained.append(
+        ((len(whole.lost) - len(whole.new) - crossed) / whole.changed, note('drift', of='fewer'))
+    )
+    if not len(whole.data.detections) and not crossed:
+        return explained[-1][1]
     for undone, cause in _undone(sample, options) if now.changed else ():
         explained.append((1 - Pairing(undone, options).changed / now.changed, cause))
         if explained[-1][0] > 1 - _BETTER:  # No later one could be named.
@@ -130,6 +135,11 @@ def _undone(sample: Dataset, options: Options) -> Iterator[tuple[Dataset, Note]]
             coords = np.column_stack([b.coords[:, :4], turn(b.coords[:, 4])])
             cause = note('drift', of='angle', how=note('angle_is', of=name))
             yield replace(sample, detections=replace(b, coords=coords)), cause
+    if max(a.coords.shape[1], b.coords.shape[1]) > 4:
+        upright = [replace(side, coords=enclosing(side.coords)) for side in (a, b)]
+        if any(np.allclose(areas(s.coords), areas(own.coords)) for s, own in zip((a, b), upright)):
+            cause = note('drift', of='angle', how=note('angle_is', of='lost'))
+            yield replace(sample, objects=upright[0], detections=upright[1]), cause
     if min(a.coords.shape[1], b.coords.shape[1]) > 4:
         level = replace(sample, objects=_levelled(a), detections=_levelled(b))
         yield level, note('drift', of='angle', how=note('angle_is', of='other'))
@@ -157,12 +167,12 @@ def _moved(a: Boxes, b: Boxes) -> Iterator[tuple[np.ndarray, Note]]:
     def undone(factor: Any, shift: Any) -> np.ndarray:
         return scaled(corners(b.coords) - np.tile(shift, 4), 1 / factor)
 
-    shift = np.median(there - here, axis=0)
+    shift = np.median(there - here, axis=0).round(3) + 0.0
     yield undone(np.ones(2), shift), note('drift', of='shift', x=shift[0], y=shift[1])
     factor = np.median(by_place, axis=0)
     yield undone(factor, [0, 0]), note('drift', of='scale', factor=_factor(factor))
     factor = np.median(by_size, axis=0)
-    shift = np.median(there - factor * here, axis=0)
+    shift = np.median(there - factor * here, axis=0).round(3) + 0.0
     yield (
         undone(factor, shift),
         note('drift', of='padding', factor=_factor(factor), x=shift[0], y=shift[1]),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..files.earth import stretch_at
 from ..geometry.pairs import places_in_group
-from ..geometry.shapes import centres
+from ..geometry.shapes import centres, corners
 from ..messages import InputError, some
 from ..option_types import split_criterion
 from ..options import Options
@@ -61,25 +61,30 @@ def pair(truth: Side, predictions: Side, options: Options) -> Dataset:
 
 def as_truth_and_predictions(a: Side, b: Side) -> tuple[Side, Side]:
     """Of two sets of predictions. A gets every image, with ``in_a`` for those that it names itself.
-    A label outside the class list becomes a class, because it may be what has changed."""
+    A label of B outside the class list becomes a class, because it may be what has changed."""
     strays = [row for row, number in enumerate(locate(a.images, b.images.ids)) if number < 0]
     images = a.images.with_columns(in_a=np.ones(len(a.images), bool)).extended(
         b.images.take(strays)
     )
     if not len(images):
         images = Images.of(['']).with_columns(in_a=np.zeros(1, bool))
-    classes, sides = class_list(a.classes or ()), []
-    for side in (replace(a, images=images.with_columns(video=None, frame=None)), b):
-        boxes = side.labelled_as(classes).boxes
-        label = np.where(
-            (boxes.label >= 0) & (boxes.label < len(classes)), boxes.label, len(classes)
+    classes = class_list(a.classes or ())
+    one, other = (side.labelled_as(classes).boxes for side in (a, b))
+    is_known = [(boxes.label >= 0) & (boxes.label < len(classes)) for boxes in (one, other)]
+    if not is_known[0].all():
+        raise InputError(
+            f'A has labels outside the class list ({some(classes)}). List all classes. If the '
+            'numbers in the files start at 1, add --category-ids from-1.'
         )
-        sides.append(
-            replace(
-                side, boxes=replace(boxes, label=label.astype(np.int32)), classes=(*classes, '?')
-            )
-        )
-    return sides[0], sides[1]
+    if not is_known[1].all():
+        other = replace(other, label=np.where(is_known[1], other.label, np.int32(len(classes))))
+        classes = (*classes, '?')
+    if other.is_horizontal and one.coords.shape[1] > 4:  # Or A would be levelled to suit B.
+        other = replace(other, coords=corners(other.coords))
+    images = images.with_columns(video=None, frame=None)
+    return replace(a, images=images, boxes=one, classes=classes), replace(
+        b, boxes=other, classes=classes
+    )
 
 
 def _stretched(boxes: Boxes, plane: str | None) -> Boxes:

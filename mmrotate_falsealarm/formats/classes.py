@@ -83,16 +83,21 @@ def _class_list(sides: Sequence[ParsedInput], given: Sequence[str] | None) -> li
 
 
 def on_classes(
-    sides: Sequence[ParsedInput], given: Sequence[str] | None, category_ids: str | None
+    sides: Sequence[ParsedInput],
+    given: Sequence[str] | None,
+    category_ids: str | None,
+    spares_known: bool = False,
 ) -> list[ParsedInput]:
-    """The labels and each model's results, with numbers that follow one list of names."""
+    """The labels and each model's results, with numbers that follow one list of names. With
+    ``spares_known``, ``category_ids`` is not for a format that always counts from 0."""
     truth, models, names = sides[0], [], _class_list(sides, given)
     if len(names) > 1 and any(side.is_one_class for side in sides):
         raise _one_value(names)
     for model in sides[1:]:
         if model.may_be_names and category_ids is None:
             _refuse_digits(truth)
-        scheme = category_ids or _scheme(model, truth, given)
+        is_spared = spares_known and model.first_number == 0
+        scheme = (None if is_spared else category_ids) or _scheme(model, truth, given)
         model = _as_labels(model, scheme, truth, names)
         models.append(model if model.first_number == 0 else model.noting(note('ids', of=scheme)))
     numbered = [side for side in (truth, *models) if side.classes is None and len(side.boxes)]

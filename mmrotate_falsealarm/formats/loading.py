@@ -158,7 +158,7 @@ def load_results(
     sides = on_one_map(sides, sources, pictures, False)
     refuse_mmrotates_order(flags.classes or [], sides)
     nothing = ParsedInput(Images.of([]), replace(sides[0].boxes.take(np.empty(0, int)), score=None))
-    nothing, *sides = on_classes([nothing, *sides], given, flags.category_ids)
+    nothing, *sides = on_classes([nothing, *sides], given, flags.category_ids, spares_known=True)
     sides = [replace(s, images=with_files(s.images, pictures, strict=s.normalised)) for s in sides]
     for k, other in enumerate(sides[::-1]):
         rows = np.array(locate(sides[k].images, other.images.ids), int)

@@ -22,6 +22,7 @@ from ..text import tables, wording
 from ..text.tables import Shown, Table
 from .exports import as_text, document
 
+_SIGN_NAMES = 'geq leq times alpha beta gamma delta lambda mu pi sigma tau'
 _LATEX = {
     **{mark: f'\\{mark}' for mark in '&%$#_{}'},
     **{mark: f'\\ensuremath{{{mark}}}' for mark in '<>'},
@@ -32,6 +33,7 @@ _LATEX = {
     '[': '{[}',
     '*': '{*}',
     '±': r'$\pm$',
+    **{sign: f'$\\{name}$' for sign, name in zip('≥≤×αβγδλμπστ', _SIGN_NAMES.split())},
     DAGGER: r'$^\dagger$',
     '²': r'\textsuperscript{2}',
 }

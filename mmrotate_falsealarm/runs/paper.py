@@ -31,6 +31,7 @@ _DOTA = {  # In the order and with the short names of the papers on DOTA.
 }
 _IS_AP = re.compile(r'(.*/)?((bbox|segm)_)?(m?AP|AR|(best_)?f1$)')
 _IS_SHARE = re.compile(r'_rate(_[\d.]+)?$|(precision|recall|lamr)$')
+_HAS_NO_BEST = re.compile(r'(score_thr|detections|ground_truths|^events)$')
 DAGGER = '†'
 
 
@@ -201,7 +202,13 @@ class Paper:
             if not math.isnan(value.sd):
                 text = f'{str(text).rstrip("%")} ± {self._text(column.key, value.sd)}'
             is_best = self._text(column.key, value.mean) == best and not math.isnan(value.mean)
-            cells.append(Shown(value.mean, text, is_best and len(means) > 1))
+            cells.append(
+                Shown(
+                    value.mean,
+                    text,
+                    is_best and len(means) > 1 and not _HAS_NO_BEST.search(column.key),
+                )
+            )
         return cells
 
     def _text(self, key: str, value: float, digits: int | None = None) -> str | Note:
@@ -253,7 +260,9 @@ def _read_numbers(cells: list[tuple[Quoted, dict[str, Value], str, str]]) -> Non
         with at(f'{row.place}, {key}'):
             read.append(row.number(cell.rstrip('%％ ')))
             is_share = _IS_AP.match(key) or _IS_SHARE.search(key)
-            if not 0 <= read[-1] <= (100 if is_share else 1e300):
+            if not 0 <= read[-1] <= (100 if is_share else 1e300) or (
+                cell[-1] in '%％' and not is_share
+            ):
                 raise ValueError(f'{cell} is no value for it')
         if is_share and cell[-1] not in '%％':
             bare[row.place].append(read[-1])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from ..messages import InputError, Note, note, some, warning
+from ..option_types import percent_name
 from ..options import DECLARATIONS, Options
 from ..provenance import stated
 from ..stats.counts import defined_mean
@@ -49,7 +50,9 @@ class Run(NamedTuple):
     def of(cls, document: Mapping[str, Any], name: str, source: str, is_named: bool = True) -> Run:
         """From what ``--json`` writes."""
         by_class = {key: _numbers(row) for key, row in document['per_class'].items()}
+        first_iou = document['options'].get('iou_thrs', [0.5])[0]
         for row in by_class.values():  # With several IoU thresholds, mAP is the mean of these.
+            row.setdefault(f'AP{percent_name(first_iou)}', row['AP'])
             row['AP'] = row.get('mAP', row['AP'])
         figures, inputs = _numbers(document['metrics']), document['inputs']
         for rate in MAIN_RATES:

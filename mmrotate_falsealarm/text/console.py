@@ -109,7 +109,11 @@ def format_agreement(agreed: Agreed, verbose: bool = False) -> str:
         lines.append(
             say('agreed_alike', iou=metrics['median_iou'], shift=metrics['median_score_shift'])
         )
-    if counts['lost'] != counts['new'] and not math.isnan(thr := metrics['equal_count_score_thr']):
+    thr, is_single = (
+        metrics['equal_count_score_thr'],
+        not isinstance(agreed.options.score_thr, dict),
+    )
+    if is_single and counts['lost'] != counts['new'] and not math.isnan(thr):
         lines.append(say('agreed_threshold', value=decimal(thr)))
     reasons = wording.why_not(finding, agreed.facts.scenes)
     if finding.reason == 'undefined':
