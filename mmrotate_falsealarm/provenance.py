@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shlex
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Mapping, Sequence
@@ -33,6 +34,7 @@ class Origin:
     # The reading flags that are set, and the options that named a file, with files by name.
     flags: Mapping[str, Any] = field(default_factory=dict)
     digests: Sequence[tuple[str, str]] = ()  # The name and SHA-256 of each file.
+    paths: Mapping[str, str] = field(default_factory=dict)  # Of those names. They are never shown.
     name: str | None = None  # What to call the model and the data set, unless the options say.
     dataset: str | None = None
     images: Any = None  # Their folder.
@@ -51,6 +53,10 @@ def stated(options: Options) -> dict[str, Any]:
 
 
 def command_line(options: Options, origin: Origin) -> str:
+    return ' '.join(command_words(options, origin))
+
+
+def command_words(options: Options, origin: Origin) -> list[str]:
     """The command that repeats a result. Without one, the options as its flags would be."""
     usual = {**stated(Options()), **settled_by(options.protocol)}
     given = {name: value for name, value in stated(options).items() if value != usual[name]}
@@ -60,9 +66,18 @@ def command_line(options: Options, origin: Origin) -> str:
         if len(listed) > _MOST_WORDS and not origin.command:
             listed[_MOST_WORDS:] = [f'...{len(listed)}']
         words += ['--' + name.replace('_', '-'), *listed]
-    return ' '.join(
-        word if word.replace('=', '').isalnum() else shlex.quote(word) for word in words
-    )
+    return list(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    r"""In double quotes, which Windows takes too, unless a shell would read something into them.
+
+    >>> print(*map(_quoted, ['ship=0.4', 'size<5', r'(.+)_\d+$', '$HOME']))
+    ship=0.4 "size<5" "(.+)_\d+$" '$HOME'
+    """
+    if re.fullmatch(r'[\w+=:,./-]+', word):
+        return word
+    return shlex.quote(word) if re.search(r'["`!]|\$[^|)]|\\([\\$]|$)', word) else f'"{word}"'
 
 
 def _words(value: Any) -> list[str]:

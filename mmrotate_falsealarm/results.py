@@ -151,7 +151,7 @@ class Comparison(_Printed):
     @property
     def within_tolerance(self) -> bool | None:
         paired = self._evaluation
-        return None if paired.options.tolerance is None else not paired.objections(False)
+        return None if paired.options.tolerance is None else not paired.objections()
 
     @cached_property
     def lost(self) -> Listing:

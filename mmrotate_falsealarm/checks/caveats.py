@@ -19,7 +19,9 @@ from ..tpfp import TP
 def about_data(data: Dataset, options: Options) -> list[Note]:
     """What is counted in a special way, or not at all."""
     objects, detections = data.objects, data.detections
-    regions, difficult = objects.label == EVERY_CLASS, objects.flags('difficult')
+    regions, is_inside = objects.label == EVERY_CLASS, ~objects.flags('outside')
+    single = is_inside & ~(regions | objects.flags('crowd'))
+    difficult = single & objects.flags('difficult')
     counts = {
         'crowds': objects.flags('crowd') & ~regions,
         'regions': objects.flags('region'),
@@ -27,7 +29,9 @@ def about_data(data: Dataset, options: Options) -> list[Note]:
         'difficult_ignored': difficult & objects.flags('ignored'),
     }
     notes = [
-        note(code, count=np.count_nonzero(rows)) for code, rows in counts.items() if rows.any()
+        note(code, count=np.count_nonzero(rows), total=np.count_nonzero(single))
+        for code, rows in counts.items()
+        if rows.any()
     ]
     if data.left_out:
         notes.append(warning('left_out', count=data.left_out))

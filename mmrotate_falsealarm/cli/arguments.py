@@ -128,19 +128,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_agree(commands)
     _add_many_runs(commands)
     _add_mend(commands)
+    _add_verify(commands)
 
     args, rest = parser.parse_known_args(words)
     if unknown := [word for word in rest if word.startswith('-')]:
         more = '--help-all' if args.command in ('eval', 'compare') else '--help'
         args.error(f'unknown option {unknown[0]}; see falsealarm {args.command} {more}')
-    if args.command in ('table', 'history'):
-        figures, paths = getattr(args, 'figures', None) or [], [*args.paths, *rest]
-        while figures[1:] and is_input(split_name(figures[-1])[1]):  # The flag has swallowed it.
-            paths.append(figures.pop())
-        if not paths:
-            args.error('expected one or more runs')
-        args.paths = list(map(split_name, sorted(paths, key=words.index)))
+    if args.command == 'verify':
         return args
+    if args.command in ('table', 'history'):
+        return _with_runs(args, rest, words)
     if args.command == 'agree':
         if len(paths := _paths(args, [*args.paths, *rest], words)) != 2:
             args.error(f'expected two paths, found {len(paths)}')
@@ -158,6 +155,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
             args.error(f'{_flag(name)}: {expected}, found {" ".join(typed)}')
     args.options = {name: getattr(args, name) for name in DECLARATIONS}
     args.reading = {name: getattr(args, name) for name in READING_FLAGS}
+    return args
+
+
+def _with_runs(args: argparse.Namespace, rest: list[str], words: list[str]) -> argparse.Namespace:
+    figures, paths = getattr(args, 'figures', None) or [], [*args.paths, *rest]
+    while figures[1:] and is_input(split_name(figures[-1])[1]):  # The flag has swallowed it.
+        paths.append(figures.pop())
+    if not paths:
+        args.error('expected one or more runs')
+    args.paths = list(map(split_name, sorted(paths, key=words.index)))
     return args
 
 
@@ -189,6 +196,15 @@ def _add_agree(commands: Any) -> None:
     parser.add_argument('--json', metavar='FILE.json', help=OUTPUTS['json'].help)
     parser.add_argument('--verbose', action='store_true', help='also print how files were read')
     parser.set_defaults(error=parser.error, models=1)
+
+
+def _add_verify(commands: Any) -> None:
+    summary = "check that a record's inputs are unchanged, and give its figures"
+    parser = commands.add_parser('verify', help=summary, description=summary, allow_abbrev=False)
+    parser.add_argument('record', metavar='RECORD', help='a report, or a --json file')
+    text = 'its inputs, or a folder with them, if they are not beside it'
+    parser.add_argument('inputs', nargs='*', metavar='[NAME=]INPUT', help=text)
+    parser.set_defaults(error=parser.error)
 
 
 def _add_mend(commands: Any) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from itertools import count
+from itertools import count, takewhile
 from pathlib import PurePath
 from typing import Any, Sequence
 
 from ..files.patterns import is_input
+
+_DEEPEST = 4  # As runs/detect/val/labels is.
 
 
 def split_name(word: str) -> tuple[str | None, str]:
@@ -47,6 +49,21 @@ def short_names(paths: Sequence[Any]) -> dict[Any, str]:
     """
     parts = [PurePath(os.path.abspath(path)).parts for path in paths]
     return {path: PurePath(*p[-_needed(p, parts) :]).as_posix() for path, p in zip(paths, parts)}
+
+
+def names_in_one_folder(paths: Sequence[Any]) -> dict[Any, str]:
+    """Each as seen from the folder that holds them all; none if that is far, or is not the user's.
+
+    >>> list(names_in_one_folder(['/a/b/labels/val', '/a/b/runs/val/labels']).values())
+    ['labels/val', 'runs/val/labels']
+    """
+    parts = [PurePath(os.path.abspath(path)).parts for path in paths]
+    levels = zip(*(own[:-1] for own in parts))
+    shared = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+    is_above_home = PurePath(*shared) in PurePath(os.path.expanduser('~')).parents
+    if len(shared) < 2 or is_above_home or max(map(len, parts)) - len(shared) > _DEEPEST:
+        return {}
+    return {path: '/'.join(own[len(shared) :]) for path, own in zip(paths, parts)}
 
 
 def _needed(mine: Sequence[str], every: Sequence[Sequence[str]]) -> int:

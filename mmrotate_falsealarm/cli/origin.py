@@ -14,7 +14,7 @@ from ..formats.loading import Inputs
 from ..options import DECLARATIONS, FILE_OPTIONS, ZONE_OPTIONS
 from ..provenance import Origin
 from ..reading_flags import BY_INPUT, READING_FLAGS, ReadingFlags
-from .names import default_names, short_names
+from .names import default_names, names_in_one_folder, short_names
 
 
 def origin_of(args: Namespace, flags: ReadingFlags, models: list[Inputs]) -> Origin:
@@ -22,16 +22,21 @@ def origin_of(args: Namespace, flags: ReadingFlags, models: list[Inputs]) -> Ori
     own = labels.files if models[0].truth.edited_as == 'labelme' else ()
     texts = {file.stem: partial(labels.text, file) for file in own}
     sources = [source for inputs in models for source in inputs.sources]
-    origin = _repeatable(args, flags, sources) if args.json or args.report else Origin()
+    is_yolo = models[0].truth.edited_as == 'yolo' or any(m.model.from_ultralytics for m in models)
+    origin = _repeatable(args, flags, sources, is_yolo) if args.json or args.report else Origin()
     return replace(origin, images=flags.images, labelme=texts)
 
 
-def _repeatable(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> Origin:
-    """The command and its files, by their names alone."""
+def _repeatable(
+    args: Namespace, flags: ReadingFlags, sources: list[Source], is_yolo: bool
+) -> Origin:
+    """The command and its files, by their names alone. YOLO's folders are all named alike, and
+    a data.yaml needs its neighbours, so those keep their places."""
     inputs = [path for path in (args.ground_truth, *args.predictions) if path]
     typed = {name: v for name, v in {**args.options, **args.reading}.items() if v is not None}
-    files = {name: path for name, value in typed.items() if (path := _file_in(name, value))}
-    names = short_names([*inputs, *files.values()])
+    files = {name: path for name, value in typed.items() if (path := file_in(name, value))}
+    every = [*inputs, *files.values()]
+    names = (is_yolo and names_in_one_folder(every)) or short_names(every)
     stated = {name: typed[name] for name in READING_FLAGS if name in typed}
     stated.update({name: names[path] for name, path in files.items()})
     for name in stated.keys() & BY_INPUT:
@@ -44,14 +49,21 @@ def _repeatable(args: Namespace, flags: ReadingFlags, sources: list[Source]) -> 
         if os.path.isfile(path) or name in ZONE_OPTIONS:
             by_path[Path(path)] = Source(path, flags.encoding)
     digests = [(name, by_path[Path(p)].sha256()) for p, name in names.items() if Path(p) in by_path]
+    paths = {name: path for path, name in names.items()}
+    if args.ground_truth and (listed := sources[0].class_file):
+        name = f'{names[args.ground_truth]}/classes.txt'
+        paths[name] = listed
+        digests.append((name, Source(listed).sha256()))
     words = [names[path] for path in inputs]
     for place, name in enumerate(args.typed_names, len(inputs) - len(args.predictions)):
         words[place] = f'{name}={words[place]}' if name else words[place]
     dataset = args.ground_truth and default_names([args.ground_truth])[0]
-    return Origin(['falsealarm', args.command, *words], stated, digests, args.names[0], dataset)
+    return Origin(
+        ['falsealarm', args.command, *words], stated, digests, paths, args.names[0], dataset
+    )
 
 
-def _file_in(name: str, value: Any) -> str | None:
+def file_in(name: str, value: Any) -> str | None:
     """The file or folder that a flag names, if it does."""
     path = value[0] if isinstance(value, list) and len(value) == 1 else value
     if name in DECLARATIONS:

@@ -74,6 +74,12 @@ def history(args: Namespace) -> Iterator[str]:
     yield from (printable(f'Wrote {path}') for path in (args.table, args.plots) if path)
 
 
+def verify(args: Namespace) -> Iterator[str]:
+    from . import verify
+
+    return verify.verify(args)
+
+
 def mend(args: Namespace) -> Iterator[str]:
     from ..writers import mending
 

@@ -38,11 +38,10 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     sides = [(inputs.truth, inputs.model) for inputs in models]
     names = model_names(options, args.names)
     pairs = pipeline.compare(dict(zip(names, sides)), options)
-    for pair in pairs:
-        pair.shows_progress = is_watched
-    passes = all(pair.b.limits_met and not pair.objections(args.fail_if_worse) for pair in pairs)
+    pairs[0].contest.shows_progress, pairs[0].contest.fail_if_worse = is_watched, args.fail_if_worse
+    passes = all(pair.passes for pair in pairs)
     comparison = Comparison(pairs, origin)
-    text = format_comparison(pairs, args.fail_if_worse, args.verbose)
+    text = format_comparison(pairs, args.verbose)
     return Scored(
         comparison, comparison.b, args.title or ', '.join(names), text, passes, models[-1]
     )

@@ -19,7 +19,7 @@ MATCHES = FileKind(
 TABLE = FileKind(
     ('.md', '.tex', '.csv'),
     _CSV_START
-    + rb'(class,ground_truths,|figure,a,b,|name,dataset,|(epoch|iter),|(<!--|%) '
+    + rb'(class,ground_truths,|figure,a,b,|name,(dataset|score_thr),|(epoch|iter),|(<!--|%) '
     + MARK.encode()
     + b')',
     True,

@@ -57,7 +57,7 @@ def read_image(path: PathLike) -> Any:
         if isinstance(source, Image.Image):
             image = source
             image.load()
-        elif source.bitspersample > 8 and (source.samplesperpixel > 1 or source.bitspersample > 32):
+        elif _is_beyond_pillow(source):
             bands = _bands(source)
             image = _stretched(bands, _limits(bands, no_data))
         else:  # Pillow reads this TIFF, and has more decoders. It turns a TIFF as it loads it.
@@ -67,6 +67,13 @@ def read_image(path: PathLike) -> Any:
         image = _stretched(band := np.asarray(image), _limits(band, no_data))
     turn: Any = TURNS.get(orientation)
     return image if turn is None else image.transpose(turn)
+
+
+def _is_beyond_pillow(page: Any) -> bool:
+    """Of a TIFF. One that is stored band after band is read by Pillow only if it is compressed."""
+    is_deep = page.bitspersample > 8 and (page.samplesperpixel > 1 or page.bitspersample > 32)
+    is_raw_by_band = page.planarconfig == 2 and page.compression == 1 and page.colormap is None
+    return is_deep or is_raw_by_band or page.samplesperpixel > 4
 
 
 class Window(NamedTuple):
@@ -79,8 +86,7 @@ class Window(NamedTuple):
     @classmethod
     def whole(cls, path: PathLike, size: tuple[int, int], no_data: float) -> Window:
         sample = _shown(read_window(path, (0, 0, *size), (500, 500)))
-        limits = [(0.0, 255.0)] * 3 if sample.dtype == np.uint8 else _limits(sample, no_data)
-        return cls(path, (0, 0, *size), limits)
+        return cls(path, (0, 0, *size), _limits(sample, no_data))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -182,7 +188,9 @@ def _real(band: np.ndarray) -> np.ndarray:
 
 
 def _limits(values: np.ndarray, no_data: float) -> list[tuple[float, float]]:
-    """Each band's percentiles 0.5 and 99.5, of the pixels that hold data."""
+    """Each band's percentiles 0.5 and 99.5, of the pixels with data. 8 bits stay as they are."""
+    if values.dtype == np.uint8:
+        return [(0.0, 255.0)] * 3
     limits = []
     for band in np.moveaxis(np.atleast_3d(values), -1, 0):
         sample = _real(band.ravel()[:: band.size // _STRETCH_SAMPLE + 1])

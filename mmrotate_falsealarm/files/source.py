@@ -57,6 +57,7 @@ class Source:
         files: Those to be read. At first, all but images and hidden files.
         passed_over: Those that :meth:`keep` has left out.
         also_read: Those that describe the data, such as a ``seqinfo.ini``.
+        class_file: A ``classes.txt`` among the labels, if it is used.
         images: The images that lie among the files of a folder.
         format, columns: What the user says that it is, and the roles of a table's columns.
         named_roles: The roles that the user gives to single columns, by the key of their name.
@@ -76,6 +77,7 @@ class Source:
         self.on_read: Callable[[int], Any] = lambda _: None
         self.passed_over: list[File] = []
         self.also_read: list[File] = []
+        self.class_file: str | None = None
         self.images: list[Path] = []
         self._packed_images: list[File] = []
         try:

@@ -54,7 +54,7 @@ def given_classes(flags: ReadingFlags, labels: Source | None) -> list[str] | Non
     if labels and labels.path.is_dir():
         beside = str(labels.path / 'classes.txt')
         if classes is None and any(file.name == beside for file in labels.passed_over):
-            classes, encoding = beside, labels.encoding
+            classes, encoding, labels.class_file = beside, labels.encoding, beside
         labels.passed_over = [file for file in labels.passed_over if file.name != beside]
     return None if classes is None else _read_classes(classes, encoding)
 

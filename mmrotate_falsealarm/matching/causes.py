@@ -44,7 +44,8 @@ def find_causes(
         is_dropped = ~kept.take(det)
         ways[is_dropped] = _FAR
         ways[is_dropped & is_hit.take(det) & (matched.matched_gt.take(det) == obj)] = _LOW_SCORE
-    ways[is_hit.take(det) & ~neighbours.same_class] = _FAR  # It is right, and about another object.
+    # A hit is right, and about another object, unless it fits this one too.
+    ways[is_hit.take(det) & (ways > _SAME_CLASS)] = _FAR
     # A false alarm has the causes of a miss, less the first.
     alarms = kept & (matched.outcome == FP)
     return {

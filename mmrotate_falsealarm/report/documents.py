@@ -57,6 +57,7 @@ def write_table(result: AnyResult | Mapping[str, Result], path: PathLike) -> Non
     evaluation = evaluation_of(result)
     if pairs := pairs_of(result):
         listed = [t for pair in pairs for t in (tables.side_by_side(pair), *tables.changes(pair))]
+        listed[:0] = [tables.all_models(pairs[0].contest)] if len(pairs) > 1 else []
         settings = wording.settings(evaluation.a, with_threshold=False)
     else:
         listed = [tables.by_class(evaluation, every_ap=True), *tables.further(evaluation)]

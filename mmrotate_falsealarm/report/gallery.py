@@ -27,7 +27,8 @@ from .drawing import DIAMOND, Outlines, drawn, lines_around, shrunk
 
 _CROPS = 100  # In each gallery.
 _OVERVIEWS = 6
-_CROP_PIXELS = 256
+_CROP_PIXELS, _WIDE_PIXELS = 256, 400
+_WIDER = 5  # How many times as far the surroundings reach. The style sheet has it too.
 _OVERVIEW_PIXELS = (480, 1280)  # The shortest and the longest that the longer side may be.
 _NEIGHBOURS = 12
 
@@ -45,6 +46,7 @@ class Crop:
     window: tuple[int, int, int]  # left, top, side
     outlines: dict[str, list[str]]  # SVG points, by what they show.
     jpeg: str = ''  # base64
+    wide: str = ''  # The same with its surroundings, where it has any.
     slices: list[str] = field(default_factory=list)  # Those that its image is in.
     values: str = ''  # Of its object, in the columns that the figures are broken down by.
 
@@ -56,6 +58,7 @@ class Gallery:
     # All the errors that it is a sample of, by slice, label and cause. The slice '' has every one.
     totals: dict[str, dict[int, dict[str, int]]]
     crops: list[Crop] = field(default_factory=list)
+    pair: int | None = None  # In a comparison.
 
 
 @dataclass
@@ -91,12 +94,17 @@ class Album:
                 self.lacking.add(number)
         return ~np.isin(images, list(self.lacking))
 
-    def gallery(self, name: Note, evaluation: Evaluation, kind: str, rows: np.ndarray) -> Gallery:
-        """Crops of some of these errors: ranks of false alarms, or rows of missed objects."""
+    def gallery(
+        self, name: Note, evaluation: Evaluation, kind: str, rows: np.ndarray, share: int = 1
+    ) -> Gallery:
+        """Crops of some of these errors: ranks of false alarms, or rows of missed objects.
+        So many galleries ``share`` the usual number of crops."""
         every, slices = rows, {'': np.ones(len(self._images), bool)}
         labels, images = evaluation.errors.labels[kind], evaluation.errors.images[kind]
         rows = rows[self._at_hand(images[rows])]
-        rows = _choose(kind, rows, labels, evaluation.errors.causes[kind].cause)
+        rows = _choose(
+            kind, rows, labels, evaluation.errors.causes[kind].cause, max(_CROPS // share, 20)
+        )
         gallery, boxes = Gallery(name, kind, {}), Outlines(evaluation)
         listing = evaluation.errors.listing(kind, rows)
         for place, row in enumerate(rows.tolist()):
@@ -142,14 +150,16 @@ class Album:
                 self.lacking.add(image)
 
 
-def _choose(kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray) -> np.ndarray:
+def _choose(
+    kind: str, rows: np.ndarray, labels: np.ndarray, causes: np.ndarray, most: int
+) -> np.ndarray:
     """The most confident false alarms, then a turn for each class and cause."""
     if kind == 'miss':  # Misses have no confidence, and should not all come from one image.
         rows = np.random.RandomState(0).permutation(rows)
     turn = places_in_group(labels[rows], causes[rows])
     if kind == 'false_alarm':
-        turn[: _CROPS // 2] = -1
-    return np.sort(rows[np.argsort(turn, kind='stable')[:_CROPS]])
+        turn[: most // 2] = -1
+    return np.sort(rows[np.argsort(turn, kind='stable')[:most]])
 
 
 def _partner(evaluation: Evaluation, boxes: Outlines, kind: str, row: int) -> Boxes:
@@ -210,9 +220,17 @@ def _as_text(points: np.ndarray) -> str:
 
 
 def _cut(crop: Crop, image: Image.Image) -> None:
-    """What lies outside the image is black."""
     left, top, side = crop.window
-    size = min(side, _CROP_PIXELS)
+    crop.jpeg = _encoded(_square(image, left, top, side, _CROP_PIXELS))
+    if side < max(image.size):
+        margin = side * (_WIDER - 1) // 2
+        wide = _square(image, left - margin, top - margin, side * _WIDER, _WIDE_PIXELS)
+        crop.wide = _encoded(wide, quality=50)
+
+
+def _square(image: Image.Image, left: int, top: int, side: int, most: int) -> Image.Image:
+    """What lies outside the image is black."""
+    size = min(side, most)
     square, scale = Image.new('RGB', (size, size)), size / side
     x1, y1 = max(left, 0), max(top, 0)
     x2, y2 = min(left + side, image.size[0]), min(top + side, image.size[1])
@@ -221,7 +239,7 @@ def _cut(crop: Crop, image: Image.Image) -> None:
         corner = round((x1 - left) * scale), round((y1 - top) * scale)
         with any_size():
             square.paste(shrunk(image.crop((x1, y1, x2, y2)), part), corner)
-    crop.jpeg = _encoded(square)
+    return square
 
 
 def _draw(overview: Overview, boxes: Outlines, number: int, image: Image.Image) -> None:
@@ -229,7 +247,7 @@ def _draw(overview: Overview, boxes: Outlines, number: int, image: Image.Image) 
     overview.jpeg = _encoded(drawn(image, boxes, number, longest, shortest), subsampling=0)
 
 
-def _encoded(picture: Image.Image, **how: Any) -> str:
+def _encoded(picture: Image.Image, quality: int = 78, **how: Any) -> str:
     buffer = io.BytesIO()
-    picture.save(buffer, 'JPEG', quality=78, **how)
+    picture.save(buffer, 'JPEG', quality=quality, **how)
     return base64.b64encode(buffer.getvalue()).decode()

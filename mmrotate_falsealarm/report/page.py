@@ -18,7 +18,7 @@ from ..messages import Note, decimal, note, say, some
 from ..results import AnyResult, evaluation_of, models_of, origin_of, pairs_of
 from ..stats.evaluation import Evaluation
 from ..stats.keys import metrics_of
-from ..stats.paired import PairedEvaluation, models_in
+from ..stats.paired import PairedEvaluation, models_in, other_pairs
 from ..stats.slices import Breakdown
 from ..stats.thresholds import FEWEST_OBJECTS
 from ..text import tables, wording
@@ -30,6 +30,7 @@ MOST_CLASSES = 300  # In a table of the page.
 _MATRIX_CLASSES = 20
 _WORST_IMAGES = 10
 _WORST_SLICES = 6
+_MOST_MODELS = 6  # Of which every pair can be chosen.
 _SLIDER_CELLS = 40_000  # Classes x stops.
 
 
@@ -45,28 +46,41 @@ def write_report(
         notes: Further sentences to show.
     """
     check_output(path, kinds.PAGE)
+    write_text(path, kinds.PAGE, render(result, title, notes) + '\n')
+
+
+def render(
+    result: AnyResult, title: str | None, notes: Sequence[Note | str] = (), pictures: bool = True
+) -> str:
     evaluation = evaluation_of(result)
     is_paired = bool(pairs := pairs_of(result))
-    acceptance = None if is_paired else _acceptance(evaluation, origin_of(result))
+    acceptance = None if is_paired else _acceptance(evaluation)
+    record = _record(evaluation, list(models_of(result).values()), origin_of(result))
     evaluation = evaluation if is_paired else evaluation.at_target
     by_name: plots.Models = models_of(result) if is_paired else {None: evaluation}
     models = list(by_name.values())
     album = Album(models[0])
     content = _of_several(pairs, album) if is_paired else _of_one(evaluation, album)
-    album.fill()
+    if pictures:
+        album.fill()
     galleries: list[Gallery] = content.pop('galleries')
     for gallery in galleries:
         gallery.crops = [crop for crop in gallery.crops if crop.jpeg]
-    told = [*notes, *wording.notes_of(pairs or evaluation), *_about_pictures(album, models[0])]
+    told = [
+        *notes,
+        *wording.notes_of(pairs or evaluation, in_record=True),
+        *_about_pictures(album, models[0]),
+    ]
     told = list({str(sentence): sentence for sentence in told}.values())
     warnings = [sentence for sentence in told if getattr(sentence, 'is_warning', False)]
     drawn = _plots(by_name)
     content['data']['axes'] = [axes for _, axes in drawn]
     content['data']['totals'] = [gallery.totals for gallery in galleries if gallery.crops]
     template = _template('comparison.html' if is_paired else 'report.html', evaluation.options.lang)
-    page = template.render(
+    return template.render(
         title=title,
         acceptance=acceptance,
+        record=record,
         warnings=warnings,
         notes=[sentence for sentence in told if sentence not in warnings],
         plots=[svg for svg, _ in drawn],
@@ -74,7 +88,6 @@ def write_report(
         galleries=[gallery for gallery in galleries if gallery.crops],
         **content,
     )
-    write_text(path, kinds.PAGE, page + '\n')
 
 
 def _template(name: str, lang: str) -> jinja2.Template:
@@ -174,34 +187,51 @@ def _usual_breakdowns(evaluation: Evaluation) -> list[str]:
 
 
 def _of_several(pairs: list[PairedEvaluation], album: Album) -> dict[str, Any]:
+    contest, options = pairs[0].contest, pairs[0].options
+    every = [*pairs, *other_pairs(pairs)] if len(pairs) < _MOST_MODELS else pairs
+    failures = [sentence for paired in pairs if not paired.passes for sentence in _failure(paired)]
+    has_gate = options.has_requirements or contest.fail_if_worse or options.tolerance is not None
+    galleries = []
+    for number, paired in enumerate(every):
+        for how, model in (('lost', paired.b), ('gained', paired.a)):
+            name, rows = note('title_errors', of=how, **paired.names), paired.changed_rows[how]
+            galleries.append(album.gallery(name, model, 'miss', rows, share=len(every)))
+            galleries[-1].pair = number
     return {
         'pairs': pairs,
-        'changes': [table for paired in pairs for table in tables.changes(paired, MOST_CLASSES)],
+        'every': every,
+        'status': has_gate and ('fail' if failures else 'pass'),
+        'failures': failures,
+        'changes': [tables.changes(paired, MOST_CLASSES) for paired in every],
         'judged': {name: model for name, model in models_in(pairs).items() if model.verdict},
-        'galleries': [
-            album.gallery(
-                note('title_errors', of=how, **paired.names),
-                model,
-                'miss',
-                paired.changed_rows[how],
-            )
-            for paired in pairs
-            for how, model in (('lost', paired.b), ('gained', paired.a))
-        ],
+        'galleries': galleries,
         'data': {},
     }
 
 
-def _acceptance(evaluation: Evaluation, origin: provenance.Origin) -> dict[str, Any] | None:
+def _failure(paired: PairedEvaluation) -> list[Note]:
+    of_limits = [] if paired.b.limits_met else [note('fails_limits', **paired.names)]
+    return of_limits + (wording.gate(paired) if paired.objections() else [])
+
+
+def _acceptance(evaluation: Evaluation) -> dict[str, Any] | None:
     if (verdict := evaluation.acceptance) is None:
         return None
+    from_data = isinstance(evaluation.at_target.options.score_thr, str)
+    return {'status': verdict.status, 'from_data': from_data}
+
+
+def _record(scored: Any, models: list[Evaluation], origin: provenance.Origin) -> dict[str, Any]:
+    """What ``verify`` reads."""
     return {
-        'status': verdict.status,
-        'from_data': isinstance(evaluation.at_target.options.score_thr, str),
+        'model': models[0],
         'date': datetime.date.today().isoformat(),
         'can_be_run': bool(origin.command),
-        'command': provenance.command_line(evaluation.options, origin),
-        'digests': [*origin.digests, (note('as_scored'), provenance.whole_digest(evaluation))],
+        'command': provenance.command_words(scored.options, origin),
+        'digests': [
+            *origin.digests,
+            *((note('as_scored'), provenance.whole_digest(m)) for m in models),
+        ],
     }
 
 
@@ -220,7 +250,8 @@ def _clearly_worse(evaluation: Evaluation, breakdowns: Sequence[Breakdown]) -> l
                 excess = (value - pooled) * counts.trials(rate)
                 worse.append((excess, note('slice_worse', rate=note(rate), **names, **rates)))
     worse.sort(key=itemgetter(0), reverse=True)
-    return [sentence for _, sentence in worse[:_WORST_SLICES]]
+    more = [note('slices_cut', count=len(worse) - _WORST_SLICES)] if worse[_WORST_SLICES:] else []
+    return [sentence for _, sentence in worse[:_WORST_SLICES]] + more
 
 
 def _slider(evaluation: Evaluation, labels: list[int]) -> dict[str, Any] | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
+import textwrap
 import warnings
-from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Union
+from typing import Any, Callable, Dict, Iterable, Mapping, NamedTuple, Optional, Sequence, Union
 from weakref import WeakKeyDictionary
 
 import matplotlib
@@ -12,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from ..files import kinds
 from ..files.kinds import AXES
@@ -29,6 +30,7 @@ _COLOURS = ('#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9')
 # For grey print.
 _DASHES = ('-', '--', '-.', ':', (0, (7, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 2)), (0, (2, 3)))
 _MOST_GREY = 24  # Classes beyond the coloured ones that are still drawn.
+_BESIDE = 30  # Characters. A legend with a longer name goes below its plot.
 _POINTS = 400  # On one line: more than a printed plot can show.
 _CHINESE_FONTS = (
     *('Noto Sans CJK SC', 'Noto Sans CJK JP', 'Source Han Sans SC', 'Microsoft YaHei'),
@@ -117,13 +119,21 @@ def for_page(name: str, models: Models) -> tuple[str, dict[str, Any]]:
         'figures': AXES[name],
         'log': ax.get_xscale() == 'log',
         'limits': [ax.get_xlim(), ax.get_ylim()],
+        'least': np.divide([ax.get_xlim()[0], ax.get_ylim()[0]], 0.9).tolist(),  # Of log axes.
         'places': [[left * width, right * width], [(1 - bottom) * height, (1 - top) * height]],
     }
     return '<svg' + text.getvalue().partition('<svg')[2], axes
 
 
 def _figure(name: str, models: Models, with_classes: bool) -> Figure:
-    figure = Figure(figsize=(6.2, 3.9) if with_classes else (5.4, 3.5), layout='constrained')
+    width, height = (6.2, 3.9) if with_classes else (5.4, 3.5)
+    if _are_long(models):
+        height += (
+            0.17
+            * sum(len(_folded(str(key)).split('\n')) for key in models)
+            * (1 + ('rates' in name))
+        )
+    figure = Figure(figsize=(width, height), layout='constrained')
     _draw_plot(name, models, figure.add_subplot(), with_classes)
     return figure
 
@@ -206,21 +216,21 @@ def _lines(models: Models, with_classes: bool, with_lamr: bool) -> list[Line]:
 
 
 def _log_axes(ax: Axes, lines: Sequence[Line]) -> tuple[float, float]:
-    """Returns where to draw an FPPI and a miss rate of 0, which is just beyond the edge."""
+    """Returns where to draw an FPPI and a miss rate of 0, which is just inside the edge."""
     last = [line.curve.at(-np.inf) for line in lines]
-    lowest = min(0.01, 1 / np.nan_to_num(last[0].images, nan=1))
+    least_fppi = min(0.01, 1 / np.nan_to_num(last[0].images, nan=1)) / 2
     rates = [line.curve.miss_rate for line in lines]
-    floor = min(rate.min(initial=0.1, where=rate > 0) for rate in rates)
+    least_miss = min(rate.min(initial=0.1, where=rate > 0) for rate in rates) / 2
     most = max([point.fppi * 1.3 for point in last if point.fppi > 0] + [1])
-    ax.set(xscale='log', xlim=(max(lowest, 1e-3), most))
-    ax.set(yscale='log', ylim=(floor * 0.7, 1.05))
-    ticks = [tick / 10**k for k in range(8) for tick in (1, 0.5, 0.2)[: 3 if floor > 1e-3 else 1]]
-    ax.set_yticks([tick for tick in ticks if tick >= ax.get_ylim()[0]])
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f'{rate * 100:g}%'))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda fppi, _: f'{fppi:g}'))
+    ax.set(xscale='log', xlim=(least_fppi * 0.9, most), yscale='log', ylim=(least_miss * 0.9, 1.05))
+    steps = (1, 0.5, 0.2) if least_miss > 5e-4 else (1,)
+    shares = [t for k in range(8) for t in np.divide(steps, 10**k) if t > 1.6 * least_miss]
+    counts = [10.0**k for k in range(-9, 9) if 1.9 * least_fppi < 10.0**k <= most]
+    ax.set_yticks([*shares, least_miss], [*(f'{share * 100:g}%' for share in shares), '0'])
+    ax.set_xticks([*counts, least_fppi], [*(f'{count:g}' for count in counts), '0'])
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_minor_formatter(NullFormatter())
-    return lowest / 2, floor / 10
+        axis.set_minor_locator(NullLocator())
+    return least_fppi, least_miss
 
 
 def _draw(
@@ -269,14 +279,22 @@ def _draw_rates(ax: Axes, models: Models, lang: str) -> None:
 def _legend(ax: Axes, named: list[tuple[Any, str]], **where: Any) -> None:
     handles = [line for line, _ in named]
     font = {'family': _fonts(), 'size': 8.5}
+    if _are_long(name for _, name in named) and 'loc' in where:
+        where = dict(loc='upper left', bbox_to_anchor=(0, -0.2), frameon=False)
     legend = ax.legend(
         handles, ['name'] * len(named), labelspacing=0.35, handlelength=3, prop=font, **where
     )
     # Set afterwards and escaped: Matplotlib hides a name that starts with _, and reads $ as maths.
     for text, (_, name) in zip(legend.get_texts(), named):
-        text.set_text(
-            (name if len(name) <= 36 else f'{name[:20]}…{name[-15:]}').replace('$', r'\$')
-        )
+        text.set_text(_folded(name).replace('$', r'\$'))
+
+
+def _are_long(names: Iterable[Any]) -> bool:
+    return any(len(name or '') > _BESIDE for name in names)
+
+
+def _folded(name: str) -> str:
+    return textwrap.fill(name if len(name) <= 180 else f'{name[:90]}…{name[-89:]}', 62)
 
 
 def _fonts() -> list[str]:

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import combinations
 from statistics import NormalDist
 from typing import Any, Mapping, Sequence
 
@@ -45,11 +46,20 @@ def pair_with_first(models: Mapping[str, Matched]) -> list[PairedEvaluation]:
     can_choose = not (is_flat or first.rows.ignored.all())
     if options.score_thr is None and (can_choose or options.limits):
         of_a, of_b = ('target', 'target') if options.limits else ('best_f1', 'same_false_alarms')
-    a, pairs = Evaluation(first, replace(options, score_thr=of_a)), []
+    evaluations = {first_name: (a := Evaluation(first, replace(options, score_thr=of_a)))}
     for name, model in later:
-        b = Evaluation(model, replace(model.neighbours.options, score_thr=of_b), a.kept.counts.fp)
-        pairs.append(PairedEvaluation(a, b, {'a': first_name, 'b': name}, options, len(later)))
-    return pairs
+        own = replace(model.neighbours.options, score_thr=of_b)
+        evaluations[name] = Evaluation(model, own, a.kept.counts.fp)
+    contest = Contest(evaluations, options)
+    return [PairedEvaluation(contest, dict(a=first_name, b=name), len(later)) for name, _ in later]
+
+
+def other_pairs(pairs: Sequence[PairedEvaluation]) -> list[PairedEvaluation]:
+    """Those of the later models with each other. No gate is about them."""
+    contest = pairs[0].contest
+    count = math.comb(len(contest.models), 2)
+    later = combinations(list(contest.models)[1:], 2)
+    return [PairedEvaluation(contest, dict(a=a, b=b), count) for a, b in later]
 
 
 def models_in(pairs: Sequence[PairedEvaluation]) -> dict[str, Evaluation]:
@@ -57,15 +67,61 @@ def models_in(pairs: Sequence[PairedEvaluation]) -> dict[str, Evaluation]:
 
 
 @dataclass(eq=False)
-class PairedEvaluation:
-    """Two models, each at its threshold."""
+class Contest:
+    """All models of a comparison, each at its threshold."""
 
-    a: Evaluation
-    b: Evaluation
-    names: dict[str, str]  # Of 'a' and 'b'.
+    models: dict[str, Evaluation]
     options: Options
-    comparisons: int  # How many models are compared with A.
+    fail_if_worse: bool = False
     shows_progress: bool = False
+
+    @cached_property
+    def resampled(self) -> dict[str, np.ndarray]:
+        """Each model's (resamples, figures). A resample draws whole scenes, the same for all."""
+        first = next(iter(self.models.values()))
+        scenes, rates = first.facts.scenes, first.rates
+        figures = np.full((len(self.models), RESAMPLES, len(rates) + 1), np.nan)
+        if scenes < FEWEST_SCENES:
+            return dict(zip(self.models, figures))
+        resamplers = list(map(_Resampler, self.models.values()))
+
+        def fill(start: int, advance: Advance) -> None:
+            for seed in range(start, min(start + _AT_ONCE, RESAMPLES)):
+                drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
+                draws, false_alarms = np.bincount(drawn, minlength=scenes), 0
+                for k, resampler in enumerate(resamplers):
+                    counts, mean_ap = resampler.figures(draws, false_alarms)
+                    false_alarms = false_alarms if k else counts.fp
+                    figures[k, seed] = [*map(counts.figure, rates), mean_ap]
+                advance(1)
+
+        with progress_bar(self.shows_progress, 'Comparing', RESAMPLES, 'resample') as advance:
+            jobs = [partial(fill, start, advance) for start in range(0, RESAMPLES, _AT_ONCE)]
+            run_all(jobs, thread_count(len(first.data.detections)))
+        return dict(zip(self.models, figures))
+
+    def found_alone(self) -> list[int]:
+        """For each model, the objects that no other finds."""
+        missed = np.array([m.errors.causes['miss'].cause != NO_ERROR for m in self.models.values()])
+        return (~missed & (missed.sum(axis=0) == len(missed) - 1)).sum(axis=1).tolist()
+
+
+class PairedEvaluation:
+    """Two of the models.
+
+    Args:
+        names: Of 'a' and 'b'.
+        comparisons: How many the intervals are widened for.
+    """
+
+    def __init__(self, contest: Contest, names: dict[str, str], comparisons: int) -> None:
+        self.contest, self.names, self.comparisons = contest, names, comparisons
+        self.a, self.b = (contest.models[names[side]] for side in 'ab')
+        self.options = contest.options
+
+    @property
+    def passes(self) -> bool:
+        return self.b.limits_met and not self.objections()
 
     @property
     def basis(self) -> str:
@@ -81,7 +137,8 @@ class PairedEvaluation:
             for model in (self.a, self.b)
         )
         differences = {}
-        for name, resampled in zip(of_a, self._resampled_differences().T):
+        resamples = [self.contest.resampled[self.names[side]] for side in 'ab']
+        for name, resampled in zip(of_a, (resamples[1] - resamples[0]).T):
             a, b = of_a[name], of_b[name]
             low, high = _interval(b - a, resampled, self.comparisons)
             if name == 'fppi' and self.basis == 'same_false_alarms' and self._b_is_held_back():
@@ -114,9 +171,10 @@ class PairedEvaluation:
         )
         return float(np.maximum(most, loss + self._unseen(name)))
 
-    def objections(self, fail_if_worse: bool) -> dict[str, list[str]]:
+    def objections(self) -> dict[str, list[str]]:
         """The figures that keep B from passing a gate, by the reason."""
         tolerance, objections = self.options.tolerance, defaultdict(list)
+        fail_if_worse = self.contest.fail_if_worse
         for name, row in self.differences.items():
             if tolerance is not None:
                 if (most := self.most_lost(name)) is not None and not most <= tolerance + 1e-12:
@@ -132,32 +190,9 @@ class PairedEvaluation:
     def _b_is_held_back(self) -> bool:
         return self.b.all_scores.counts.fp >= self.a.kept.counts.fp
 
-    def _resampled_differences(self) -> np.ndarray:
-        """(resamples, figures). Each resample draws whole scenes, the same for both models."""
-        scenes, rates = self.a.facts.scenes, self.a.rates
-        if scenes < FEWEST_SCENES:
-            return np.full((1, len(rates) + 1), np.nan)
-        model_a, model_b = _Resampler(self.a), _Resampler(self.b)
-        threads = thread_count(len(self.a.data.detections))
-        differences = np.empty((RESAMPLES, len(rates) + 1))
-
-        def fill(first: int, advance: Advance) -> None:
-            for seed in range(first, min(first + _AT_ONCE, RESAMPLES)):
-                drawn = np.random.Generator(np.random.PCG64(seed)).integers(0, scenes, scenes)
-                draws = np.bincount(drawn, minlength=scenes)
-                a, a_map = model_a.figures(draws)
-                b, b_map = model_b.figures(draws, a.fp)
-                differences[seed] = [*(b.figure(k) - a.figure(k) for k in rates), b_map - a_map]
-                advance(1)
-
-        with progress_bar(self.shows_progress, 'Comparing', RESAMPLES, 'resample') as advance:
-            firsts = range(0, RESAMPLES, _AT_ONCE)
-            run_all([partial(fill, first, advance) for first in firsts], threads)
-        return differences
-
     @cached_property
     def changed_rows(self) -> dict[str, np.ndarray]:
-        """The rows of the objects that only A finds (``'lost'``) or only B (``'gained'``)."""
+        """The rows of the objects that A finds and B misses (``'lost'``), and the reverse."""
         a, b = (model.errors.causes['miss'].cause != NO_ERROR for model in (self.a, self.b))
         return {'lost': np.flatnonzero(b & ~a), 'gained': np.flatnonzero(a & ~b)}
 

@@ -71,13 +71,13 @@ def format_figures(evaluation: Evaluation, length: int) -> str:
     return _joined([*sections, _verdict(evaluation)])
 
 
-def format_comparison(
-    pairs: Sequence[PairedEvaluation], fail_if_worse: bool = False, verbose: bool = False
-) -> str:
+def format_comparison(pairs: Sequence[PairedEvaluation], verbose: bool = False) -> str:
     """Each later model against the first."""
     first, a = pairs[0], pairs[0].a
     answers = [printable(str(sentence)) for paired in pairs for sentence in wording.answer(paired)]
     sections = [answers, _wrap(*main_notes(wording.notes_of(pairs), verbose))]
+    if len(pairs) > 1:
+        sections.append(_grid(tables.all_models(first.contest)))
     for paired in pairs:
         main = _fill(map(str, wording.settings(a, with_threshold=False)), '; ')
         main += _grid(tables.side_by_side(paired)) + _wrap(*wording.resamples(paired))
@@ -85,7 +85,7 @@ def format_comparison(
         sections += [*map(_grid, tables.changes(paired, _MOST_CHANGES)), _moved(paired)]
     sections.append(_verdict(a, f'{first.names["a"]}: '))
     sections += [_verdict(paired.b, f'{paired.names["b"]}: ') for paired in pairs]
-    gates = (sentence for paired in pairs for sentence in wording.gate(paired, fail_if_worse))
+    gates = (sentence for paired in pairs for sentence in wording.gate(paired))
     return _joined([*sections, _wrap(*gates)])
 
 
@@ -242,7 +242,7 @@ def _grid(table: Table) -> list[str]:
     for block in folded:
         ruled += [rule, *lines[: len(block)]]
         del lines[: len(block)]
-    return ruled[1:]
+    return ruled[1:] + (_wrap(say('rows_cut', count=table.omitted)) if table.omitted else [])
 
 
 def _folded(row: list[str], room: int) -> list[list[str]]:

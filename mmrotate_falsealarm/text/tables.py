@@ -14,7 +14,7 @@ from ..messages import Note, decimal, note, say
 from ..stats.counts import Counts, defined_mean
 from ..stats.evaluation import Evaluation
 from ..stats.figures import COUNTS, EVENT_FIGURES, EVENT_RATES, FIGURES, MAIN_RATES, OBJECTS, VIDEOS
-from ..stats.paired import PairedEvaluation
+from ..stats.paired import Contest, PairedEvaluation
 from ..stats.slices import Breakdown, Slice
 from ..stats.subsets import Interval, mean_ap
 from ..stats.thresholds import Target
@@ -45,6 +45,7 @@ class Table:
     models: dict[str, str] = field(default_factory=dict)  # The names of 'a' and 'b'.
     names: Sequence[Any] = ()  # Of all columns, where those are not their keys'.
     groups: Sequence[str] = ()  # The name above each column, which its neighbours may share.
+    omitted: int = 0  # Rows.
 
     def header(self, lang: str) -> list[str]:
         if self.names:
@@ -115,7 +116,7 @@ def by_class(
         totals.append([note('class_mean'), *[None] * 5, *evaluation.class_means.values(), *means])
     keys = ['class', 'ground_truths', 'detections', *_BASIC, *aps]
     shown = rows if labels is None else [rows[label] for label in labels]
-    return Table(note('title_classes'), keys, shown, totals)
+    return Table(note('title_classes'), keys, shown, totals, omitted=len(rows) - len(shown))
 
 
 def further(evaluation: Evaluation) -> list[Table]:
@@ -254,14 +255,22 @@ def targets(evaluation: Evaluation, pooled: Target, labels: Sequence[int] | None
             met = note('is_met', of=evaluation.judged(kept).status)
             totals.insert(place, [note(name), note(where), *_cells(kept.counts, *more), met])
     keys = ['threshold_for', 'score_thr', *_BASIC, *more, 'met']
-    return Table(note('title_targets'), keys, rows, totals)
+    return Table(
+        note('title_targets'), keys, rows, totals, omitted=len(classes) - len(rows) if rows else 0
+    )
 
 
 def causes(evaluation: Evaluation, kind: str, labels: Sequence[int]) -> Table:
     counts = evaluation.errors.by_class(kind)
     rows = [[evaluation.classes[label], *counts[label].tolist()] for label in labels]
     totals = [[note('all'), *counts.sum(axis=0).tolist()]] if len(counts) > 1 else []
-    return Table(note('title_errors', of=kind), ['class', *CAUSES[kind]], rows, totals)
+    return Table(
+        note('title_errors', of=kind),
+        ['class', *CAUSES[kind]],
+        rows,
+        totals,
+        omitted=len(counts) - len(rows),
+    )
 
 
 def worst_images(evaluation: Evaluation) -> np.ndarray:
@@ -277,7 +286,17 @@ def by_image(evaluation: Evaluation, numbers: np.ndarray) -> Table:
     return Table(note('title_worst'), ['image', 'ground_truths', 'fp', 'fn'], cells)
 
 
-# ---- Two models
+# ---- Several models
+
+
+def all_models(contest: Contest) -> Table:
+    first, rows = next(iter(contest.models.values())), []
+    more = [*first.extra_rates, 'fppi']
+    for (name, model), alone in zip(contest.models.items(), contest.found_alone()):
+        thr = model.score_thr if isinstance(model.score_thr, float) else None
+        rows.append([name, thr, *_cells(model.kept.counts, *more), model.mean_ap, alone])
+    keys = ['name', 'score_thr', *_BASIC, *more, 'mAP', 'found_alone']
+    return Table(note('title_models'), keys, rows)
 
 
 def side_by_side(paired: PairedEvaluation) -> Table:
@@ -323,4 +342,10 @@ def _changes(heading: Any, entries: list[tuple[Any, Counts, Counts]], most: int 
         shown = Shown(difference, wording.change('miss_rate', difference))
         rows.append([name, int(a.objects), *misses, shown, int(a.fp), int(b.fp)])
     keys = ['slice', 'ground_truths', 'miss_rate_a', 'miss_rate_b', 'difference', 'fp_a', 'fp_b']
-    return Table(note('title_changes', name=heading), keys, rows, heading=heading)
+    return Table(
+        note('title_changes', name=heading),
+        keys,
+        rows,
+        heading=heading,
+        omitted=len(entries) - len(rows),
+    )

@@ -126,12 +126,35 @@ def settings(evaluation: Evaluation, with_threshold: bool = True) -> list[Note]:
         (with_threshold, threshold(evaluation)),
         ('iou' in options.criteria, note('matching', name=options.matching)),
         (True, note('ap_by', of=options.eval_mode)),
+        (len(options.iou_thrs) > 1, note('map_over', thresholds=_iou_range(options.iou_thrs))),
         (options.ignore_duplicates, note('duplicates_ignored')),
         (options.use_legacy_coordinate, note('legacy_pixel')),
-        (options.ignore_classes, note('regions_ignored', names=some(options.ignore_classes))),
-        (options.ignore_where, note('ignoring_where', conditions=some(options.ignore_where, 20))),
     )
     phrases += [phrase for applies, phrase in further if applies]
+    return phrases + _what_counts(evaluation)
+
+
+def _iou_range(thrs: Sequence[float]) -> str:
+    """
+    >>> _iou_range([0.5, 0.55, 0.6]), _iou_range([0.3, 0.5])
+    ('0.5:0.6', '0.3, 0.5')
+    """
+    if len(thrs) > 2 and np.allclose(np.diff(thrs), 0.05):
+        return f'{decimal(thrs[0])}:{decimal(thrs[-1])}'
+    return some(list(map(decimal, thrs)), 12)
+
+
+def _what_counts(evaluation: Evaluation) -> list[Note]:
+    options = evaluation.options
+    groups = [f'{group} = {" + ".join(own)}' for group, own in (options.class_groups or {}).items()]
+    chosen = (
+        (options.only_classes, note('only_classes', names=some(options.only_classes or (), 20))),
+        (groups, note('class_groups', names=some(groups, 20))),
+        (options.ignore_classes, note('regions_ignored', names=some(options.ignore_classes, 20))),
+        (options.ignore_where, note('ignoring_where', conditions=some(options.ignore_where, 20))),
+        (options.only_images, note('only_images')),
+    )
+    phrases = [phrase for applies, phrase in chosen if applies]
     phrases += [
         note('zone', of=k, name=os.path.basename(z.origin)) for k, z in options.zones.items()
     ]
@@ -179,9 +202,9 @@ def method(evaluation: Evaluation) -> Note:
     options, phrases = evaluation.options, settings(evaluation, with_threshold=False)
     on_parts = [FIGURES[rate].needs == 'unit' for rate in options.limits]
     if all(on_parts) and options.min_map is None:
-        phrases = phrases[-1:]
+        phrases = _what_counts(evaluation)
     if any(on_parts):
-        phrases += [note('part_is', of=options.level), note('part_flagged')]
+        phrases += [note('part_is', of=options.level), note('part_flagged'), note('escape_is')]
     return joined(phrases, 'semicolon')
 
 
@@ -240,9 +263,9 @@ def other_threshold(evaluation: Evaluation) -> Note:
     return note('only_by_class' if evaluation.class_thresholds else 'target_none')
 
 
-def gate(paired: PairedEvaluation, fail_if_worse: bool = False) -> list[Note]:
+def gate(paired: PairedEvaluation) -> list[Note]:
     """Why B does not pass the tolerance or ``--fail-if-worse``, or that it is within tolerance."""
-    objections, tolerance = paired.objections(fail_if_worse), paired.options.tolerance
+    objections, tolerance = paired.objections(), paired.options.tolerance
     words = dict(paired.names, tolerance=decimal(tolerance or 0), count=FEWEST_SCENES)
     if tolerance is not None and not objections:
         return [note('gate', of='within_tolerance', **words)]
@@ -304,15 +327,25 @@ def _footing(paired: PairedEvaluation) -> Note:
     return note('at', of=basis, count=int(counts.fp))
 
 
-def notes_of(scored: Evaluation | Sequence[PairedEvaluation]) -> list[Note]:
-    """All that the user should be told about one model, or about those of a comparison."""
+def notes_of(
+    scored: Evaluation | Sequence[PairedEvaluation], in_record: bool = False
+) -> list[Note]:
+    """All that the user should be told about one model, or about those of a comparison. In a
+    record, a note with figures names their threshold."""
+
+    def caveats(model: Evaluation) -> list[Note]:
+        if not in_record:
+            return model.caveats
+        at = dict(threshold=threshold(model))
+        return [Note('note_at', dict(at, text=own), own.is_warning) for own in model.caveats]
+
     if isinstance(scored, Evaluation):
-        notes = [scored.data.doubt] if scored.data.doubt else [*scored.notes, *scored.caveats]
+        notes = [scored.data.doubt] if scored.data.doubt else [*scored.notes, *caveats(scored)]
     else:
         models = models_in(scored)
         notes = [sentence for model in models.values() for sentence in model.notes]
         for name, model in models.items():
-            notes += [warning('of_class', name=name, text=text) for text in model.caveats]
+            notes += [warning('of_class', name=name, text=text) for text in caveats(model)]
     return list({str(sentence): sentence for sentence in notes}.values())
 
 

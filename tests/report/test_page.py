@@ -406,16 +406,17 @@ def test_links_lead_to_the_parts_and_long_tables_keep_their_headings(open_report
     )
 
 
-def test_after_the_slider_the_table_is_sorted_and_notes_name_their_threshold(open_report):
-    page = open_report(evaluate(*many_classes(), score_thr=0.3), notes=['9 misses'])
+def test_after_the_slider_the_table_is_sorted_and_no_control_has_moved(open_report):
+    page = open_report(evaluate(*many_classes(), score_thr=0.3))
     page.click('#classes th[data-key=fn] button')
-    assert not page.is_visible('footer .when-moved')
+    place = page.locator('#threshold').bounding_box()
     page.locator('#threshold').fill(str(int(page.get_attribute('#threshold', 'max')) * 3 // 4))
     misses = list(
         map(int, page.locator('#classes tbody:first-of-type [data-key=fn]').all_inner_texts())
     )
     assert misses == sorted(misses, reverse=True)
-    assert 'score ≥ 0.3' in page.inner_text('footer .when-moved')
+    now = page.locator('#threshold').bounding_box()
+    assert (now['x'], now['width']) == (place['x'], place['width'])
 
 
 def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
@@ -433,11 +434,16 @@ def test_pictures_can_be_filtered_by_slice_and_leafed_through(open_report):
     for figure in (page.locator('.overviews figure:visible').first, crops.first):
         figure.press('Enter')
         assert page.evaluate("(({scrollHeight: a, clientHeight: b}) => a <= b)(one('#enlarged'))")
-        page.click('#enlarged button')
+        page.click('#enlarged button:last-child')
     crops.first.click()
     page.keyboard.press('ArrowRight')
     assert page.inner_text('#enlarged figcaption') == crops.nth(1).inner_text().strip()
-    page.click('#enlarged button')
+    page.click('#enlarged [data-step="-1"]')
+    assert page.inner_text('#enlarged figcaption') == crops.first.inner_text().strip()
+    assert not page.is_visible('#enlarged .wide')
+    page.click('#wider')
+    assert page.is_visible('#enlarged .wide')
+    page.click('#enlarged button:last-child')
     assert not page.is_visible('#enlarged')
 
 
@@ -477,7 +483,7 @@ def test_a_chinese_page_has_no_english_words(open_report):
                 '[A-Za-z]{3,}', re.sub('<.*?>|&nbsp;', ' ', page.inner_html('body'), flags=re.S)
             )
         )
-        assert words <= {'mAP', 'IoU', 'voc', 'png', 'SHA', 'mmrotate', 'falsealarm'}
+        assert words <= {'mAP', 'IoU', 'voc', 'png', 'SHA', 'mmrotate', 'falsealarm', 'dev'}
 
 
 @languages

@@ -24,7 +24,8 @@ DATA = random_set(9, images=12, ties=True)
 def crops_in(result):
     report.write_report(result, 'report.html')
     texts = re.findall(
-        r'"crop"><img alt="" src="[^,]+,([^"]+)', Path('report.html').read_text('utf-8')
+        r'"crop">(?:<img class="wide".*?>)?<img alt="" src="[^,]+,([^"]+)',
+        Path('report.html').read_text('utf-8'),
     )
     return [Image.open(io.BytesIO(base64.b64decode(text))) for text in texts]
 

@@ -126,7 +126,9 @@ def test_the_page_has_the_command_and_a_digest_of_each_file(command, folder, pat
         command(folder / 'labels', 'results', *words, '--max-fppi', 9, '--report', 'r.html')
         page = Path('r.html').read_text('utf-8')
         assert 'private' not in page
-        line = html.unescape(re.search('id="command">(.*?)<', page)[1])
+        line = html.unescape(
+            re.sub('</?span>', '', re.search('id="command">(.*?)</code>', page)[1])
+        )
         assert line.startswith('falsealarm eval labels results --only-images some.txt')
         return {name: digest for digest, name in re.findall(r'<code>(\w{64})</code> (.*?)<', page)}
 

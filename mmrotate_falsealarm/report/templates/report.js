@@ -56,7 +56,8 @@ function mark(svg, axes, stop) {
   const scale = axes.log ? Math.log : Number;
   const place = (value, axis) => {
     const [[low, high], [start, end]] = [axes.limits[axis].map(scale), axes.places[axis]];
-    return start + Math.min(Math.max((scale(value) - low) / (high - low), 0), 1) * (end - start);
+    const shown = axes.log ? Math.max(value, axes.least[axis]) : value;
+    return start + Math.min(Math.max((scale(shown) - low) / (high - low), 0), 1) * (end - start);
   };
   svg.querySelector('.marks')?.remove();
   const marks = add(svg, 'g', { class: 'marks' });
@@ -141,10 +142,17 @@ function onPress(element, action) {
 function enlarge(figure) {
   enlarged = figure;
   one('#enlarged > div').replaceChildren(figure.cloneNode(true));
+  one('#wider').disabled = !figure.querySelector('.wide');
   if (!one('#enlarged').open) one('#enlarged').showModal();
 }
 
+function leaf(step) {
+  const shown = every('section .enlarges').filter((figure) => !figure.closest('[hidden]'));
+  enlarge(shown.at((shown.indexOf(enlarged) + step) % shown.length));
+}
+
 function refresh() {
+  for (const part of every('[data-pair]')) part.hidden = part.dataset.pair !== (one('#pair')?.value ?? '0');
   if (data.slider) showThreshold();
   if (one('#crops')) filterCrops();
 }
@@ -159,11 +167,15 @@ if (data.slider) {
 for (const button of every('#classes thead button')) button.addEventListener('click', () => sortClasses(button.parentElement));
 for (const figure of every('.enlarges')) onPress(figure, enlarge);
 one('#enlarged').addEventListener('click', (event) => event.target === one('#enlarged') && event.target.close());
-one('#enlarged').addEventListener('keydown', (event) => {
+// On the document, since a click on the picture takes the focus out of the dialog.
+document.addEventListener('keydown', (event) => {
   const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
-  const shown = every('section .enlarges:not([hidden])');
-  if (step) enlarge(shown.at((shown.indexOf(enlarged) + step) % shown.length));
+  if (!step || !one('#enlarged').open) return;
+  event.preventDefault();
+  leaf(step);
 });
+for (const button of every('[data-step]')) button.addEventListener('click', () => leaf(Number(button.dataset.step)));
+one('#wider').addEventListener('click', () => one('#wider').setAttribute('aria-pressed', one('#enlarged').classList.toggle('wider')));
 for (const [number, heading] of every('section:not(.cards) > h2:first-child').entries()) {
   heading.parentElement.id ||= `part-${number}`;
   const link = one('nav').appendChild(document.createElement('a'));
