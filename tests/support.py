@@ -256,3 +256,15 @@ def write_mask(path, size=(200, 200), rects=(), mode='L', fill=0, palette=None, 
         image.putpalette(palette)
     image.save(write(path, ''), **how)
     return path
+
+
+def write_case(case):
+    for name, content in case['files'].items():
+        if name.endswith('/'):
+            Path(name).mkdir()
+        elif isinstance(content, dict) and content.keys() == {'text', 'encoding'}:
+            write(name, content['text'].encode(content['encoding']))
+        elif isinstance(content, dict) and name.endswith('.png'):
+            write_mask(name, **content)
+        else:
+            write_image(name, tuple(content)) if name.endswith('.png') else write(name, content)

@@ -1,10 +1,9 @@
 """Inputs that once gave wrong figures. Each must now give the right ones, or be refused."""
 
 import json
-from pathlib import Path
 
 import pytest
-from support import assert_figures, cases, write, write_image, write_mask
+from support import assert_figures, cases, write_case
 
 
 @pytest.mark.parametrize(
@@ -13,15 +12,7 @@ from support import assert_figures, cases, write, write_image, write_mask
     ids=lambda case: case['name'],
 )
 def test_small_cases(here, command, case):
-    for name, content in case['files'].items():
-        if name.endswith('/'):
-            Path(name).mkdir()
-        elif isinstance(content, dict) and content.keys() == {'text', 'encoding'}:
-            write(name, content['text'].encode(content['encoding']))
-        elif isinstance(content, dict) and name.endswith('.png'):
-            write_mask(name, **content)
-        else:
-            write_image(name, tuple(content)) if name.endswith('.png') else write(name, content)
+    write_case(case)
     done = command(*case['args'], '--json', '-')
     if done.status == 2 or 'gives' not in case:
         assert (done.status, done.out) == (2, '')

@@ -85,3 +85,8 @@ def test_causes_sum_to_the_errors_of_each_class(seed, matching, merge, iou_thrs,
     np.testing.assert_array_equal(matrix.sum(axis=1)[:-1], counts.tp + counts.fn)
     np.testing.assert_array_equal(matrix.sum(axis=0)[:-1], counts.tp + counts.fp)
     np.testing.assert_array_equal(matrix.diagonal(), [*counts.tp, 0])
+
+
+def test_a_neighbours_hit_is_not_the_cause_of_a_miss():
+    pair = truth([ship(50), ship(62)])  # IoU 0.25
+    assert [row['cause'] for row in errors(found([ship(50)], [0.9]), pair)] == ['undetected']

@@ -13,6 +13,7 @@ from support import (
     CLASSES,
     as_samples,
     found,
+    free_port,
     needs,
     peak_memory,
     random_set,
@@ -532,3 +533,57 @@ def test_a_report_on_very_many_classes_stays_small():
     with peak_memory() as peak:
         report.write_report(evaluate(*DATA, [f'class {k}' for k in range(20_000)]), 'report.html')
     assert (peak() < 200e6, Path('report.html').stat().st_size < 2e6) == (True, True)
+
+
+LONG_NAMES = [f'rotated-rtmdet-large_3x_dota-ms_batch8_seed42_{end}' for end in ('a', 'b', 'c')]
+# What each browser must show, as JavaScript.
+SHOWN = """[
+  [...document.querySelectorAll('#models tbody th')].map((cell) => cell.innerText.trim()),
+  [...document.querySelectorAll('.block')].filter((own) => own.dataset.pair && own.offsetHeight)
+    .map((own) => own.lastElementChild.innerText.match(/Lost: (\\d+).*Gained: (\\d+)/).slice(1)),
+  document.querySelector('.status').classList.contains('fail'),
+  document.documentElement.scrollWidth <= innerWidth,
+]"""
+
+
+def three_models(command):
+    """Of 40 ships, each in a scene of its own, they find 0 to 29, 0 to 35, and 20 to 31."""
+    ships = [truth([ship(50)], img_id=f'P{k}') for k in range(40)]
+    for name, finds in zip('abc', (range(30), range(36), range(20, 32))):
+        write_dota([found([ship(50)], [0.9], img_id=f'P{k}') for k in finds], ships, ['ship'])
+        shutil.move('results', name)
+    models = (f'{name}={name[-1]}' for name in LONG_NAMES)
+    assert command.compare('labels', *models, '--fail-if-worse', '--report', 'r.html').status == 1
+    return Path('r.html')
+
+
+@pytest.mark.parametrize('width', [1280, 390])
+def test_three_models_and_the_choice_of_a_pair(command, open_report, width):
+    page = open_report(three_models(command))
+    page.set_viewport_size(dict(width=width, height=720))
+    assert page.evaluate(SHOWN) == [LONG_NAMES, [['0', '6']], True, True]
+    assert page.locator('#models td[data-key=found_alone]').all_text_contents() == ['0', '4', '0']
+    page.select_option('#pair', '2')
+    assert page.evaluate(SHOWN)[1] == [['24', '0']]
+
+
+def test_three_models_in_firefox(command, here):
+    driver, program = needs('marionette_driver.marionette'), shutil.which('firefox-esr')
+    if not program:
+        pytest.skip('firefox-esr is not installed')
+    address = (here / three_models(command)).as_uri()
+    firefox = driver.Marionette(bin=program, headless=True, port=free_port())
+    try:
+        firefox.start_session()
+        firefox.navigate(address)
+        assert firefox.execute_script(f'return {SHOWN}') == [LONG_NAMES, [['0', '6']], True, True]
+        firefox.find_element('css selector', '#pair option[value="2"]').click()
+        assert firefox.execute_script(f'return {SHOWN}')[1] == [['24', '0']]
+    finally:
+        firefox.cleanup()
+
+
+def test_a_table_that_is_cut_says_so(open_report):
+    boxes, labels = [ship(50 * k) for k in range(310)], range(310)
+    data = [found(boxes, [0.9] * 310, labels)], [truth(boxes, labels)], [f'c{k}' for k in labels]
+    assert 'Not shown: 10 further rows' in open_report(evaluate(*data)).inner_text('body')

@@ -157,3 +157,24 @@ def test_a_wrong_images_folder_is_reported(command):
     write_dota(*DATA)
     write_image('other/x.png')
     assert 'lacks 12 labelled images' in command('labels', 'results', '--images', 'other').out
+
+
+@pytest.mark.parametrize('count', [3, 4, 8])
+def test_a_tiff_of_8_bits_that_is_stored_band_after_band(count):
+    bands = np.random.default_rng(0).integers(0, 256, (count, 60, 90), dtype='uint8')
+    tifffile.imwrite('a.tif', bands, photometric='minisblack', planarconfig='separate')
+    assert (np.asarray(read_image('a.tif').convert('RGB')) == np.dstack(bands[:3])).all()
+
+
+def test_the_geotiff_of_atlanta_has_a_crop(real_data):
+    labels = truth([ship(50)], img_path=real_data / 'geo/atlanta.tif')
+    [crop] = crops_in(evaluate([found([ship(50)], [0.1])], [labels], ['ship'], score_thr=0.5))
+    assert np.asarray(crop).std() > 5
+
+
+def test_only_images_with_errors_are_among_the_worst():
+    truths = [truth([ship(50)], img_id=k, img_path=write_image(f'{k}.png')) for k in ('x7', 'y7')]
+    predictions = [found([ship(50)], [s], img_id=k) for k, s in (('x7', 0.9), ('y7', 0.1))]
+    report.write_report(evaluate(predictions, truths, ['ship'], score_thr=0.5), 'report.html')
+    text = re.sub('base64,[^"]+', '', Path('report.html').read_text('utf-8'))
+    assert 'y7' in text and 'x7' not in text

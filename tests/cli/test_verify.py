@@ -1,0 +1,139 @@
+"""``falsealarm verify``."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pytest
+import writers
+from support import CLASSES, ROOT, cases, spread_set, write, write_case, write_dota
+
+pytestmark = pytest.mark.usefixtures('here')
+DATA = spread_set(0, images=6)
+NAMES = '--classes', ','.join(CLASSES)
+FORMATS = {
+    **{w.__name__: lambda w=w: (w(DATA[1]), 'results', *NAMES) for w in writers.LABELS},
+    **{k: lambda w=w: ('labels', w(DATA[0]), *NAMES) for k, w in writers.RESULTS.items()},
+    **{
+        w.__name__: lambda w=w: (w(DATA[1], 'gt'), w(DATA[0], 'pred'), '--trust-inputs')
+        for w in (writers.named_rows, writers.kitti, writers.visdrone)
+    },
+    'yolo': lambda: (writers.data_yaml(DATA[1]), writers.yolo_files(DATA[0], 'runs/val/labels')),
+}
+SCORED = [
+    case
+    for name in ('files', 'reading', 'masks', 'places', 'video')
+    for case in cases(name)
+    if 'gives' in case and 'refuses' not in case
+]
+records = pytest.mark.parametrize('record', ['r.json', 'r.html'])
+
+
+@pytest.fixture
+def verify(command):
+    return partial(command, verb='verify')
+
+
+@pytest.fixture
+def handed_over(command, verify, here, monkeypatch):
+    """Scores in one folder, and verifies it under another name and from elsewhere."""
+    (here / 'ours').mkdir()
+    monkeypatch.chdir('ours')
+
+    def run(*words):
+        assert command(*words, '--json', 'r.json').status in (0, 1)
+        monkeypatch.chdir(here)
+        shutil.move('ours', 'theirs')
+        before = {path: path.stat().st_mtime_ns for path in here.rglob('*')}
+        done = verify('theirs/r.json')
+        assert {path: path.stat().st_mtime_ns for path in here.rglob('*')} == before
+        return done
+
+    return run
+
+
+def write_records(command):
+    write_dota(*DATA)
+    command('labels', 'results', '--max-fppi', 9, '--json', 'r.json', '--report', 'r.html')
+
+
+def replace_in(path, old, new):
+    text = Path(path).read_text('utf-8')
+    assert old in text
+    write(path, text.replace(old, new))
+
+
+@pytest.mark.parametrize('name', FORMATS)
+def test_a_record_of_each_format_of_boxes_holds_elsewhere(handed_over, name):
+    write_dota(*DATA)
+    done = handed_over(*FORMATS[name]())
+    assert done.status == 0, done.out + done.err
+
+
+@pytest.mark.parametrize('case', SCORED, ids=lambda case: case['name'])
+def test_a_record_of_masks_maps_videos_and_odd_files_holds_elsewhere(handed_over, case):
+    write_case(case)
+    done = handed_over(*case['args'])
+    assert done.status == 0, done.out + done.err
+
+
+@records
+def test_the_input_that_changed_is_named(command, verify, record):
+    write_records(command)
+    assert verify(record).status == 0
+    replace_in('results/Task1_ship.txt', ' 0.', ' 0.9')
+    done = verify(record)
+    assert done.status == 1
+    assert 'labels: the same' in done.out and 'results: CHANGED' in done.out
+
+
+@pytest.mark.parametrize(
+    ('record', 'before'), [('r.json', '"miss_rate": 0.'), ('r.html', 'data-key="fn">')]
+)
+def test_a_figure_that_was_changed_is_found(command, verify, record, before):
+    write_records(command)
+    replace_in(record, before, before + '1')
+    done = verify(record)
+    assert done.status == 1 and 'the record has' in done.out and 'CHANGED' not in done.out
+
+
+@records
+def test_a_record_that_is_cut_short_is_an_error(command, verify, record):
+    write_records(command)
+    write(record, Path(record).read_bytes()[:900])
+    done = verify(record)
+    assert done.status == 2 and f'{record}: the record is damaged' in done.err
+
+
+@pytest.mark.parametrize(
+    'line',
+    [
+        'falsealarm eval labels results --errors new.csv',
+        'falsealarm eval labels results --no-such-flag',
+        'falsealarm eval ../labels results',
+        'touch new.csv',
+    ],
+)
+def test_a_command_that_we_would_not_record_is_refused(command, verify, line):
+    write_records(command)
+    write('r.json', {**json.loads(Path('r.json').read_text('utf-8')), 'command': line})
+    assert verify('r.json').status == 2
+    assert not Path('new.csv').exists()
+
+
+@records
+def test_a_comparison_of_three_models(command, verify, record):
+    write_dota(*DATA)
+    inputs = 'labels', 'a=results', 'b=results', f'c={writers.RESULTS["csv"](DATA[0])}'
+    command.compare(*inputs, '--json', 'r.json', '--report', 'r.html')
+    assert verify(record).status == 0
+
+
+@records
+def test_a_record_of_0_3_0(verify, record):
+    shutil.unpack_archive(ROOT / 'tests/cases/record-0.3.0.zip')
+    done = verify(record)
+    assert done.status == 0 and 'version 0.3.0' in done.out
+    Path('labels/P000.txt').write_text('')
+    assert 'labels: CHANGED' in verify(record).out
