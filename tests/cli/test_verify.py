@@ -137,3 +137,9 @@ def test_a_record_of_0_3_0(verify, record):
     assert done.status == 0 and 'version 0.3.0' in done.out
     Path('labels/P000.txt').write_text('')
     assert 'labels: CHANGED' in verify(record).out
+
+
+def test_a_changed_figure_in_a_record_of_0_3_0_is_found(verify):
+    shutil.unpack_archive(ROOT / 'tests/cases/record-0.3.0.zip')
+    replace_in('r.json', '"miss_rate": 0.', '"miss_rate": 0.1')
+    assert verify('r.json').status == 1
