@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from itertools import count, takewhile
 from pathlib import PurePath
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 from ..files.patterns import is_input
 
 _DEEPEST = 4  # As runs/detect/val/labels is.
 
 
-def split_name(word: str) -> tuple[str | None, str]:
+def split_name(word: str, exists: Callable[[str], bool] = is_input) -> tuple[str | None, str]:
     """Of ``NAME=PATH``. A path that exists may have the sign in it, as ``lr=0.1/`` has."""
     cuts = [(word[:k], word[k + 1 :]) for k, mark in enumerate(word) if mark == '=' and k]
-    if is_input(word) or not cuts:
+    if exists(word) or not cuts:
         return None, word
-    return next((cut for cut in cuts if is_input(cut[1])), cuts[0])
+    return next((cut for cut in cuts if exists(cut[1])), cuts[0])
 
 
 def default_names(paths: Sequence[str]) -> list[str]:

@@ -54,9 +54,11 @@ def _repeatable(
         name = f'{names[args.ground_truth]}/classes.txt'
         paths[name] = listed
         digests.append((name, Source(listed).sha256()))
-    words = [names[path] for path in inputs]
-    for place, name in enumerate(args.typed_names, len(inputs) - len(args.predictions)):
-        words[place] = f'{name}={words[place]}' if name else words[place]
+    words = [names[args.ground_truth]] if args.ground_truth else []
+    for path, typed_name, name in zip(args.predictions, args.typed_names, args.names):
+        # A default name can come from folders that the record leaves out.
+        is_plain = args.command == 'eval' or name.split(' (')[0] == names[path].split('.')[0]
+        words.append(names[path] if is_plain and not typed_name else f'{name}={names[path]}')
     dataset = args.ground_truth and default_names([args.ground_truth])[0]
     return Origin(
         ['falsealarm', args.command, *words], stated, digests, paths, args.names[0], dataset

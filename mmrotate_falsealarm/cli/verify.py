@@ -36,7 +36,7 @@ def verify(args: Namespace) -> Iterator[str]:
     try:
         digests, now = _scored_again(_with_paths(recorded, paths), record)
         lines = [
-            say('figure_differs', name=name, old=f'{old!r:.70}', new=f'{new!r:.70}')
+            say('figure_differs', name=name, old=f'{old!r:.200}', new=f'{new!r:.200}')
             for name, old, new in differences(record, now)
         ]
     except InputError as error:
@@ -73,6 +73,11 @@ def _arguments(record: Record, path: str) -> Namespace:
         raise InputError(f'{path}: the record is damaged, in its command ({problem})') from None
     if any(getattr(args, name) for name in (*OUTPUTS, 'force')):
         raise InputError(f'{path}: the record is damaged (its command would write files)')
+    for number, (name, own) in enumerate(zip(args.typed_names, args.predictions)):
+        if name:  # Only the record can tell where its name ends.
+            name, own = split_name(f'{name}={own}', record.files.__contains__)
+            args.typed_names[number], args.predictions[number] = name, own
+            args.names[number] = name or own
     return args
 
 

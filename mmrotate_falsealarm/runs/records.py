@@ -18,7 +18,12 @@ from ..provenance import FORMAT_VERSION
 _DIGEST = re.compile('[0-9a-f]{64}')
 _NO_FIGURES = {'version', 'command', 'files', 'notes', 'name', 'dataset', *FILE_OPTIONS}
 # What a later version may explain or estimate otherwise.
-_OF_THIS_VERSION = {'causes', 'scenes_needed', 'low', 'high', 'within_tolerance', 'tables'}
+_OF_THIS_VERSION = {'causes', 'scenes_needed', 'low', 'high', 'within_tolerance', 'text'}
+_STATEMENTS = (
+    '//tr | //p[@class="answer" or starts-with(@class, "status")] | //*[@id="pair"]/option'
+    ' | //*[@data-pair][@class="block"]/*[self::h3 or self::p]'
+    ' | //*[@id="command"]/ancestor::dl/dd[position() = 2 or position() = 3]'
+)
 _NUMBER = re.compile(r'(?<![\w.])[-+]?\d[\d,]*\.?\d*')
 
 
@@ -92,7 +97,7 @@ def _of_page(text: str) -> Record:
         'cards': texts('//p[@class="big"]'),
         'classes': numbers('//*[@id="classes"]//tr[@data-label]/td'),
         'slider': (data.get('slider') or {}).get('series'),
-        'tables': numbers('//td'),
+        'text': [' '.join(' '.join(own.itertext()).split()) for own in page.xpath(_STATEMENTS)],
     }
     version = page.xpath('string(//meta[@name="generator"]/@content)').split()[-1]
     return Record(version, words, dict(digests[:-models]), figures, True)
@@ -111,7 +116,8 @@ def differences(record: Record, now: dict[str, Any]) -> Iterator[tuple[str, Any,
         if isinstance(old, dict) and isinstance(new, dict):
             for key in {**old, **new} if is_same_version else old:
                 is_judged = is_same_version or not _is_estimate(name, key)
-                if is_judged and not (are_fields and key in _NO_FIGURES):
+                is_model = is_same_version and key == 'name' and name.startswith('/models')
+                if is_model or (is_judged and not (are_fields and key in _NO_FIGURES)):
                     inner = key in ('models', 'options', 'a', 'b')
                     yield from compared(
                         f'{name}/{key}', old.get(key, '-'), new.get(key, '-'), inner

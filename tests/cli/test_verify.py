@@ -143,3 +143,34 @@ def test_a_changed_figure_in_a_record_of_0_3_0_is_found(verify):
     shutil.unpack_archive(ROOT / 'tests/cases/record-0.3.0.zip')
     replace_in('r.json', '"miss_rate": 0.', '"miss_rate": 0.1')
     assert verify('r.json').status == 1
+
+
+@pytest.mark.parametrize(
+    ('old', 'new'), [('≤ 9', '≤ 8'), ('IoU ≥ 0.5', 'IoU ≥ 0.75'), ('6 scenes', '60 scenes')]
+)
+def test_what_a_customer_signs_for_is_checked(command, verify, old, new):
+    write_records(command)
+    replace_in('r.html', old, new)
+    assert verify('r.html').status == 1
+
+
+@pytest.mark.parametrize(
+    ('record', 'old', 'new'),
+    [('r.html', '>unclear<', '>better<'), ('r.json', '"name": "run2"', '"name": "run1"')],
+)
+def test_the_names_and_verdicts_of_a_comparison_are_checked(command, verify, record, old, new):
+    write_dota(*spread_set(0))
+    folders = [shutil.copytree('results', f'runs/run{k}/test/results') for k in range(3)]
+    command.compare('labels', *folders, '--json', 'r.json', '--report', 'r.html')
+    assert verify(record).status == 0
+    replace_in(record, old, new)
+    assert verify(record).status == 1
+
+
+@pytest.mark.parametrize('others', [[], ['results']])
+def test_a_folder_with_an_equals_sign_in_its_name(command, verify, others):
+    write_dota(*DATA)
+    shutil.copytree('results', 'runs/lr=0.1')
+    verb = 'compare' if others else 'eval'
+    command('labels', 'runs/lr=0.1', *others, '--report', 'r.html', verb=verb)
+    assert verify('r.html').status == 0
