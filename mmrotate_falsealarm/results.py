@@ -181,7 +181,7 @@ class Agreement(_Printed):
     @property
     def cause(self) -> dict[str, str] | None:
         cause = self._agreed.cause
-        return cause and {'name': cause.values['of'], 'text': str(cause)}
+        return None if cause is None else {'name': cause.values['of'], 'text': str(cause)}
 
     @property
     def notes(self) -> list[str]:

@@ -112,7 +112,7 @@ def agree(shift: float) -> Measured:
     b = [
         {
             **own,
-            'bboxes': own['bboxes'] + np.float32([shift, 0, 0, 0, 0]),
+            'bboxes': own['bboxes'] + np.array([shift, 0, 0, 0, 0], np.float32),
             'scores': own['scores'] * rng.normal(1, 1e-3, len(own['scores'])).astype(np.float32),
         }
         for own in a

@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ..options import Options
 _BOXES, _IMAGES = 1000, 100  # The most in the sample.
 _MOST = 0.5  # The share of the changes that a cause must explain.
 _BETTER = 0.1  # How much more a later, and so less simple, cause must explain.
-_TURNS = {  # How B's angles become A's.
+_TURNS: dict[str, Callable] = {  # How B's angles become A's.
     'degrees': lambda angle: angle * math.pi / 180,
     'mirrored': np.negative,
     'mirrored_degrees': lambda angle: angle * -math.pi / 180,
@@ -197,5 +197,5 @@ def _partners(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     for side, order in zip((a, b), orders):
         image, label = side.image[order], side.label[order]
         keys.append(((image.astype(np.int64) << 20) + label << 20) + places_in_group(image, label))
-    _, of_a, of_b = np.intersect1d(*keys, return_indices=True)
+    _, of_a, of_b = np.intersect1d(keys[0], keys[1], return_indices=True)
     return orders[0][of_a], orders[1][of_b]

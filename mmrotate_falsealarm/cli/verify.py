@@ -40,11 +40,9 @@ def verify(args: Namespace) -> Iterator[str]:
             for name, old, new in differences(record, now)
         ]
     except InputError as error:
-        digests, lines = (
-            {paths[k]: _digest_of(paths[k]) for k in paths.keys() & record.files},
-            [str(error)],
-        )
-        if all(digests[paths[name]] == record.files[name] for name in paths.keys() & record.files):
+        whole = {paths[name]: record.files[name] for name in paths.keys() & record.files}
+        digests, lines = {path: _digest_of(path) or '' for path in whole}, [str(error)]
+        if digests == whole:
             raise
     changed = False
     for name, digest in record.files.items():

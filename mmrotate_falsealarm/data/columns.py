@@ -237,7 +237,7 @@ def as_objects(items: Sequence[Any]) -> np.ndarray:
     return np.frompyfunc(partial(next, iter(items)), 1, 1)(np.empty(len(items), bool))
 
 
-def numbered(names: Sequence[Any], known: dict[Any, int]) -> np.ndarray:
+def numbered(names: Sequence[Any] | np.ndarray, known: dict[Any, int]) -> np.ndarray:
     """Each name's number in ``known``, which gains the new ones."""
     for name in dict.fromkeys(names):
         known.setdefault(name, len(known))

@@ -11,7 +11,7 @@ Only a frame that some side names is a row of ``Images``, with these columns:
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def are_videos(sides: Sequence[Side], options: Options) -> bool:
 
 def with_frames(sides: Sequence[S], options: Options) -> list[S]:
     """Each side with the video and the frame of its images. The labels come first."""
-    truth, framed = sides[0].images, []
+    truth = sides[0].images
+    framed: list[S] = []
     has_own_ids = not truth.has('frame') or truth.ids[0] != frame_id(
         truth.get('video')[0], int(truth.get('frame')[0] or 0)
     )
@@ -151,7 +152,8 @@ class _Videos:
         self._options = options
         self.notes: list[Note] = []
         self.names: list[str] = list(dict.fromkeys(truth.get('video').tolist()))
-        self._truth, self._stated = truth, {}
+        self._truth = truth
+        self._stated: dict[int, Any] = {}
         if (table := options.attributes) and {'frames', 'fps'} & set(table.columns):
             find = video_finder(self.names)
             for row, name in enumerate(map(str, table.ids)):
@@ -264,7 +266,9 @@ class _Videos:
             phases = [np.unique(frames[number] % self.step) for frames in by_side]
             single = {int(own[0]) for own in phases if len(own) == 1}
             telling = max(
-                (f[number] for f, p in zip(by_side, phases) if len(p) == 1), key=len, default=()
+                (f[number] for f, p in zip(by_side, phases) if len(p) == 1),
+                key=len,
+                default=np.empty(0),
             )
             if not single and all(map(len, phases)):
                 raise InputError(

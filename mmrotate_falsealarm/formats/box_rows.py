@@ -223,7 +223,7 @@ class TableReader:
             for flags in values.values():
                 cells.refuse(flags != 0, _FLAGGED)
             if REGION in names:
-                kept = names != REGION
+                kept = np.asarray(names) != REGION
                 return self._add_boxes(cells.take(kept), image[kept], boxes[kept])
         self._collector.add_all(image, names, boxes, cells.place, **values, score=score)
         self._places.append(cells.places)

@@ -202,8 +202,8 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
         in_label_order=True, categories=_by_id(data.categories), box_format='xywh'
     )
     parsed = collector.parsed(where=where, **about)
-    boxes = parsed.boxes.with_attributes(_attributes(data.annotations, further))
-    return replace(parsed, images=_with_frames(parsed.images, data), boxes=boxes)
+    objects = parsed.boxes.with_attributes(_attributes(data.annotations, further))
+    return replace(parsed, images=_with_frames(parsed.images, data), boxes=objects)
 
 
 def _with_frames(images: Images, data: Any) -> Images:

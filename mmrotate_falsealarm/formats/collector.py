@@ -121,9 +121,9 @@ class Collector:
         else:
             widths, numbers = list(map(len, boxes)), list(chain.from_iterable(boxes))
         labels = np.take([self._labels.get(name, 0) for name in known], kinds)
-        new = [(self._image, images), (self._label, labels), (self._widths, widths)]
+        new: list[tuple[array, Any]] = [(self._image, images), (self._label, labels)]
         new += [(stored, columns[name]) for name, stored in self._columns.items()]
-        for stored, more in (*new, (self._numbers, numbers)):
+        for stored, more in (*new, (self._widths, widths), (self._numbers, numbers)):
             stored.frombytes(np.asarray(more, stored.typecode).tobytes())
 
     def add_mask(self, row: int, mask: Any, bare: bool) -> None:

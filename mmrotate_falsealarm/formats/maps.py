@@ -76,7 +76,8 @@ def on_scenes(sides: list[ParsedInput], pictures: Sequence[Path], every: bool) -
             *sides[1:],
         ]
         found = [geos.union_all(used)]
-    footprints, kept = as_objects(found), []
+    footprints = as_objects(found)
+    kept: list[ParsedInput] = []
     for side, points in zip(sides, places):
         own = footprints[np.array(locate(images, side.images.ids), int)]
         is_on = exact.holds(own[side.boxes.image], points)

@@ -213,7 +213,8 @@ def _with_pictures(
     stated = sides[0].images.get('first_frame')[0]
     from_zero = any((side.images.get('frame') == 0).any() for side in sides)
     first = int(1 - from_zero if np.isnan(stated) else stated)
-    find, videos, paths = video_finder(files), [], {}
+    find, videos = video_finder(files), []
+    paths: dict[str, dict[int, Path | VideoFrame]] = {}
     for name in names:
         numbers = frames.get(name, {})
         number = 0 if len(names) == len(files) == 1 and not numbers else find(name)

@@ -105,7 +105,8 @@ class Paper:
 
     def _quote(self, rows: Sequence[Quoted]) -> None:
         own, datasets = {class_key(name): name for name in self.names}, list(self._study.runs)
-        numbers, literature = [], []
+        numbers = []
+        literature: list[str] = []
         for row in rows:
             named = [
                 key

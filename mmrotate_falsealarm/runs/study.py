@@ -174,7 +174,8 @@ def _check_comparable(runs: list[Run]) -> None:
             values = counted[0].trials[rate], run.trials[rate]
             if not math.isclose(*values, rel_tol=1e-6):
                 problem = f'their {note(rate)} is out of other amounts'
-                raise _refusal(counted[0], run, problem, *(f'{v:.6g}' for v in values), remedy)
+                one, other = (f'{value:.6g}' for value in values)
+                raise _refusal(counted[0], run, problem, one, other, remedy)
     judged = [run for run in runs if run.options['level']]
     for run, name in product(judged, _OF_LEVEL):
         if run.options[name] != judged[0].options[name]:

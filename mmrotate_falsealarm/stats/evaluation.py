@@ -112,7 +112,7 @@ class Evaluation:
     @cached_property
     def timeline(self) -> Timeline | None:
         events = self.all_scores.rows.events
-        return events and events.at(self.kept.rows.kept)
+        return None if events is None else events.at(self.kept.rows.kept)
 
     def listed_errors(self) -> Iterator[Block]:
         """With events, the errors are those of events, and not those of single frames."""
