@@ -2,7 +2,7 @@
 
 Each rate is errors / trials, summed over scenes. A leave-one-scene-out variance says how many
 independent trials the data is worth (Korn and Graubard's effective sample size), and the bound is
-Clopper and Pearson's on that many. ``docs/thresholds.md`` has the assumptions and a simulation.
+Clopper and Pearson's on that many. ``docs/methods.md`` has the assumptions and a simulation.
 """
 
 from __future__ import annotations

@@ -41,6 +41,7 @@ class Subset:
 
     def __init__(self, rows: Outcomes, eval_mode: str, known: Unweighted | None = None) -> None:
         self.rows, self.eval_mode, self._known = rows, eval_mode, known
+        self._intervals: dict[str, Interval] = {}
 
     def at(self, score_thr: Any) -> Subset:
         """The same rows at a score threshold, or at one for each class."""
@@ -83,9 +84,9 @@ class Subset:
     def _evidence(self) -> dict[str, bounds.Evidence]:
         """Of every rate at once, so that a thousand slices keep nothing about each scene."""
         rows, steps = self.rows, self._steps(self.rows.kept)
-        image, images = rows.image.astype(np.intp), len(rows.image_weight)
-        by_image = {name: np.bincount(image, step, images) for name, step in steps.items()}
-        by_scene = self._by_scene(replace(self._totals(), **by_image))
+        by_scene, scene = self._by_scene()
+        sums = {k: np.bincount(scene, step, len(by_scene.objects)) for k, step in steps.items()}
+        by_scene = replace(by_scene, **sums)
         return {name: bounds.gather_evidence(name, by_scene) for name in rate_names(rows.facts)}
 
     def evidence(self, name: str) -> bounds.Evidence:
@@ -94,44 +95,60 @@ class Subset:
 
     def evidence_on_curve(self, name: str) -> bounds.Evidence:
         """The same when no point of the curve is kept, and then at each point."""
-        scene = self.rows.facts.scene.take(self.rows.image)
+        by_scene, scene = self._by_scene()
         steps = Counts(**{key: step.astype(np.int16) for key, step in self._steps().items()})
-        evidence = bounds.gather_evidence(name, self._by_scene(self._totals()), steps, scene)
+        evidence = bounds.gather_evidence(name, by_scene, steps, scene)
         return evidence.take(np.append(0, self.cuts + 1))
 
     def interval(self, name: str) -> Interval:
+        if name not in self._intervals:
+            self._intervals[name] = self._interval(name)
+        return self._intervals[name]
+
+    def _interval(self, name: str) -> Interval:
         evidence, one_sided = self.evidence(name), (1 + INTERVAL_LEVEL) / 2
         low = bounds.lower_bound(name, evidence, one_sided).item() if FIGURES[name].is_share else 0
         high = bounds.upper_bound(name, evidence, one_sided).item()
         return Interval(low, high, int(evidence.scenes[0]))
 
-    def _by_scene(self, by_image: Counts) -> Counts:
-        facts = self.rows.facts
-        return by_image.mapped(lambda column: np.bincount(facts.scene, column, facts.scenes))
+    def _by_scene(self) -> tuple[Counts, np.ndarray]:
+        """The totals of the scenes that are present, and each detection's place among those."""
+        facts, present = self.rows.facts, self._present()
+        scenes, of_present = np.unique(facts.scene[present], return_inverse=True)
+        totals = self._totals(present).mapped(lambda column: np.bincount(of_present, column))
+        place = np.zeros(facts.scenes, facts.scene.dtype)
+        place[scenes] = np.arange(len(scenes))
+        return totals, place.take(facts.scene.take(self.rows.image))
 
     @cached_property
     def _pooled_totals(self) -> Counts:
-        return self._totals().pooled()
+        return self._totals(self._present()).pooled()
 
-    def _totals(self) -> Counts:
-        """What each image holds, whatever the score threshold."""
+    def _present(self) -> np.ndarray:
+        """The images that count, which are few in a slice. If none does, any one gives zeros."""
+        counts = self.rows.image_weight != 0
+        return np.flatnonzero(counts) if counts.any() else np.arange(len(counts))[:1]
+
+    def _totals(self, present: np.ndarray) -> Counts:
+        """What each of these images holds, whatever the score threshold."""
         rows, facts = self.rows, self.rows.facts
-        times = rows.image_weight.astype(np.int64)
+        times = rows.image_weight[present].astype(np.int64)
         unknown = 1 if facts.complete else np.nan  # How many empty images there are.
         objects = self._known.objects if self._known else rows.objects_by_image()
-        frames = times * facts.repeats
-        totals = Counts(objects=objects * times, images=frames * unknown)
+        repeats = np.broadcast_to(facts.repeats, objects.shape)[present]
+        frames = times * repeats
+        totals = Counts(objects=objects[present] * times, images=frames * unknown)
         if rows.opens is not None and facts.hours is not None:
-            events = np.bincount(rows.object_image[rows.opens], minlength=len(times))
-            hours = np.nan_to_num(facts.hours) * times * unknown
-            totals = replace(totals, all_events=events * times, hours=hours)
+            events = np.bincount(rows.object_image[rows.opens], minlength=len(objects))
+            hours = np.nan_to_num(facts.hours[present]) * times * unknown
+            totals = replace(totals, all_events=events[present] * times, hours=hours)
         if facts.km2 is not None:
-            totals = replace(totals, km2=facts.km2 * frames * unknown)
+            totals = replace(totals, km2=facts.km2[present] * frames * unknown)
         if facts.unit is not None:  # A unit is counted at the first of its images.
-            first, present = np.zeros(len(times), np.int64), np.flatnonzero(times)
-            first[present[np.unique(facts.unit[present], return_index=True)[1]]] = 1
-            first *= facts.repeats if facts.unit is not facts.scene else 1
-            bad, good = (kind * first * times for kind in self._bad_and_good)
+            first = np.zeros(len(times), np.int64)
+            first[np.unique(facts.unit[present], return_index=True)[1]] = 1
+            first *= repeats if facts.unit is not facts.scene else 1
+            bad, good = (kind[present] * first * times for kind in self._bad_and_good)
             totals = replace(totals, bad=bad, good=good * unknown)
         return totals
 
@@ -141,7 +158,9 @@ class Subset:
         rows, unit = self.rows, self.rows.facts.unit
         assert unit is not None
         of_objects = unit.take(rows.object_image)
-        return np.isin(unit, of_objects[~rows.ignored]), ~np.isin(unit, of_objects)
+        is_bad, is_filled = np.zeros((2, len(unit)), bool)
+        is_bad[of_objects[~rows.ignored]] = is_filled[of_objects] = True
+        return is_bad.take(unit), ~is_filled.take(unit)
 
     def _steps(self, kept: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """What each detection adds to the counts, by the name of the count."""
