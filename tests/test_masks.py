@@ -50,14 +50,14 @@ def test_the_measures_are_those_of_the_pixels(seed):
         assert row.tolist() == pytest.approx(expected)
 
 
-@given(seeds, st.integers(0, 60), st.integers(0, 60), st.integers(1, 9))
-def test_chosen_pairs_have_the_iou_of_their_pixels(seed, found, labelled, kinds):
+@given(seeds, st.integers(0, 60), st.integers(0, 60))
+def test_chosen_pairs_have_the_iou_of_their_pixels(seed, found, labelled):
     rng = np.random.default_rng(seed)
     a, b = blobs(rng, found), blobs(rng, labelled)
     in_a, in_b = rng.permutation(np.argwhere(rng.random((found, labelled)) < 0.1)).T
     sides = (np.array(list(map(rle, planes)), object) for planes in (a, b))
     shared, either = (how(a[in_a], b[in_b]).sum(axis=(1, 2)) for how in (np.minimum, np.maximum))
-    measured = masks.ious(*sides, in_a, in_b, rng.integers(0, kinds, labelled))
+    measured = masks.ious(*sides, in_a, in_b)
     assert measured == pytest.approx(shared / either.clip(1))
 
 

@@ -1,15 +1,17 @@
-"""Masks as COCO's run-length encoding. pycocotools rasterises and intersects them.
+"""Masks as COCO's run-length encoding. pycocotools rasterises and encodes them.
 
 It trusts its input, and can crash on a damaged mask. So nothing reaches it unchecked.
 """
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterator, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, Dict, Mapping, Sequence
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import helper, kernel, run_all, thread_count
 from ..messages import InputError
 from .drawn import Drawn
 from .spans import Spans, painted, runs
@@ -18,7 +20,7 @@ from .spans import Spans, painted, runs
 Rle = Dict[str, Any]
 MAX_PIXELS = 2**29  # Of an image. Longer runs overflow a buffer in pycocotools.
 _NOTHING = np.empty((0, 3), np.int64)
-_TOGETHER = 16  # The most objects in one call of pycocotools.
+_AT_ONCE = 4000  # Pairs. The masks of so few stay in the processor's cache.
 
 
 def _coco() -> Any:
@@ -128,41 +130,60 @@ def measures(
         spans: To receive a single mask's spans, as rows of x, top and bottom.
     """
     stated = [mask['size'] for mask in masks] if sizes is None else sizes
-    texts = [
-        text if isinstance(text := mask['counts'], bytes) else text.encode('utf-8', 'surrogatepass')
-        for mask in masks
-    ]
     table = np.full((len(masks), 7), np.nan)
-    _measure(
-        np.frombuffer(b''.join(texts), np.uint8),
-        np.cumsum([0, *map(len, texts)], dtype=np.int64),
-        np.array(stated, np.int64, order='C').reshape(-1, 2),
-        table,
-        spans,
-    )
+    _measure(*_joined(masks), np.array(stated, np.int64, order='C').reshape(-1, 2), table, spans)
     return table
+
+
+def _joined(masks: Sequence[Rle]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All their text, the edges between the masks in it, and room for the runs of any one."""
+    texts = list(map(itemgetter('counts'), masks))
+    if set(map(type, texts)) == {str} and (whole := ''.join(texts)).isascii():
+        text = whole.encode()
+    else:
+        texts = [t if isinstance(t, bytes) else t.encode('utf-8', 'surrogatepass') for t in texts]
+        text = b''.join(texts)
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    room = np.empty(lengths.max(initial=0), np.int64)
+    return np.frombuffer(text, np.uint8), np.append(0, lengths.cumsum()), room
+
+
+@helper
+def _decode(text: np.ndarray, lengths: np.ndarray) -> int:
+    """Fill in the runs, and return their number, which is 0 if the text is damaged.
+
+    Each character has five bits of a number, and a sixth that says that more follow. From the
+    fourth run on, the number is the difference from the run before the last.
+    """
+    number = last = before = value = shift = 0
+    for character in text:
+        code = int(character) - 48
+        if not (0 <= code < 64 and shift < 30):
+            return 0
+        value, shift = value | (code & 31) << shift, shift + 5
+        if not code & 32:
+            run = value - ((code & 16) >> 4 << shift) + (before if number > 2 else 0)
+            lengths[number] = run
+            number, last, before, value, shift = number + 1, run, last, 0, 0
+    return 0 if shift else number
 
 
 @kernel
 def _measure(
-    text: np.ndarray, edges: np.ndarray, sizes: np.ndarray, table: np.ndarray, spans: np.ndarray
+    text: np.ndarray,
+    edges: np.ndarray,
+    lengths: np.ndarray,
+    sizes: np.ndarray,
+    table: np.ndarray,
+    spans: np.ndarray,
 ) -> None:
-    """Each character has five bits of a number, and a sixth that says that more follow. From the
-    fourth run on, the number is the difference from the run before the last."""
     listed = 0
     for k in range(len(sizes)):
         height, width = sizes[k, 0], sizes[k, 1]
-        number = last = before = value = shift = x = y = 0  # The next run begins at x, y.
+        x = y = 0  # The next run begins here.
         left, top, right, bottom, area, sum_x, sum_y, is_sound = width, height, 0, 0, 0, 0, 0, True
-        for character in text[edges[k] : edges[k + 1]]:
-            code = int(character) - 48
-            if not (0 <= code < 64 and shift < 30):
-                is_sound = False
-                break
-            value, shift = value | (code & 31) << shift, shift + 5
-            if code & 32:
-                continue
-            run = value - ((code & 16) >> 4 << shift) + (before if number > 2 else 0)
+        for number in range(_decode(text[edges[k] : edges[k + 1]], lengths)):
+            run = lengths[number]
             if not 0 <= run <= (width - x) * height - y:
                 is_sound = False
                 break
@@ -184,40 +205,62 @@ def _measure(
                 x, y = x + (y + run) // height, (y + run) % height
             else:  # The usual case is cheaper without a division.
                 x, y = (x + 1, y + run - height) if y + run >= height else (x, y + run)
-            number, last, before, value, shift = number + 1, run, last, 0, 0
-        if is_sound and shift == 0 and x == width:
+        if is_sound and x == width:
             table[k, 0], table[k, 1] = min(left, right), min(top, bottom)
             table[k, 2], table[k, 3], table[k, 4] = right, bottom, area
             table[k, 5], table[k, 6] = sum_x / max(2 * area, 1), sum_y / max(2 * area, 1)
 
 
-def ious(
-    a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray, kinds: np.ndarray
-) -> np.ndarray:
-    """Of the pairs ``a[in_a]`` and ``b[in_b]``.
+def ious(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
+    """Of the pairs ``a[in_a]`` and ``b[in_b]``, which are sound masks of one size each."""
+    order, values = np.argsort(in_b, kind='stable'), np.empty(len(in_a))
 
-    pycocotools measures all of one list against all of another. A call costs as much as several
-    pairs, so a few of ``b`` go together.
+    def fill(pairs: np.ndarray) -> None:
+        (of_a, own_a), (of_b, own_b) = (
+            np.unique(k[pairs], return_inverse=True) for k in (in_a, in_b)
+        )
+        text, edges, room = _joined([*a[of_a].tolist(), *b[of_b].tolist()])
+        found = np.empty(len(pairs))
+        _intersect(text, edges, room, room.copy(), own_a, own_b + len(of_a), found)
+        values[pairs] = found
 
-    Args:
-        kinds: A number for each of ``b``, which is the same where they tend to share partners.
-    """
-    order = np.argsort(kinds, kind='stable')
-    is_first = (np.diff(kinds[order], prepend=-1) != 0) | (np.arange(len(b)) % _TOGETHER == 0)
-    b_edges, place = np.append(np.flatnonzero(is_first), len(b)), np.argsort(order)[in_b]
-    block = np.cumsum(is_first)[place] - 1
-    partners, row = np.unique(block * len(a) + in_a, return_inverse=True)
-    a_edges = partners.searchsorted(np.arange(len(b_edges)) * len(a))
+    jobs = [partial(fill, order[k : k + _AT_ONCE]) for k in range(0, len(order), _AT_ONCE)]
+    run_all(jobs, thread_count(len(order)))
+    return values
 
-    def in_blocks(masks: np.ndarray, edges: np.ndarray) -> Iterator[list[Rle]]:
-        return (masks[start:stop].tolist() for start, stop in zip(edges, edges[1:]))
 
-    blocks = zip(in_blocks(a[partners % len(a)], a_edges), in_blocks(b[order], b_edges))
-    iou = _coco().iou
-    tables = [np.ravel(iou(left, right, [0] * len(right))) for left, right in blocks]
-    starts = np.cumsum([0, *map(len, tables)])
-    cell = (row - a_edges[block]) * np.diff(b_edges)[block] + place - b_edges[block]
-    return np.concatenate([[], *tables])[starts[block] + cell]
+@helper
+def _run_ends(text: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
+    """Fill in the pixel before which each run ends. Return their number, and the mask's area."""
+    count, end, area = _decode(text, ends), 0, 0
+    for k in range(count):
+        end, area = end + ends[k], area + ends[k] * (k & 1)
+        ends[k] = end
+    return count, area
+
+
+@kernel
+def _intersect(
+    text: np.ndarray,
+    edges: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    in_a: np.ndarray,
+    in_b: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Walks along the object's runs, the odd ones, of both masks."""
+    count_b = area_b = 0
+    for pair in range(len(found)):
+        one, other = in_a[pair], in_b[pair]
+        count_a, area_a = _run_ends(text[edges[one] : edges[one + 1]], a)
+        if pair == 0 or other != in_b[pair - 1]:
+            count_b, area_b = _run_ends(text[edges[other] : edges[other + 1]], b)
+        i, j, shared = 1, 1, 0
+        while i < count_a and j < count_b:
+            shared += max(min(a[i], b[j]) - max(a[i - 1], b[j - 1]), 0)
+            i, j = i + 2 * (a[i] <= b[j]), j + 2 * (a[i] >= b[j])
+        found[pair] = shared / max(area_a + area_b - shared, 1)
 
 
 def holds(masks: Sequence[Rle], points: np.ndarray) -> np.ndarray:

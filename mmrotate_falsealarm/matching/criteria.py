@@ -121,10 +121,8 @@ class Neighbours:
         det, obj, _ = self.pairs.take(
             may_fit | may_lie_inside | self._of_objects(self._kinds != 'iou')[obj]
         )
-        objects, classes = self.objects, len(self.data.classes) + 1
-        kinds = objects.image.astype(np.int64) * classes + objects.label + 1
-        sides = self.data.detections.masks, objects.masks
-        return Pairs(det, obj, masks.ious(*sides, self.order[det], obj, kinds))
+        sides = self.data.detections.masks, self.objects.masks
+        return Pairs(det, obj, masks.ious(*sides, self.order[det], obj))
 
     def _pairs_of_polygons(self) -> Pairs:
         """With the IoU measured again wherever a box only stands for a polygon."""
