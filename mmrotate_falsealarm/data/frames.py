@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import replace
 from typing import Any, Iterable
@@ -142,7 +143,10 @@ def repeated(*columns: np.ndarray) -> np.ndarray:
     """The rows that equal an earlier one in all these columns of numbers from 0."""
     sizes = [int(column.max(initial=0)) + 1 for column in columns]
     keys = np.ravel_multi_index(columns, sizes)
-    if len(distinct(keys)[0]) == len(keys):
-        return keys[:0]
+    if math.prod(sizes) <= 64 * len(keys):  # Marking is much faster than sorting.
+        is_used = np.zeros(math.prod(sizes), bool)
+        is_used[keys] = True
+        if np.count_nonzero(is_used) == len(keys):
+            return keys[:0]
     order = np.argsort(keys, kind='stable')
     return np.sort(order[1:][np.diff(keys[order]) == 0])

@@ -213,9 +213,9 @@ class TableReader:
         values = {column: cells.read(k, is_set) for column, k in self._flags.items()}
         names = cells.columns[self._at['class']] if 'class' in self._at else ['0'] * len(boxes)
         score = cells.read(self._at['score'], self._number) if self._scored else 0 * image
-        is_odd = ~np.isfinite(boxes.sum(axis=1) + score)
-        if boxes.shape[1] in (4, 5):
-            is_odd |= (boxes[:, 2:4] < boxes[:, :2] * (boxes.shape[1] == 4)).any(axis=1)
+        is_odd = ~np.isfinite(sum(boxes.T, score))
+        for k in range(2) if boxes.shape[1] in (4, 5) else ():
+            is_odd |= boxes[:, k + 2] < boxes[:, k] * (boxes.shape[1] == 4)
         for row in np.flatnonzero(is_odd).tolist():
             with at(cells.place(row)):
                 check_box(boxes[row].tolist(), score[row])

@@ -14,6 +14,7 @@ from . import polygons
 NOBODY = -1  # In place of an object.
 TIE = 1e-12  # IoUs this close differ only by rounding.
 MAX_PAIRS = 100_000_000  # A set like DOTA's has 200,000.
+_DIGIT = 11  # Bits. The counts of so many values stay in the cache.
 _LARGE_IMAGE = 4096  # Objects. With more, an image's search tree outgrows the cache.
 
 
@@ -35,19 +36,32 @@ def rank(scores: np.ndarray) -> np.ndarray:
     >>> rank(np.array([0.5, -1.0, 0.9, 0.5])).tolist()
     [2, 0, 3, 1]
     """
-    # NumPy sorts integers much faster than it sorts floats stably. So each key is 32 bits that
-    # rise as the score falls, followed by the position.
+    # Each key is 32 bits that rise as the score falls, followed by the position.
     with np.errstate(over='ignore'):
         bits = np.subtract(0, scores, dtype=np.float32).view(np.int32)  # Never -0.0.
-    keys = np.empty((len(scores), 2), '<i4')  # The low and the high half of each.
-    keys[:, 0] = np.arange(len(scores), dtype=np.int32)
-    keys[:, 1] = bits ^ (bits >> 31 & 0x7FFFFFFF)
-    order = keys.view('<i8').ravel()
-    order.sort()
-    order &= 0xFFFFFFFF
+    halves = np.empty((len(scores), 2), '<i4')  # The low and the high one.
+    halves[:, 0] = np.arange(len(scores), dtype=np.int32)
+    halves[:, 1] = bits ^ (bits >> 31 | -(2**31))
+    keys, order = halves.view('<i8').ravel(), np.empty(len(scores), np.int64)
+    for shift in range(32, 64, _DIGIT):  # Sorting digit by digit is far faster than comparing.
+        _sort_by_digit(keys, shift, np.zeros((1 << _DIGIT) + 1, np.uint32), order)
+        keys, order = order, keys
+    order = np.bitwise_and(keys, 0xFFFFFFFF, out=keys)
     if scores.itemsize > 4:  # Scores that float32 cannot tell apart are still to be ordered.
         order = order.take(np.argsort(-scores.take(order), kind='stable'))
     return order
+
+
+@kernel
+def _sort_by_digit(keys: np.ndarray, shift: int, edges: np.ndarray, into: np.ndarray) -> None:
+    for key in keys:
+        edges[(key >> shift & (1 << _DIGIT) - 1) + 1] += 1
+    for k in range(1, len(edges)):
+        edges[k] += edges[k - 1]
+    for key in keys:
+        digit = key >> shift & (1 << _DIGIT) - 1
+        into[edges[digit]] = key
+        edges[digit] += 1
 
 
 def places_in_group(groups: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
