@@ -9,6 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Mapping
 
+import numba  # noqa: F401  (One that does not fit NumPy fails now, and not after a training.)
+
 from .checks.misreads import checked_for_misreads
 from .checks.suitability import check_comparable, check_marks_difficulty, check_suitable
 from .checks.video_frames import with_frames_joined

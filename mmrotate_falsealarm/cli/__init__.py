@@ -75,14 +75,18 @@ def _run(args: Namespace) -> int:
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.
     from ..compiled import on_first_compile
-    from ..report.exports import to_json
-    from .scoring import score
+    from .reading import reading
 
-    with on_first_compile(lambda: _print(say('compiling'), sys.stderr)):
-        scored = score(args, options, flags)
+    with reading(args, options, flags) as read:
+        from .scoring import score
+
+        with on_first_compile(lambda: _print(say('compiling'), sys.stderr)):
+            scored = score(args, options, flags, read())
     console = sys.stderr if uses_stdout(args) else sys.stdout
     for text in write_outputs(args, scored):
         _print(text, console)
     if args.json == '-':
+        from ..report.exports import to_json
+
         _print(to_json(scored.result), sys.stdout)
     return DONE if scored.passes else NOT_MET

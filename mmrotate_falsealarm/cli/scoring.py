@@ -1,4 +1,4 @@
-"""From the files of the command line to a result or a comparison."""
+"""From the inputs of the command line to a result or a comparison."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from .. import pipeline
-from ..formats.loading import load_models
+from ..formats.loading import Inputs
 from ..options import Options, model_names
 from ..reading_flags import ReadingFlags
 from ..results import Comparison, Result
@@ -15,17 +15,7 @@ from .origin import origin_of
 from .outputs import Scored, refuse_inputs
 
 
-def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
-    pixels, is_watched = bool(args.labelme or args.hard_negatives), sys.stderr.isatty()
-    models = load_models(
-        args.ground_truth,
-        args.predictions,
-        flags,
-        options,
-        pixels,
-        is_watched,
-        bool(args.hard_negatives),
-    )
+def score(args: Namespace, options: Options, flags: ReadingFlags, models: list[Inputs]) -> Scored:
     if args.force:  # A data.yaml or a pattern leads to files elsewhere.
         refuse_inputs(args, [f.name for m in models for source in m.sources for f in source.files])
     origin = origin_of(args, flags, models)
@@ -38,7 +28,8 @@ def score(args: Namespace, options: Options, flags: ReadingFlags) -> Scored:
     sides = [(inputs.truth, inputs.model) for inputs in models]
     names = model_names(options, args.names)
     pairs = pipeline.compare(dict(zip(names, sides)), options)
-    pairs[0].contest.shows_progress, pairs[0].contest.fail_if_worse = is_watched, args.fail_if_worse
+    contest = pairs[0].contest
+    contest.shows_progress, contest.fail_if_worse = sys.stderr.isatty(), args.fail_if_worse
     passes = all(pair.passes for pair in pairs)
     comparison = Comparison(pairs, origin)
     text = format_comparison(pairs, args.verbose)

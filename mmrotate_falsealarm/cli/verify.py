@@ -23,6 +23,7 @@ from .arguments import parse_arguments
 from .names import split_name
 from .origin import file_in
 from .outputs import OUTPUTS
+from .reading import reading
 from .scoring import score
 
 _DEEPEST, _MOST_FOLDERS = 5, 5000  # Of the search for an input.
@@ -188,9 +189,9 @@ def _scored_again(args: Namespace, record: Record) -> tuple[dict[str, str], dict
     named = [args.options[name] for name in FILE_OPTIONS]
     flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
     args.json = '-'  # So that the files get their digests.
-    result = score(
-        args, parse_options(args.options, flags.encoding, args.command == 'compare'), flags
-    ).result
+    options = parse_options(args.options, flags.encoding, args.command == 'compare')
+    with reading(args, options, flags) as read:
+        result = score(args, options, flags, read()).result
     origin = origin_of(result)
     if record.is_page:
         from ..report.page import render

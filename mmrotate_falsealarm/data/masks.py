@@ -61,7 +61,7 @@ def _are_stated(boxes: Any) -> bool:
 
 def with_bare_marked(detections: Boxes) -> Boxes:
     """A box of zeros beside a mask is no box."""
-    if not (detections.has('mask') and len(detections)) or detections.coords.any():
+    if not detections.has('mask') or detections.flags('bare').all() or detections.coords.any():
         return detections
     has_mask = np.array([mask is not None for mask in detections.masks])
     return detections.with_columns(bare=has_mask | detections.flags('bare'))

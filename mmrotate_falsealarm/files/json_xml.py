@@ -71,8 +71,7 @@ def decode_in_parts(source: Source, file: File, entry: Any) -> Iterator[list[Any
 
 def xml_root_name(source: Source) -> str:
     """Of the first file. Without its zeros, UTF-16 shows a name as well as any other encoding."""
-    with source.files[0].open() as stream:
-        start = re.sub(rb'(?s)<!--.*?-->', b'', stream.read(1 << 16).replace(b'\0', b''))
+    start = re.sub(rb'(?s)<!--.*?-->', b'', source.head(source.files[0]).replace(b'\0', b''))
     found = re.search(rb'<([A-Za-z_][\w.:-]*)', start)
     return found[1].decode() if found else ''
 

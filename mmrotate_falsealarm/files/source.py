@@ -50,6 +50,16 @@ class File(NamedTuple):
         return InputError(f'{self.name}, line {line}: {problem}')
 
 
+class _Zip(zipfile.ZipFile):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens it again."""
+        return _Zip, (self.filename,)
+
+
+def unwatched(file: File, done: int) -> None:
+    """As ``on_read``, where no progress is shown."""
+
+
 class Source:
     """The files of one input.
 
@@ -62,7 +72,7 @@ class Source:
         format, columns: What the user says that it is, and the roles of a table's columns.
         named_roles: The roles that the user gives to single columns, by the key of their name.
         layer: That of a GeoPackage, which the path names as if the file were a folder.
-        on_read: Called with the number of bytes, each time some are read.
+        on_read: Called with a file, and with how many of its bytes have been read.
     """
 
     def __init__(self, path: PathLike, encodings: Encodings = 'utf-8') -> None:
@@ -74,7 +84,7 @@ class Source:
         self.columns: list[str] | None = None
         self.named_roles: dict[str, str] = {}
         self.layer = self.path.name if is_layer_of_package(path) else None
-        self.on_read: Callable[[int], Any] = lambda _: None
+        self.on_read: Callable[[File, int], None] = unwatched
         self.passed_over: list[File] = []
         self.also_read: list[File] = []
         self.class_file: str | None = None
@@ -211,7 +221,7 @@ class Source:
 
     def _zip_members(self) -> list[File]:
         try:
-            archive = zipfile.ZipFile(self.path)
+            archive = _Zip(self.path)
         except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
             raise InputError(f'{self.path}: not a readable zip file ({error})') from None
         # File names are never in UTF-16, even where the files are.
@@ -239,15 +249,23 @@ class Source:
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f'{file.name}: cannot be unpacked ({error})') from None
 
+    def _watched(self, file: File, block: int | None = None) -> Iterator[bytes]:
+        done = 0
+        for data in self._bytes(file, block):
+            yield data
+            self.on_read(file, done := done + len(data))
+
+    def head(self, file: File) -> bytes:
+        """A file's first bytes, as they are."""
+        return next(self._bytes(file, 1 << 16), b'')
+
     def data(self, file: File) -> bytes:
         """A whole file, as it is."""
-        self.on_read(file.size)
-        return b''.join(self._bytes(file, MAX_BYTES))
+        return b''.join(self._watched(file, MAX_BYTES))
 
     def pieces(self, file: File) -> Iterator[str]:
         """A file's text, a piece at a time, so that a large one is never held whole."""
-        self.on_read(file.size)
-        return self._decoded(file, self._bytes(file))
+        return self._decoded(file, self._watched(file))
 
     def text(self, file: File) -> str:
         """A whole file's text."""

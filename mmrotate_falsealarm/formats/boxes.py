@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -55,15 +55,27 @@ def assemble(
     return coords, widths == 2 if 2 in kinds else None, unit
 
 
-def mask_columns(masks: Mapping[int, tuple[Any, bool]], rows: int) -> dict[str, Any]:
-    """For ``Boxes``, from the mask of some rows and whether it came without a box. The others
-    get no parts, so that their boxes stand in."""
-    if not masks:
-        return {}
-    column, is_bare = as_objects([[]] * rows), np.zeros(rows, bool)
-    given, bare = zip(*masks.values())
-    column[list(masks)], is_bare[list(masks)] = as_objects(given), bare
-    return {'mask': column, 'bare': is_bare if is_bare.any() else None}
+class MaskRows:
+    """The rows that have a mask, with their masks and whether those came without a box."""
+
+    def __init__(self) -> None:
+        self.masks: list[Any] = []
+        self._rows: list[int] = []
+        self._are_bare: list[bool] = []
+
+    def add(self, rows: Iterable[int], masks: Iterable[Any], are_bare: Iterable[bool]) -> None:
+        self._rows += rows
+        self.masks += masks
+        self._are_bare += are_bare
+
+    def columns(self, count: int) -> dict[str, Any]:
+        """For ``Boxes``. The other rows get no parts, so that their boxes stand in."""
+        if not self.masks:
+            return {}
+        rows, column = np.array(self._rows), as_objects([[]] * count)
+        is_bare = np.zeros(count, bool)
+        column[rows], is_bare[rows] = as_objects(self.masks), self._are_bare
+        return {'mask': column, 'bare': is_bare if is_bare.any() else None}
 
 
 def with_shapes(boxes: Boxes, shapes: np.ndarray) -> Boxes:

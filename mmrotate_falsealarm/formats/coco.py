@@ -183,7 +183,9 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     try:
         for row, entry in enumerate(data.annotations):
             mask = getattr(entry, 'segmentation', None)
-            is_bare = type(mask) is dict and not has_box(entry)
+            is_bare = type(mask) is dict and not (
+                entry.bbox or entry.poly or entry.rbox or entry.obb
+            )
             if mask and (is_bare or (reading.masks and is_outline(mask))):
                 collector.add_mask(row, mask, is_bare)
             if entry.category_id in regions and isinstance(mask, list) and is_outline(mask):
@@ -237,10 +239,6 @@ def _values(entry: _Box) -> Tuple[float, ...]:
         return area, 0, 0, 0
     crowd = is_set(entry.iscrowd) or is_set(entry.is_crowd)
     return area, crowd, is_set(_flag(entry, 'ignore')), is_set(_flag(entry, 'difficult'))
-
-
-def has_box(entry: Entry) -> bool:
-    return bool(entry.bbox or entry.poly or entry.rbox or entry.obb)
 
 
 def refuse_loose_angle(entry: Entry) -> None:

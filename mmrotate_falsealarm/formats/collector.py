@@ -15,7 +15,7 @@ from ..data.names import MAX_CLASSES, class_key
 from ..files.polygons import mended, shapely
 from ..geometry.shapes import corners
 from ..messages import InputError, Note, at, some, warning
-from .boxes import around, assemble, mask_columns
+from .boxes import MaskRows, around, assemble
 from .reader import ParsedInput, Reading
 
 REGION = '__ignore__'  # As LabelMe calls a region in which nothing counts.
@@ -66,7 +66,7 @@ class Collector:
         self._lines: dict[str, str] = {}  # Where each class is first drawn as a line.
         self._image, self._label, self._widths = array('i'), array('i'), array('b')
         self._numbers, self._regions = array('d'), array('q')
-        self._masks: dict[int, tuple[Any, bool]] = {}
+        self._masks = MaskRows()
         self._attributes: dict[int, Mapping[str, Any]] = {}
         self._polygons: dict[int, Any] = {}
         self._columns = {name: array('d') for name in columns}
@@ -124,11 +124,13 @@ class Collector:
         new: list[tuple[array, Any]] = [(self._image, images), (self._label, labels)]
         new += [(stored, columns[name]) for name, stored in self._columns.items()]
         for stored, more in (*new, (self._widths, widths), (self._numbers, numbers)):
-            stored.frombytes(np.asarray(more, stored.typecode).tobytes())
+            stored.frombytes(
+                np.ascontiguousarray(more, stored.typecode).reshape(-1).view(np.uint8).data
+            )
 
     def add_mask(self, row: int, mask: Any, bare: bool) -> None:
         """Give it to a box. ``bare`` says that the file has no such box."""
-        self._masks[row] = mask, bare
+        self._masks.add([row], [mask], [bare])
 
     def add_attributes(self, row: int, attributes: Mapping[str, Any]) -> None:
         if attributes and row < len(self):
@@ -218,7 +220,7 @@ class Collector:
         if marks := [columns[name] for name in ('ignored', 'crowd', 'region') if name in columns]:
             columns['ignored'] = np.logical_or.reduce(marks)
         image, label = np.asarray(self._image), np.asarray(self._label)
-        of_masks = mask_columns(self._masks, len(label))
+        of_masks = self._masks.columns(len(label))
         boxes = Boxes(image, coords, label, score).with_columns(point=point, **columns, **of_masks)
         boxes = boxes.with_attributes(attribute_columns(self._attributes, len(label)))
         if self._polygons:

@@ -15,13 +15,14 @@ from ..files.json_xml import decode_in_parts, first_text
 from ..files.source import Source
 from ..geometry.masks import is_outline
 from ..messages import InputError, at
-from .boxes import assemble, mask_columns, rotated_by
-from .coco import Entry, has_box, plain_id, refuse_loose_angle
+from .boxes import MaskRows, assemble, rotated_by
+from .coco import Entry, plain_id, refuse_loose_angle
 from .collector import narrowed
 from .reader import RESULTS, Format, ParsedInput, Reading
 
 _NAMES = 'file_name', 'category_name'
 _TRACKS = 'track_id', 'instance_id'
+_NO_BOX: Sequence[float] = 0, 0, 0, 0  # The box around its mask comes later.
 
 
 class _Attributes(msgspec.Struct, gc=False):
@@ -85,7 +86,7 @@ class _Columns:
         self.first: Optional[_Detection] = None
         self.arrays: List[Tuple[np.ndarray, ...]] = []  # The boxes' numbers, their widths, scores.
         self.lists: Dict[str, List[Any]] = {'image_id': [], 'category_id': []}
-        self._masks: Dict[int, Tuple[Any, bool]] = {}  # By row, with whether it lacks a box.
+        self._masks = MaskRows()
 
     def add(self, entries: List[_Detection], where: Callable[[int], str]) -> None:
         before, count = len(self.lists['image_id']), len(entries)
@@ -104,37 +105,38 @@ class _Columns:
                 )
         for field, values in self.lists.items():
             values += map(attrgetter(field), entries)
-        shapes = _plain_boxes(entries)
-        if len(shapes) < count:
-            shapes = []
-            try:
-                for row, e in enumerate(entries, before):
-                    shapes.append(_shape(e))
-                    if is_outline(e.segmentation or None) or not has_box(e):
-                        self._masks[row] = e.segmentation, not has_box(e)
-            except (TypeError, ValueError, OverflowError):
-                with at(where(row)):
-                    raise
+        shapes = self._shapes(entries, before, where)
         widths = np.fromiter(map(len, shapes), np.int64, count)
         numbers = np.fromiter(chain.from_iterable(shapes), np.float64, int(widths.sum()))
         scores = np.fromiter(map(attrgetter('score'), entries), np.float64, count)
         self.arrays.append((numbers, widths, scores))
 
+    def _shapes(
+        self, entries: List[_Detection], before: int, where: Callable[[int], str]
+    ) -> List[Sequence[float]]:
+        """The most exact shape that each states. Their masks are put aside."""
+        boxes = [e.poly or e.rbox or e.obb or e.bbox for e in entries]
+        masks = [e.segmentation for e in entries]
+        shapes = [box or _NO_BOX for box in boxes]
+        rows = []
+        try:
+            for k in _unusual(entries):
+                shapes[k] = _checked(entries[k], shapes[k])
+            for k in range(len(entries)) if any(masks) or not all(boxes) else ():
+                if not boxes[k] or is_outline(masks[k] or None):
+                    rows.append(k)
+        except (TypeError, ValueError, OverflowError):
+            with at(where(before + k)):
+                raise
+        are_bare = [not boxes[k] for k in rows]
+        self._masks.add([before + k for k in rows], [masks[k] for k in rows], are_bare)
+        return shapes
+
     def masks(self, reading: Reading) -> Dict[str, Any]:
         """Where every outline is a quad, those are rotated boxes, unless masks are asked for."""
-        if all(_is_quad(mask) and not reading.masks for mask, _ in self._masks.values()):
+        if not reading.masks and all(map(_is_quad, self._masks.masks)):
             return {}
-        return mask_columns(self._masks, len(self.lists['image_id']))
-
-
-def _plain_boxes(entries: List[_Detection]) -> List[Sequence[float]]:
-    """Of the entries that have a bbox and nothing that could change it, as most have."""
-    return [
-        e.bbox
-        for e in entries
-        if e.bbox and not (e.poly or e.rbox or e.obb or e.segmentation or e.attributes)
-        if not (e.angle or e.rotation or e.theta)
-    ]
+        return self._masks.columns(len(self.lists['image_id']))
 
 
 def _is_quad(mask: Any) -> bool:
@@ -158,12 +160,24 @@ def _classes(named: List[str], ids: List[int]) -> Tuple[List[str], np.ndarray]:
     return list(names), labels.astype(np.int32)
 
 
-def _shape(entry: _Detection) -> Sequence[float]:
-    """The most exact shape that an entry states."""
-    if shape := entry.poly or entry.rbox or entry.obb:
-        if len(shape) != (8 if entry.poly else 5):
-            raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(shape)}')
-        return shape
+def _unusual(entries: List[_Detection]) -> List[int]:
+    """Those with more to them than one box or RLE, which is all that most have."""
+    return [
+        k
+        for k, e in enumerate(entries)
+        if (
+            len(exact) != (8 if e.poly else 5)
+            if (exact := e.poly or e.rbox or e.obb)
+            else (e.attributes or e.angle or e.rotation or e.theta)
+            or (type(e.segmentation) is not dict and (e.segmentation or not e.bbox))
+        )
+    ]
+
+
+def _checked(entry: _Detection, box: Sequence[float]) -> Sequence[float]:
+    """Its box, or what its other fields make of that."""
+    if entry.poly or entry.rbox or entry.obb:
+        raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(box)}')
     polygons, bbox = entry.segmentation, entry.bbox or ()
     if _is_quad(polygons) and len(bbox) in (0, 4):
         return [float(value) for value in polygons[0]]
@@ -174,7 +188,7 @@ def _shape(entry: _Detection) -> Sequence[float]:
         refuse_loose_angle(entry)
     if not bbox and polygons is None:
         raise ValueError('there is no bbox, poly, rbox or segmentation')
-    return bbox or (0, 0, 0, 0)  # The box around its mask comes later.
+    return box
 
 
 FORMAT = Format('JSON', ('coco', 'yolo'), RESULTS, ('.json',), _holds, _read)

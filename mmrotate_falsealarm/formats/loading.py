@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +26,7 @@ from ..files.mask_planes import MASK_SUFFIXES
 from ..files.mended import are_mended
 from ..files.outputs import PathLike
 from ..files.pictures import images_in
-from ..files.source import Source, for_input, read_lines
+from ..files.source import File, Source, for_input, read_lines, unwatched
 from ..files.videos import VIDEO_SUFFIXES
 from ..geometry.shapes import rectangles
 from ..messages import InputError, Note, note, some, warning
@@ -84,12 +85,21 @@ def load(
     """
     options = parse_options({name: how.pop(name) for name in DECLARATIONS if name in how})
     flags = parse_flags(how, [ground_truth, predictions])
-    return load_models(ground_truth, [predictions], flags, options, pixels)[0]
+    return load_models(*open_inputs(ground_truth, [predictions], flags), flags, options, pixels)[0]
+
+
+def open_inputs(
+    ground_truth: PathLike | None, predictions: Sequence[PathLike], flags: ReadingFlags
+) -> tuple[Source | None, list[Source]]:
+    labels = None if ground_truth is None else opened(ground_truth, flags.encoding, flags.format)
+    results = [opened(path, flags.encoding, flags.format, RESULTS) for path in predictions]
+    _give_columns(labels, results, flags.columns)
+    return labels, results
 
 
 def load_models(
-    ground_truth: PathLike | None,
-    predictions: Sequence[PathLike],
+    labels: Source | None,
+    results: list[Source],
     flags: ReadingFlags,
     options: Options,
     pixels: bool,
@@ -98,17 +108,11 @@ def load_models(
 ) -> list[Inputs]:
     """Load several models' results, on the same images and classes. With ``outlines``, the labels
     have their masks even if boxes are scored."""
-    labels = None if ground_truth is None else opened(ground_truth, flags.encoding, flags.format)
-    results = [opened(path, flags.encoding, flags.format, RESULTS) for path in predictions]
-    _give_columns(labels, results, flags.columns)
     given = given_classes(flags, labels)
     is_video_file = str(flags.images).lower().endswith(VIDEO_SUFFIXES)
     pictures = [] if flags.images is None or is_video_file else images_in(flags.images)
     every = [labels, *results] if labels else results
-    size = sum(source.size for source in every)
-    with progress_bar(progress, 'Reading', size, 'B') as advance, _without_collecting():
-        for source in every:
-            source.on_read = advance
+    with _showing_progress(every if progress else []), without_collecting():
         sides = _read(labels, results, _reading(flags, options, given), outlines)
     if flags.normalised:
         sides = [replace(side, normalised=side.boxes.are_small) for side in sides]
@@ -145,11 +149,10 @@ def load_results(
     paths: Sequence[PathLike], flags: ReadingFlags, options: Options
 ) -> list[ParsedInput]:
     """Without labels: on one list of classes, and in one unit."""
-    sources = [opened(path, flags.encoding, flags.format, RESULTS) for path in paths]
-    _give_columns(None, sources, flags.columns)
+    _, sources = open_inputs(None, paths, flags)
     given, sides = given_classes(flags, None), []
     for known, source in zip(_formats(None, sources)[1:], sources):
-        with _without_collecting():
+        with without_collecting():
             side = known.read(source, _reading(flags, options, given))
         told = note('read_predictions', format=known.title, detections=len(side.boxes))
         is_small = side.normalised or (flags.normalised and side.boxes.are_small)
@@ -185,7 +188,25 @@ def _check_names(
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def _showing_progress(sources: list[Source]) -> Iterator[None]:
+    """A file may be read twice, or only begun to see what it is. Each byte counts once."""
+    furthest: Counter[str] = Counter()
+
+    def on_read(file: File, done: int) -> None:
+        advance(max(done - furthest[file.name], 0))
+        furthest[file.name] = max(done, furthest[file.name])
+
+    size = sum(source.size for source in sources)
+    with progress_bar(bool(sources), 'Reading', size, 'B') as advance:
+        for source in sources:
+            source.on_read = on_read
+        yield
+        for source in sources:
+            source.on_read = unwatched
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
     """Reading makes millions of objects and no cycles. Looking for some would double its time."""
     was_enabled = gc.isenabled()
     gc.disable()

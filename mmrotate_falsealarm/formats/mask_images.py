@@ -105,7 +105,7 @@ def _masks(
     count = 0
     for file in files:
         mask = _mask(file, legend, threshold)
-        source.on_read(file.size)
+        source.on_read(file, file.size)
         if (count := count + len(mask.regions)) > MAX_ROWS:
             raise InputError(f'{source.path}: holds more than the limit of {MAX_ROWS:,} regions')
         yield mask

@@ -16,7 +16,7 @@ from .unpickle import unpickle
 def _read(source: Source, reading: Reading) -> ParsedInput:
     with source.files[0].open() as stream:
         entries = unpickle(stream, source.path)
-    source.on_read(source.size)
+    source.on_read(source.files[0], source.size)
     try:
         if not isinstance(entries, (list, tuple)) or not entries:
             raise InputError('expected a list with one entry for each image')

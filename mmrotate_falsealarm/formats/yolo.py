@@ -9,7 +9,7 @@ from array import array
 from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, Iterator
+from typing import Iterator
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ..files.rows import LONGEST_LINE, Rows, first_rows, is_number, malformed, n
 from ..files.source import File, Source
 from ..geometry.drawn import Drawn, contour
 from ..messages import InputError, Note, note, some
-from .boxes import assemble, mask_columns, upright
+from .boxes import MaskRows, assemble, upright
 from .reader import EITHER, LABELS, RESULTS, Format, ParsedInput, Reading, one_for_each_image
 
 # What the rows of an input mostly are. Among boxes there may be polygons, as in labels. A model
@@ -64,7 +64,7 @@ def read(source: Source, reading: Reading) -> ParsedInput:
     limit = MAX_CLASSES if scored or reading.classes is None else len(reading.classes)
     image, labels, scores, flat, widths = array('i'), array('i'), array('d'), array('d'), array('b')
     kind, tracks = _kind_of_rows(source, reading), array('d')
-    polygons: dict[int, tuple[Any, bool]] = {}
+    polygons = MaskRows()
     wants_masks = reading.masks or (reading.masks is None and kind != _QUADS)
     for number, file in enumerate(files):
         seen = set()
@@ -81,7 +81,8 @@ def read(source: Source, reading: Reading) -> ParsedInput:
             scores.append(values.pop() if scored else 0)
             shape = _shape(values[1:], kind, file, line)
             if wants_masks and (len(values) > 5 or kind == _CONTOURS):
-                polygons[len(image)] = [Drawn(contour, np.reshape(values[1:], (-1, 2)))], scored
+                parts = [Drawn(contour, np.reshape(values[1:], (-1, 2)))]
+                polygons.add([len(image)], [parts], [scored])
             image.append(number)
             tracks.append(track)
             labels.append(int(values[0]))
@@ -96,7 +97,7 @@ def read(source: Source, reading: Reading) -> ParsedInput:
         boxes = boxes.with_attributes({'track': np.asarray(tracks)})
     return ParsedInput(
         Images.of([file.stem for file in files]),
-        boxes.with_columns(**mask_columns(polygons, len(image))),
+        boxes.with_columns(**polygons.columns(len(image))),
         normalised=boxes.are_small,
         omits_empty=len(coords) > 0,  # Files that are all empty could be of any format.
         from_ultralytics=len(coords) > 0,
