@@ -1,4 +1,4 @@
-"""Time the evaluator against DOTAMetric, CocoMetric and hotcoco, and print Markdown tables."""
+"""Time the evaluator against DOTAMetric, CocoMetric and its peers, and print Markdown tables."""
 
 from __future__ import annotations
 
@@ -23,10 +23,12 @@ import mmrotate_falsealarm
 MAP_TOLERANCE = 1e-6
 
 _FALSEALARM = Path(sys.executable).with_name('falsealarm')
-_HOTCOCO_SCRIPT = """
-import sys, hotcoco
-labels = hotcoco.COCO(sys.argv[1])
-run = hotcoco.COCOeval(labels, labels.load_res(sys.argv[2]), sys.argv[3])
+_PEERS = 'hotcoco', 'ultrafast_pycocotools'  # The latter has no rotated boxes.
+_PEER_SCRIPT = """
+import sys
+peer = __import__(sys.argv[4])
+labels = peer.COCO(sys.argv[1])
+run = peer.COCOeval(labels, labels.loadRes(sys.argv[2]), sys.argv[3])
 run.evaluate(), run.accumulate(), run.summarize()
 """
 _TRACKEVAL_SCRIPT = """
@@ -73,6 +75,15 @@ def over(one: Measured, other: Measured) -> str:
     return f'{ratio:.2f}' if ratio < 3 else f'{ratio:.1f}'
 
 
+def as_fast(ours: Measured, *others: Measured) -> str:
+    return f'{" and ".join(over(other, ours) for other in others)} times as fast as those'
+
+
+def as_long(ours: Measured, *others: Measured) -> str:
+    ratios = ' and '.join(over(ours, other) for other in others)
+    return f'{ratios} times {"those" if others[1:] else "that"}'
+
+
 def same_map(reference: Measured, *ours: Measured) -> str:
     gap = max(abs(case['value'] - reference['value']) for case in ours)
     if not gap <= MAP_TOLERANCE:
@@ -101,14 +112,17 @@ def dota(folder: Path) -> None:
 def coco(folder: Path) -> None:
     made.write_json(folder)
     where = str(folder)
-    rust, arrays, metric = run(
-        (cases.coco_hotcoco, where), (cases.coco_arrays,), (cases.coco_metric, where, 'ours')
+    rust, ultra, arrays, metric = run(
+        *((cases.coco_peer, where, name) for name in _PEERS),
+        (cases.coco_arrays,),
+        (cases.coco_metric, where, 'ours'),
     )
     (stock,) = run((cases.coco_metric, where, 'stock'), rounds=1)
     table(
         f"COCO's size; {same_map(rust, arrays, metric)}",
         ('hotcoco on loaded data', rust, ''),
-        ("`evaluate(protocol='coco')`", arrays, f'{over(rust, arrays)} times as fast as hotcoco'),
+        ('ultrafast-pycocotools on loaded data', ultra, ''),
+        ("`evaluate(protocol='coco')`", arrays, as_fast(arrays, rust, ultra)),
         ('CocoMetric', stock, ''),
         ('FalseAlarmMetric', metric, f'{over(stock, metric)} times as fast as CocoMetric'),
     )
@@ -118,14 +132,17 @@ def command(folder: Path) -> None:
     """Whole processes. pip compiles the modules that it installs, so that is done here too."""
     compileall.compile_dir(Path(mmrotate_falsealarm.__file__).parent, quiet=1)
     rows, paths = [], [folder / 'labels.json', folder / 'results.json']
-    for name, kind in (("COCO's size", 'bbox'), ('the rotated set', 'obb')):
-        made.write_json(folder, rotated=kind == 'obb')
-        rust, ours = processes(
-            [sys.executable, '-c', _HOTCOCO_SCRIPT, *paths, kind],
+    for name, kind in (("COCO's size", 'bbox'), ('the rotated set', 'obb'), ('the masks', 'segm')):
+        made.write_masks(folder) if kind == 'segm' else made.write_json(folder, kind == 'obb')
+        peers = _PEERS[:1] if kind == 'obb' else _PEERS
+        *theirs, ours = processes(
+            *([sys.executable, '-c', _PEER_SCRIPT, *paths, kind, peer] for peer in peers),
             [_FALSEALARM, 'eval', *paths, '--protocol', 'coco'],
         )
-        rows.append((f'hotcoco on {name}', rust, ''))
-        rows.append((f'`falsealarm eval` on {name}', ours, f"{over(ours, rust)} times hotcoco's"))
+        rows += [
+            (f'{peer.replace("_", "-")} on {name}', own, '') for peer, own in zip(peers, theirs)
+        ]
+        rows.append((f'`falsealarm eval` on {name}', ours, as_long(ours, *theirs)))
     made.write_json(folder, rotated=True, images=200)
     small = [_FALSEALARM, 'eval', *paths]
     fresh = ['sh', '-c', f'NUMBA_CACHE_DIR=$(mktemp -d -p {shlex.quote(str(folder))}) "$@"', '-']
@@ -142,19 +159,20 @@ def loop(folder: Path) -> None:
         f"COCO's size in batches of 16; {same_map(rust, ours)}",
         ("TorchMetrics' `MeanAveragePrecision`", slow, ''),
         ("hotcoco's `StreamingEval`", rust, ''),
-        ('`Evaluator`', ours, f'{over(slow, ours)} and {over(rust, ours)} times as fast as those'),
+        ('`Evaluator`', ours, as_fast(ours, slow, rust)),
     )
 
 
 def masks(folder: Path) -> None:
     made.write_masks(folder)
-    rust, ours = run(*((cases.masks, str(folder), name) for name in ('hotcoco', 'ours')))
+    rust, ultra, ours = run(*((cases.masks, str(folder), name) for name in (*_PEERS, 'ours')))
     (stock,) = run((cases.masks, str(folder), 'pycocotools'), rounds=1)
     table(
         f"Masks at COCO's size; {same_map(stock, ours)}",
         ('pycocotools, as CocoMetric runs it', stock, f'{over(stock, ours)} times ours'),
         ('hotcoco', rust, ''),
-        ('`evaluate()`', ours, f"{over(ours, rust)} times hotcoco's"),
+        ('ultrafast-pycocotools', ultra, ''),
+        ('`evaluate()`', ours, as_long(ours, rust, ultra)),
     )
 
 
@@ -174,11 +192,7 @@ def mask_images(folder: Path) -> None:
         'Masks in image files',
         ('Pillow decodes 1,000 pairs of 512 × 512 pixels', decoded, ''),
         ('The same, in a process that reuses its memory', at_best, ''),
-        (
-            '`falsealarm eval` on them',
-            ours,
-            f'{over(ours, decoded)} and {over(ours, at_best)} times those',
-        ),
+        ('`falsealarm eval` on them', ours, as_long(ours, decoded, at_best)),
         ('`--draw`, a scene of 10,000 objects', many, f'{over(many, few)} times a tenth of it'),
     )
 

@@ -7,13 +7,13 @@ import io
 import itertools
 import json
 import os
-import pickle
 import re
 import shutil
 import statistics
 import sys
 import time
 import tracemalloc
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Callable, Dict
 
@@ -231,12 +231,11 @@ def coco_arrays() -> Measured:
     )
 
 
-def coco_hotcoco(folder: str) -> Measured:
-    import hotcoco
-
-    labels = hotcoco.COCO(f'{folder}/labels.json')
-    results = labels.load_res(f'{folder}/results.json')
-    fresh = [hotcoco.COCOeval(labels, results, 'bbox') for _ in range(8)]
+def coco_peer(folder: str, name: str) -> Measured:
+    peer = import_module(name)
+    labels = peer.COCO(f'{folder}/labels.json')
+    results = labels.loadRes(f'{folder}/results.json')
+    fresh = [peer.COCOeval(labels, results, 'bbox') for _ in range(8)]
 
     def job() -> float:
         run = fresh.pop()
@@ -301,7 +300,9 @@ def _streamed_to_hotcoco(batches: list[Any]) -> float:
 
 def masks(folder: str, name: str) -> Measured:
     """From lists of dicts with RLEs to the twelve figures."""
-    labels, found = pickle.loads(Path(folder, 'masks.pkl').read_bytes())
+    labels, found = (
+        json.loads(Path(folder, f'{k}.json').read_text()) for k in ('labels', 'results')
+    )
 
     def by_image(entries: list[dict[str, Any]], **fields: str) -> made.Records:
         rows: dict[int, list[Any]] = {image['id']: [] for image in labels['images']}
@@ -318,11 +319,9 @@ def masks(folder: str, name: str) -> Measured:
         return falsealarm.evaluate(*sides, COCO_CLASSES, protocol='coco').metrics['mAP']
 
     def theirs() -> float:
-        if name == 'hotcoco':
-            import hotcoco
-
-            index = hotcoco.COCO(labels)
-            run = hotcoco.COCOeval(index, index.load_res(found), 'segm')
+        if name != 'pycocotools':
+            index = (peer := import_module(name)).COCO(labels)
+            run = peer.COCOeval(index, index.loadRes(found), 'segm')
         else:  # This is the part of CocoMetric that comes after its JSON files.
             from pycocotools import coco, cocoeval
 
@@ -335,7 +334,8 @@ def masks(folder: str, name: str) -> Measured:
         run.summarize()
         return float(np.asarray(run.stats)[0])
 
-    return timed(ours if name == 'ours' else theirs, 1, warm=name != 'pycocotools')
+    # Two of them change the dicts, and so can run only once.
+    return timed(ours if name == 'ours' else theirs, 1, warm='pycocotools' not in name)
 
 
 def coco_metric(folder: str, name: str) -> Measured:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import pickle
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
 
@@ -214,7 +213,7 @@ def coco_sized() -> Data:
 
 
 def write_masks(folder: Path) -> None:
-    """``masks.pkl``: the labels and results of :func:`coco_sized`, with an octagon in each box."""
+    """``labels.json`` and ``results.json``: :func:`coco_sized`, with an octagon in each box."""
     from pycocotools import mask
 
     octagon = (1 + np.exp(2j * np.pi * np.arange(8) / 8) + 1j).view(float) / 2
@@ -242,9 +241,8 @@ def write_masks(folder: Path) -> None:
         'categories': [{'id': k, 'name': name} for k, name in enumerate(COCO_CLASSES)],
         'annotations': objects,
     }
-    (folder / 'masks.pkl').write_bytes(
-        pickle.dumps((labels, entries(predictions, 'scores', 'score')))
-    )
+    (folder / 'labels.json').write_text(json.dumps(labels))
+    (folder / 'results.json').write_text(json.dumps(entries(predictions, 'scores', 'score')))
 
 
 def write_mask_images(folder: Path, images: int, side: int, objects: int) -> None:
