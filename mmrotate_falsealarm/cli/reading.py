@@ -80,7 +80,7 @@ def _in_second_process(read: Read) -> Iterator[Read]:
             try:
                 answer: list[Inputs] | InputError = read()
             except InputError as error:
-                answer = InputError(str(error))  # Its subclasses cannot all be pickled.
+                answer = error
             pickle.dump(answer, sent, pickle.HIGHEST_PROTOCOL)
 
     def receive() -> list[Inputs]:
