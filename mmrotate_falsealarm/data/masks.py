@@ -103,12 +103,12 @@ def settled(data: Dataset, options: Options) -> Dataset:
 
 def _without_outline(boxes: Boxes) -> list[int]:
     """The rows that have a box, and a list without a polygon in the place of their mask."""
-    given = boxes.masks.tolist()
+    rows = np.flatnonzero(~boxes.flags('bare'))
+    given = boxes.masks.take(rows).tolist()
     if list not in set(map(type, given)):
         return []
-    has_box = ~boxes.flags('bare')
-    listed = (row for row in np.flatnonzero(has_box).tolist() if type(given[row]) is list)
-    return [row for row in listed if not masks.is_outline(given[row])]
+    listed = (pair for pair in zip(rows.tolist(), given) if type(pair[1]) is list)
+    return [row for row, mask in listed if not masks.is_outline(mask)]
 
 
 def _with_boxes_as_masks(boxes: Boxes, rows: list[int]) -> Boxes:

@@ -187,7 +187,7 @@ def _pack_masks(
     records: Sequence[Record], suffix: str, where: Where
 ) -> tuple[list[Record], dict[str, Any]]:
     """The records with a box for each mask, and the columns about the masks."""
-    filled, masks, bare, field = [], [], [], f'bboxes{suffix}'
+    filled, masks, counts, field = [], [], [], f'bboxes{suffix}'
     for number, record in enumerate(records):
         given, boxes = record.get(f'masks{suffix}'), record.get(field)
         if boxes is None and given is not None:
@@ -200,9 +200,11 @@ def _pack_masks(
             )
         filled.append(record)
         masks += listed
-        bare += [boxes is None] * count
-    has_bare = any(bare) or all(record.get(field) is None for record in records)
-    return filled, {'mask': as_objects(masks), 'bare': np.array(bare, bool) if has_bare else None}
+        counts.append(count)
+    lack_boxes = [record.get(field) is None for record in records]
+    bare = np.array(lack_boxes, bool).repeat(counts)
+    has_bare = bare.any() or all(lack_boxes)
+    return filled, {'mask': as_objects(masks), 'bare': bare if has_bare else None}
 
 
 def _pack_labels(

@@ -72,7 +72,7 @@ class MaskRows:
         """For ``Boxes``. The other rows get no parts, so that their boxes stand in."""
         if not self.masks:
             return {}
-        rows, column = np.array(self._rows), as_objects([[]] * count)
+        rows, column = np.array(self._rows), as_objects([[]]).repeat(count)
         is_bare = np.zeros(count, bool)
         column[rows], is_bare[rows] = as_objects(self.masks), self._are_bare
         return {'mask': column, 'bare': is_bare if is_bare.any() else None}

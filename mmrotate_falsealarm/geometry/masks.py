@@ -14,6 +14,7 @@ import numpy as np
 from ..compiled import helper, kernel, run_all, thread_count
 from ..messages import InputError
 from .drawn import Drawn
+from .pairs import grouped
 from .spans import Spans, painted, runs
 
 # `size` is [height, width], and `counts` the compressed runs down the columns.
@@ -213,7 +214,7 @@ def _measure(
 
 def ious(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
     """Of the pairs ``a[in_a]`` and ``b[in_b]``, which are sound masks of one size each."""
-    order, values = np.argsort(in_b, kind='stable'), np.empty(len(in_a))
+    order, values = grouped(in_b, len(b))[0], np.empty(len(in_a))
 
     def fill(pairs: np.ndarray) -> None:
         (of_a, own_a), (of_b, own_b) = (

@@ -107,10 +107,10 @@ class Neighbours:
     def _pairs_of_masks(self) -> Pairs:
         """Less those whose boxes and areas show that they can be of no interest."""
         det, obj, _ = self.pairs
-        a, b = self._boxes[self.order[det]], self.objects.coords[obj]
-        shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0)
-        found, labelled = self.areas[det], self.object_areas[obj]
-        most = np.minimum(shared[:, 0] * shared[:, 1], np.minimum(found, labelled))
+        a, b = self._boxes.take(self.order.take(det), 0).T, self.objects.coords.take(obj, 0).T
+        width, height = (np.minimum(a[k + 2], b[k + 2]) - np.maximum(a[k], b[k]) for k in (0, 1))
+        found, labelled = self.areas.take(det), self.object_areas.take(obj)
+        most = np.minimum(width.clip(0) * height.clip(0), np.minimum(found, labelled))
         label = self.objects.label[obj]
         is_of_class = (self.label[det] == label) | (label == EVERY_CLASS)
         # A mask of another class matters only where it fits.
