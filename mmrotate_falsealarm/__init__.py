@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .results import Agreement, Comparison, Result
     from .tpfp import tpfp_default, tpfpfn
 
-__version__ = '0.4.0.dev0'
+__version__ = '0.4.0'
 # FalseAlarmMetric is left out so that `import *` works without torch.
 __all__ = [
     'Agreement',

@@ -484,7 +484,7 @@ def test_a_chinese_page_has_no_english_words(open_report):
                 '[A-Za-z]{3,}', re.sub('<.*?>|&nbsp;', ' ', page.inner_html('body'), flags=re.S)
             )
         )
-        assert words <= {'mAP', 'IoU', 'voc', 'png', 'SHA', 'mmrotate', 'falsealarm', 'dev'}
+        assert words <= {'mAP', 'IoU', 'voc', 'png', 'SHA', 'mmrotate', 'falsealarm'}
 
 
 @languages
