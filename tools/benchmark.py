@@ -147,7 +147,7 @@ def command(folder: Path) -> None:
     small = [_FALSEALARM, 'eval', *paths]
     fresh = ['sh', '-c', f'NUMBA_CACHE_DIR=$(mktemp -d -p {shlex.quote(str(folder))}) "$@"', '-']
     warm, cold = processes(small, [*fresh, *small], rounds=5)
-    rows.append(('`falsealarm eval` on 200 of those images', warm, ''))
+    rows.append(('`falsealarm eval` on 200 images of the rotated set', warm, ''))
     rows.append(('The same as the very first run', cold, f'{over(cold, warm)} later runs'))
     table('The command on JSON', *rows)
 
