@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
 Advance = Callable[[int], Any]
 DELAY = 1  # Seconds before a bar appears.
+
+
+def is_watched() -> bool:
+    """A service may have no standard error at all."""
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from argparse import Namespace
 from itertools import chain
 from pathlib import Path
@@ -23,6 +22,7 @@ from ..files.outputs import (
 )
 from ..messages import InputError, Note, printable
 from ..options import FILE_OPTIONS, Options, check_all_labels_kept
+from ..progress import is_watched
 
 if TYPE_CHECKING:
     from ..formats.loading import Inputs
@@ -145,7 +145,7 @@ def uses_stdout(args: Namespace) -> bool:
 
 def write_outputs(args: Namespace, scored: Scored) -> Iterator[str]:
     """Write each output, and yield what is printed. A file that is refused leaves no figures."""
-    known = {**vars(args), **scored._asdict(), 'progress': sys.stderr.isatty()}
+    known = {**vars(args), **scored._asdict(), 'progress': is_watched()}
 
     def write(path: str, output: Output) -> list[Note] | None:
         result = scored.result if output.takes_two else scored.last

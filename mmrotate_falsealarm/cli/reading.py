@@ -10,6 +10,7 @@ import sys
 from argparse import Namespace
 from contextlib import contextmanager, suppress
 from functools import partial
+from threading import Thread
 from typing import Callable, Iterator, List
 
 from ..compiled import core_count
@@ -17,6 +18,7 @@ from ..files.source import Source
 from ..formats.loading import Inputs, load_models, open_inputs, without_collecting
 from ..messages import InputError
 from ..options import Options
+from ..progress import is_watched
 from ..reading_flags import ReadingFlags
 
 Read = Callable[[], List[Inputs]]
@@ -30,9 +32,9 @@ def reading(args: Namespace, options: Options, flags: ReadingFlags) -> Iterator[
     """Yields what to call for each model's inputs."""
 
     def load(labels: Source | None, results: list[Source]) -> list[Inputs]:
-        cuts, is_watched = bool(args.hard_negatives), sys.stderr.isatty()
+        cuts = bool(args.hard_negatives)
         pixels = bool(args.labelme) or cuts
-        return load_models(labels, results, flags, options, pixels, is_watched, cuts)
+        return load_models(labels, results, flags, options, pixels, is_watched(), cuts)
 
     opened = partial(open_inputs, args.ground_truth, args.predictions, flags)
     labels, results = opened()
@@ -72,10 +74,16 @@ def _warm_up(options: Options) -> None:
 @contextmanager
 def _in_second_process(read: Read) -> Iterator[Read]:
     """Yields what to call for the answer. That is empty if the process has failed."""
-    from multiprocessing import get_context
+    from multiprocessing import get_context, parent_process
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
 
     def send() -> None:
         received.close()
+        Thread(target=end_with_parent, daemon=True).start()
         with suppress(BaseException), sent, without_collecting():
             try:
                 answer: list[Inputs] | InputError = read()

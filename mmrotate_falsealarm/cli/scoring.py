@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 from .. import pipeline
 from ..formats.loading import Inputs
 from ..options import Options, model_names
+from ..progress import is_watched
 from ..reading_flags import ReadingFlags
 from ..results import Comparison, Result
 from ..text.console import format_comparison, format_result
@@ -29,7 +29,7 @@ def score(args: Namespace, options: Options, flags: ReadingFlags, models: list[I
     names = model_names(options, args.names)
     pairs = pipeline.compare(dict(zip(names, sides)), options)
     contest = pairs[0].contest
-    contest.shows_progress, contest.fail_if_worse = sys.stderr.isatty(), args.fail_if_worse
+    contest.shows_progress, contest.fail_if_worse = is_watched(), args.fail_if_worse
     passes = all(pair.passes for pair in pairs)
     comparison = Comparison(pairs, origin)
     text = format_comparison(pairs, args.verbose)

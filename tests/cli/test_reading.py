@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -115,3 +116,22 @@ def test_the_bar_moves_through_one_large_file_and_counts_each_byte_once(command,
     blocks, rest = divmod(Path('results.json').stat().st_size, 1 << 18)
     assert len(set(places)) == blocks + 2
     assert places[-1] - sorted(set(places))[-2] == rest
+
+
+def test_the_second_process_ends_when_the_first_is_killed(here):
+    code = """
+import os, signal, time
+from mmrotate_falsealarm.cli import reading
+with reading._in_second_process(lambda: time.sleep(120)):
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+    # The pipe stays open, and this waits, for as long as either process lives.
+    done = subprocess.run([sys.executable, '-c', code], capture_output=True, timeout=60)
+    assert done.returncode == -signal.SIGKILL
+
+
+def test_a_service_without_standard_error_gets_its_figures(command, monkeypatch):
+    write_json(3)
+    monkeypatch.setattr(sys, 'stderr', None)
+    assert command('labels.json', 'results.json', '--json', 'r.json').status == 0
+    assert json.loads(Path('r.json').read_text())['metrics']['fp'] == 2
