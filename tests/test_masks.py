@@ -313,3 +313,33 @@ def test_a_speck_inside_a_large_mask_is_aimed_at_it():
     assert [error['cause'] for error in evaluate(found, labels, ['x']).errors] == [
         'poor_overlap'
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ('side', 'none'),
+    [('results', {}), ('results', {'bbox': [0, 0, 0, 0]}), ('labels', {}), ('crowds', {})],
+)
+@pytest.mark.parametrize('iou_type', [None, 'bbox'])
+def test_a_mask_without_a_box_among_boxes_gets_the_box_around_it(command, none, side, iou_type):
+    def entries(has_gaps, **more):
+        for k in range(4):
+            pixels = np.zeros((40, 40), bool)
+            pixels[5:15, 10 * k : 10 * k + 8] = True
+            box = none if has_gaps and k == 3 else {'bbox': [10 * k, 5, 8, 10]}
+            about = dict(image_id=k // 2, category_id=1, iscrowd=int(side == 'crowds' and k == 3))
+            yield dict(about, segmentation=rle(pixels), **box, **more)
+
+    images = [dict(id=k, width=40, height=40) for k in range(2)]
+    labels = dict(images=images, categories=[dict(id=1, name='a')])
+    write('gt.json', json.dumps(dict(labels, annotations=list(entries(side != 'results')))))
+    write('found.json', json.dumps(list(entries(side == 'results', score=0.9))))
+    inputs = formats.load('gt.json', 'found.json', iou_type=iou_type)
+    evaluator = Evaluator(inputs.classes, iou_type=iou_type)
+    evaluator.update(inputs.predictions, inputs.ground_truths)
+    result = evaluate(inputs.predictions, inputs.ground_truths, inputs.classes, iou_type=iou_type)
+    flags = ['--iou-type', iou_type] if iou_type else []
+    printed = command.json('gt.json', 'found.json', *flags)['metrics']
+    for metrics in (printed, result.metrics, evaluator.compute().metrics):
+        assert [metrics[key] for key in ('tp', 'fp', 'fn')] == [4 - (side == 'crowds'), 0, 0]
+    is_told = any('has only a mask' in str(text) for text in result.notes)
+    assert is_told == (side == 'results' and not iou_type)

@@ -36,13 +36,18 @@ def with_needed_masks(
     """Masks that will not be scored are not even looked at. Each predicted one leaves a blank."""
     if 'masks' not in set().union(*found, *truths):
         return found, truths
-    boxes: list[Any] = [record.get('bboxes') for record in found]
-    may_be_bare = any(given is None for given in boxes) or not any(map(_are_stated, boxes))
+    may_be_bare = not any(_have_box(record).any() for record in found) or any(
+        record.get('bboxes') is None for record in found
+    )
     if scores_masks(iou_type, may_be_bare):
         return found, list(map(_with_size, truths))
 
     def without_masks(record: Record, blank: bool) -> Record:
+        """Unless a box has to come from one of them."""
         if record.get('masks') is None or record.get('bboxes') is None:
+            return record
+        marks = (record[key] for key in ('is_mask_only', 'is_mask_only_ignore') if key in record)
+        if any(as_array(own).any() for own in marks) or (blank and not _have_box(record).all()):
             return record
         kept = {key: value for key, value in record.items() if key not in MASK_FIELDS}
         return {**kept, 'masks': [None] * len(record['bboxes'])} if blank else kept
@@ -51,20 +56,26 @@ def with_needed_masks(
     return found, [without_masks(record, False) for record in truths]
 
 
-def _are_stated(boxes: Any) -> bool:
-    """Models that find masks alone, such as SOLO, fill their boxes with zeros."""
+def _have_box(record: Record) -> np.ndarray:
+    """For each row. Models that find masks alone, such as SOLO, fill their boxes with zeros."""
+    boxes = record.get('bboxes')
     try:
-        return bool(as_array(boxes).any())
+        array = np.empty((0, 4)) if boxes is None else as_array(boxes)
+        return array.any(axis=1) if array.size else np.empty(0, bool)
     except _FAULTS:  # They are refused when they are packed.
-        return True
+        return np.ones(1, bool)
 
 
-def with_bare_marked(detections: Boxes) -> Boxes:
-    """A box of zeros beside a mask is no box."""
-    if not detections.has('mask') or detections.flags('bare').all() or detections.coords.any():
-        return detections
-    has_mask = np.array([mask is not None for mask in detections.masks])
-    return detections.with_columns(bare=has_mask | detections.flags('bare'))
+def with_bare_marked(boxes: Boxes) -> Boxes:
+    """Of detections. A box of zeros beside a mask is no box."""
+    if not boxes.has('mask') or (bare := boxes.flags('bare')).all():
+        return boxes
+    rows = np.flatnonzero(~bare & (boxes.coords[:, 2] == 0))
+    rows = rows[~boxes.coords[rows].any(axis=1)]
+    are_all = len(rows) + np.count_nonzero(bare) == len(boxes)
+    bare = bare.copy()
+    bare[rows] = [m is not None if are_all else masks.is_outline(m) for m in boxes.masks[rows]]
+    return boxes.with_columns(bare=bare) if bare.any() else boxes
 
 
 def _with_size(record: Record) -> Record:
@@ -84,7 +95,8 @@ def settled(data: Dataset, options: Options) -> Dataset:
     elif not (objects.has('mask') or detections.has('mask')):
         return data
     elif options.iou_type is None and detections.has('mask'):
-        code = 'masks_as_boxes' if detections.flags('bare').any() else 'masks_unscored'
+        code = 'some_masks_as_boxes' if detections.flags('bare').any() else 'masks_unscored'
+        code = 'masks_as_boxes' if are_bare(detections) else code
         data = data.noting(note(code))
     images = data.images.with_columns(size=data.images.sizes.copy())
     sides = {'ground truth': objects, 'predictions': detections}

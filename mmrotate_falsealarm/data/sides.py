@@ -17,6 +17,7 @@ OPTIONAL_FIELDS = {
     'crowd': 'iscrowd',
     'difficult': 'difficult',
     'point': 'is_point',
+    'bare': 'is_mask_only',
     'region': 'is_region',
     'area': 'areas',
 }
@@ -110,9 +111,10 @@ class Side:
         for suffix, chosen in by_suffix.items():
             boxes = self.boxes.take(chosen).in_order()
             edges = boxes.starts(len(records)).tolist()
-            coords = None if are_bare(self.boxes) else boxes.coords
-            fields = {'bboxes': coords, 'labels': boxes.label, 'scores': boxes.score}
+            fields = {'bboxes': boxes.coords, 'labels': boxes.label, 'scores': boxes.score}
             fields.update({key: boxes.get(name) for name, key in keys.items()})
+            if are_bare(self.boxes):
+                fields.update(bboxes=None, is_mask_only=None)
             for key, column in fields.items():
                 if column is not None:
                     for record, start, stop in zip(records, edges, edges[1:]):

@@ -177,7 +177,7 @@ def _unusual(entries: List[_Detection]) -> List[int]:
 def _checked(entry: _Detection, box: Sequence[float]) -> Sequence[float]:
     """Its box, or what its other fields make of that."""
     if entry.poly or entry.rbox or entry.obb:
-        raise ValueError(f'expected 8 numbers in poly or 5 in rbox, found {len(box)}')
+        raise ValueError(f'expected 8 numbers in poly or 5 in rbox or obb, found {len(box)}')
     polygons, bbox = entry.segmentation, entry.bbox or ()
     if _is_quad(polygons) and len(bbox) in (0, 4):
         return [float(value) for value in polygons[0]]
