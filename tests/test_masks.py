@@ -343,3 +343,12 @@ def test_a_mask_without_a_box_among_boxes_gets_the_box_around_it(command, none, 
         assert [metrics[key] for key in ('tp', 'fp', 'fn')] == [4 - (side == 'crowds'), 0, 0]
     is_told = any('has only a mask' in str(text) for text in result.notes)
     assert is_told == (side == 'results' and not iou_type)
+
+
+def test_a_mark_in_one_record_leaves_what_another_shows_by_its_form():
+    pixels, box = np.zeros((1, 40, 40), bool), [[5, 5, 15, 15]]
+    pixels[0, 5:15, 5:15] = True
+    found = [dict(img_id=k, bboxes=box, labels=[0], scores=[0.9]) for k in 'ab']
+    marked = dict(img_id='a', bboxes=[[0] * 4], masks=pixels, labels=[0], is_mask_only=[True])
+    labels = [marked, dict(img_id='b', masks=pixels, labels=[0])]
+    assert evaluate(found, labels, ['a']).metrics['tp'] == 2

@@ -131,7 +131,9 @@ def _pack(
                 for record, count in zip(records, counts)
             ]
             values = end_to_end(one_per_box(filled, field, counts, where))
-            columns[name] = values.astype(float) if name == 'area' else values != 0
+            shown = columns.get(name)  # By the form of a record, such as one without boxes.
+            values = values.astype(float) if name == 'area' else values != 0
+            columns[name] = values if shown is None else values | shown
     if (field := f'polygons{suffix}') in keys:
         columns['polygon'] = _joined([r.get(field) for r in records], counts, where, field)
     boxes = Boxes(image, coords, labels).with_columns(**columns)
