@@ -91,6 +91,10 @@ def frames_by_name(images: Images, pattern: str | None) -> Images:
     return images.with_columns(video=as_objects(videos), frame=np.array(frames, float))
 
 
+def are_frame_numbers(frame: np.ndarray) -> np.ndarray:
+    return (frame >= 0) & (frame < MAX_FRAME) & (frame == frame.round())
+
+
 def with_checked_frames(side: S) -> S:
     """With text in ``video``, and with numbers in the other columns about frames."""
     images = side.images
@@ -106,7 +110,7 @@ def with_checked_frames(side: S) -> S:
             raise InputError(f'{name} must be a number ({error})') from None
     videos: dict[Any, int] = {}
     number, frame = numbered(images.get('video'), videos), columns['frame']
-    is_odd = ~((frame >= 0) & (frame < MAX_FRAME) & (frame == frame.round()))
+    is_odd = ~are_frame_numbers(frame)
     for row in np.flatnonzero(is_odd | (number == videos.get(None, -1)))[:1].tolist():
         raise InputError(
             f'{place_of(side, row)}: expected a video, and a whole number from 0 as the frame'

@@ -71,10 +71,9 @@ def image_facts(images: Images, options: Options) -> ImageFacts:
 def _join(images: Images, options: Options, notes: list[Note]) -> dict[str, list[Any]]:
     """Each column by image. A row about a scene serves its patches that have none."""
     table: Attributes = options.attributes  # type: ignore[assignment]
-    find_video = video_finder(
-        videos := [*dict.fromkeys(images.get('video') if images.has('video') else ())]
-    )
-    names = [videos[k] if (k := find_video(name)) >= 0 else None for name in table.ids]
+    videos = list(dict.fromkeys(images.get('video'))) if images.has('video') else []
+    find = video_finder(videos)
+    names = [videos[k] if videos and (k := find(name)) >= 0 else None for name in table.ids]
     of_images = iter(locate(images, [img_id for img_id, name in zip(table.ids, names) if not name]))
     numbers = [-1 if name else next(of_images) for name in names]
     row_of: dict[int, int] = {}

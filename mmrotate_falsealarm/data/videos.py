@@ -122,8 +122,8 @@ def unknown_video(side: Side, name: str, known: Sequence[str], remedy: str) -> I
 
 def _refuse_twice(side: Side, keys: np.ndarray, options: Options) -> None:
     images, boxes = side.images, side.boxes
-    if len(np.unique(keys)) < len(keys):
-        row = repeated(keys)[0]
+    if len(again := repeated(keys)):
+        row = again[0]
         first = images.ids[int(np.argmax(keys == keys[row]))]
         raise InputError(
             f'the images {first!r} and {images.ids[row]!r} are both the frame '

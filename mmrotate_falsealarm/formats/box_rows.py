@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.arrays import end_to_end
 from ..data.columns import as_objects, numbered
-from ..data.frames import MAX_FRAME, frame_id
+from ..data.frames import MAX_FRAME, are_frame_numbers, frame_id
 from ..data.names import split_file_name
 from ..files.attributes import typed_column
 from ..files.layers import refuse_beyond_degrees
@@ -157,8 +157,7 @@ class TableReader:
         frame = np.ones(len(files))
         is_stated = has_box if has_box.all() else has_box | (cells.columns[at_frame] != '')
         frame[is_stated] = cells.take(is_stated).read(at_frame, self._number)
-        is_whole = (frame >= 0) & (frame < MAX_FRAME) & (frame == frame.round())
-        cells.refuse(~is_whole, 'expected a whole number from 0 as the frame')
+        cells.refuse(~are_frame_numbers(frame), 'expected a whole number from 0 as the frame')
         names = as_objects(list(known))[video]
         if self._image_at:
             image = self._numbered(self._ids(cells))

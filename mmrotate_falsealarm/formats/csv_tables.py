@@ -21,6 +21,7 @@ from .roles import (
     OwnColumn,
     columns_flag,
     layout_of,
+    names_images,
     role_of,
     roles_in,
     stated_roles,
@@ -47,9 +48,7 @@ def _holds(source: Source) -> str | None:
     roles = roles_in(sheet.header, source.named_roles) if sheet else []
     # A DOTA file may have such a title too, but it has no column for the image.
     if not sheet or (
-        not {'image', 'frame'} & set(roles)
-        and (file.suffix == '.txt' or 'x4' in roles)
-        and 'lon' not in roles
+        not names_images(roles) and (file.suffix == '.txt' or 'x4' in roles) and 'lon' not in roles
     ):
         return None
     keys = set(map(column_key, sheet.header))
@@ -103,7 +102,7 @@ def read_table(
 
     try:
         layout = layout_of(roles)
-        if not ({'image', 'frame'} & set(roles) or table.is_layer or layout[0] == 'lon'):
+        if not (names_images(roles) or table.is_layer or layout[0] == 'lon'):
             raise ValueError('expected the columns image, class, and those of a box')
         if reading.holds == RESULTS and 'score' not in roles:
             raise ValueError('predictions need a score column. If they have none, add one of 1s')
@@ -160,7 +159,7 @@ def _possible_role(
     if reading.events and 'track' not in roles and column.could_be_a_track:
         return 'track'
     is_on_both = key in reading.other_columns or (is_alone and column.sounds_like_a_name)
-    is_of_images = is_on_both and ({'image', 'frame'} & set(roles) or column.sounds_like_a_name)
+    is_of_images = is_on_both and (names_images(roles) or column.sounds_like_a_name)
     if is_of_images and (reading.other_columns.get(key) or column.splits_images):
         return 'image'
     if 'class' not in roles and len(reading.classes or ()) != 1 and column.could_be_a_name:
@@ -201,7 +200,7 @@ def _with_own_columns(
         parsed = parsed.noting(
             note('own_columns', file=name, names=some([c.name for c in filled], 10))
         )
-    return _of_one_file(parsed) if {'image', 'frame'} & set(roles) else _of_named_files(parsed)
+    return _of_one_file(parsed) if names_images(roles) else _of_named_files(parsed)
 
 
 def _of_named_files(parsed: ParsedInput) -> ParsedInput:
@@ -264,11 +263,10 @@ def _read_stated(source: Source, reading: Reading) -> ParsedInput:
     own = {k: name for k, name in enumerate(header) if roles[k] == SKIP and reading.names(name)}
     own.update({k: role for k, role in enumerate(roles) if role == 'track'})
     reader = TableReader(roles, _in_stated_unit(reading, heading), own=own)
-    is_named = bool({'image', 'frame'} & set(roles))
     for file in source.files if {'image', 'video'} & set(roles) else one_for_each_image(source):
         sheet = read_by_place(source, file, len(roles), places)
         reader.read(file, sheet.rows, sheet.number)
-    if is_named:
+    if names_images(roles):
         return _of_one_file(reader.parsed())
     return _of_named_files(reader.parsed(may_omit_empty=True))
 

@@ -99,12 +99,14 @@ def _read(source: Source, reading: Reading) -> ParsedInput:
     in_folders = _in_folders(source, reading.holds)
     names = _beside(source, in_folders[0], 'labels.txt') if in_folders else None
     if reading.holds == RESULTS and not in_folders:
-        source.keep([file for file in source.files if file not in _in_folders(source, LABELS)])
+        labels = {file.name for file in _in_folders(source, LABELS)}
+        source.keep([file for file in source.files if file.name not in labels])
     files = source.keep(in_folders or source.files)
     source.limit_rows()
     videos = [_video(source, file, bool(in_folders)) for file in files]
+    of_videos: dict[str, File] = {}
     for video, file in zip(videos, files):
-        if (other := files[[v.name for v in videos].index(video.name)]) is not file:
+        if (other := of_videos.setdefault(video.name, file)) is not file:
             raise InputError(f'{other.name} and {file.name} are both for the video {video.name!r}')
     renamed = [file._replace(stem=video.name) for file, video in zip(files, videos)]
     tables = list(_tables(source, renamed))

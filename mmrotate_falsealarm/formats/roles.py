@@ -103,6 +103,10 @@ def stated_roles(words: Sequence[str]) -> list[str]:
     return with_box_sizes([role or SKIP for role in roles])
 
 
+def names_images(roles: Sequence[Any]) -> bool:
+    return 'image' in roles or 'frame' in roles
+
+
 def with_frames_settled(roles: list[Any], are_videos: bool) -> list[Any]:
     """A ``frame`` without a ``video`` names an image, unless it is known that these are videos."""
     if 'frame' in roles and ('video' in roles or (are_videos and 'image' not in roles)):
