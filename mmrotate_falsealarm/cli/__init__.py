@@ -14,9 +14,8 @@ from typing import Any, Sequence, TextIO
 
 from ..files.outputs import forcing
 from ..messages import InputError, printable, say
-from ..options import FILE_OPTIONS, parse_options
-from ..reading_flags import parse_flags
-from .arguments import parse_arguments
+from ..options import parse_options
+from .arguments import flags_of, parse_arguments
 from .outputs import check_outputs, uses_stdout, write_outputs
 
 DONE, NOT_MET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -69,8 +68,7 @@ def _run(args: Namespace) -> int:
         for text in getattr(other_commands, args.command)(args):
             _print(text, stream)
         return DONE if getattr(args, 'passes', True) else NOT_MET
-    named = [args.options[name] for name in FILE_OPTIONS]
-    flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
+    flags = flags_of(args)
     options = parse_options(args.options, flags.encoding, args.command == 'compare')
     check_outputs(args, options)
     # Imported late, so that --help and a wrong option answer at once.

@@ -11,8 +11,8 @@ from ..catalogue import LANGUAGES
 from ..files.patterns import is_input
 from ..messages import printable
 from ..option_types import NAMES
-from ..options import AGREEMENT_OPTIONS, DECLARATIONS, Declaration
-from ..reading_flags import READING_FLAGS
+from ..options import AGREEMENT_OPTIONS, DECLARATIONS, FILE_OPTIONS, Declaration
+from ..reading_flags import READING_FLAGS, ReadingFlags, parse_flags
 from .names import default_names, split_name
 from .outputs import OUTPUTS
 
@@ -156,6 +156,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     args.options = {name: getattr(args, name) for name in DECLARATIONS}
     args.reading = {name: getattr(args, name) for name in READING_FLAGS}
     return args
+
+
+def flags_of(args: argparse.Namespace) -> ReadingFlags:
+    """``INPUT=`` may name any file that the command reads."""
+    named = [args.options[name] for name in FILE_OPTIONS]
+    return parse_flags(
+        args.reading, [getattr(args, 'ground_truth', None), *args.predictions, *named]
+    )
 
 
 def _with_runs(args: argparse.Namespace, rest: list[str], words: list[str]) -> argparse.Namespace:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Iterator
 
-from .. import pipeline
 from ..files import kinds
 from ..files.outputs import check_output
 from ..formats.loading import load_results
 from ..messages import InputError, note, printable, say
-from ..options import AGREEMENT_OPTIONS, FILE_OPTIONS, parse_agreement
+from ..options import AGREEMENT_OPTIONS, parse_agreement
 from ..reading_flags import parse_flags
 from ..report.documents import write_runs, write_tables
 from ..report.exports import to_json, write_json
@@ -21,12 +20,14 @@ from ..runs.quoted import read_quoted
 from ..runs.saved import read_runs
 from ..runs.study import Study
 from ..text.console import format_agreement, format_tables
+from .arguments import flags_of
 from .names import default_names
 
 
 def agree(args: Namespace) -> Iterator[str]:
-    named = [args.options[name] for name in FILE_OPTIONS]
-    flags = parse_flags(args.reading, [*args.predictions, *named])
+    from .. import pipeline  # It loads Numba, which the other commands can do without.
+
+    flags = flags_of(args)
     options, gate = parse_agreement(
         {k: getattr(args, k) for k in AGREEMENT_OPTIONS}, flags.encoding
     )

@@ -15,11 +15,11 @@ from ..files.patterns import is_input, matches
 from ..formats.recognise import opened
 from ..messages import InputError, printable, say, some
 from ..options import FILE_OPTIONS, parse_options
-from ..reading_flags import BY_INPUT, parse_flags
+from ..reading_flags import BY_INPUT
 from ..report.exports import to_json
 from ..results import origin_of
 from ..runs.records import Record, differences, figures_of, read_record
-from .arguments import parse_arguments
+from .arguments import flags_of, parse_arguments
 from .names import split_name
 from .origin import file_in
 from .outputs import OUTPUTS
@@ -186,8 +186,7 @@ def _with_paths(args: Namespace, paths: dict[str, str]) -> Namespace:
 
 def _scored_again(args: Namespace, record: Record) -> tuple[dict[str, str], dict[str, Any]]:
     """The digest of each path, and the figures."""
-    named = [args.options[name] for name in FILE_OPTIONS]
-    flags = parse_flags(args.reading, [args.ground_truth, *args.predictions, *named])
+    flags = flags_of(args)
     args.json = '-'  # So that the files get their digests.
     options = parse_options(args.options, flags.encoding, args.command == 'compare')
     with reading(args, options, flags) as read:
